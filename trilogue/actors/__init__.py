@@ -1,0 +1,1 @@
+"""The runtime and the actors it supervises: accounts, listeners, scopes and generations."""

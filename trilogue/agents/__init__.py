@@ -1,0 +1,1 @@
+"""Agents: the built-in model loop, host functions, their tools and model clients."""

@@ -1,0 +1,45 @@
+"""A recipe for an agent."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Annotated, Any, Literal
+
+import attrs
+import msgspec
+
+from trilogue.domain.shapes import duration
+
+from .model import Model
+
+Positive = Annotated[int, msgspec.Meta(ge=1)]
+
+
+@attrs.frozen(kw_only=True)
+class PresetOptions:
+    """The part of a preset that is plain data."""
+
+    base_url: str | None = None
+    api_key_env: str | None = None
+    instructions: str = ""
+    reply: Literal["tool", "final-text"] = "tool"
+    """With "final-text" the model's last text is the reply, for models too small to call tools."""
+    context_window: Annotated[int, msgspec.Meta(ge=2000)] = 64_000
+    """In tokens. The log is compacted before it outgrows this."""
+    max_output_tokens: Positive | None = None
+    max_steps: Positive = 12
+    """Model calls in one turn."""
+    max_turns_per_hour: Positive = 200
+    """Past this, a conversation is paused and flagged: it is likely talking to another bot."""
+    model_timeout: float = attrs.field(default=120.0, converter=duration)
+    tool_timeout: float = attrs.field(default=60.0, converter=duration)
+    turn_timeout: float = attrs.field(default=600.0, converter=duration)
+
+
+@attrs.frozen(kw_only=True)
+class Preset(PresetOptions):
+    """Give either a `model` for the built-in agent, or your own async function as the `agent`."""
+
+    model: str | Model | None = None
+    """Text such as "openai:NAME" or "anthropic:NAME", or an object that answers in process."""
+    agent: Callable[[Any], Awaitable[str | None]] | None = None
+    tools: Sequence[Any] = ()
+    """Python functions and `HttpTool`s."""

@@ -1,0 +1,31 @@
+"""A tool that a preset grants to its agent."""
+
+from collections.abc import Awaitable, Callable
+
+import attrs
+
+from trilogue.domain.messages import Chat, Sender
+
+from .model import ToolSpec
+
+
+@attrs.frozen
+class ToolContext:
+    """Facts that the runtime vouches for. The model cannot set them."""
+
+    chat: Chat
+    sender: Sender | None
+    """The counterpart being answered, or `None` if the turn has none or several."""
+    call_id: str
+    """Unique to this call, so usable as an idempotency key."""
+
+
+class ToolError(Exception):
+    """A failure whose message the model should read. Of any other, it learns only the type."""
+
+
+@attrs.frozen
+class Tool:
+    spec: ToolSpec
+    run: Callable[[str, ToolContext], Awaitable[str]]
+    """Takes the model's arguments as JSON text, unchecked."""

@@ -1,0 +1,1 @@
+"""Records, operation definitions, errors and pure rules. Nothing here does I/O."""

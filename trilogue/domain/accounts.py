@@ -1,0 +1,120 @@
+"""Accounts, and the three separate facts about each: intent, authorization and listener state."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import attrs
+
+from .messages import Kind
+from .routes import ALL, RouteRecord
+from .shapes import storable
+
+
+@attrs.frozen(init=False)
+class Account:
+    """Declares an account. `options` are its platform's, such as `token_env` and `base_url`."""
+
+    platform: str
+    observe: bool
+    """Keep history flowing even while no route is enabled."""
+    options: Mapping[str, Any]
+
+    def __init__(self, platform: str, *, observe: bool = False, **options: Any) -> None:
+        self.__attrs_init__(platform, observe, options)
+
+
+@attrs.frozen
+class Identity:
+    """Who the platform says the credentials belong to."""
+
+    id: str
+    """The `sender_id` that the account's own messages carry."""
+    name: str = attrs.field(default="", converter=storable)
+    dedup_domain: str | None = None
+    """Set where the platform drops a send whose key it has seen in the last hour.
+
+    It names what that promise is tied to, such as a login. A send in doubt is repeated only
+    while it is unchanged.
+    """
+
+
+@attrs.frozen
+class Authorization:
+    state: Literal["unchecked", "ready", "required", "failed"] = "unchecked"
+    reason: str | None = None
+
+
+@attrs.frozen
+class ListenerStatus:
+    state: Literal["stopped", "starting", "running", "reconnecting", "failed"]
+    reason: str | None = None
+    last_poll_at: float | None = None
+
+
+@attrs.frozen(kw_only=True)
+class AccountRecord:
+    name: str
+    platform: str
+    options: dict[str, Any]
+    observe: bool = False
+    connection: Literal["connected", "disconnected"] = "connected"
+    paused: bool = False
+    revision: int = 1
+    """Rises with each change of intent or options. What the platform reports leaves it alone."""
+    identity: Identity | None = None
+    authorization: Authorization = Authorization()
+    created_at: float
+
+    @property
+    def can_send(self) -> bool:
+        return self.connection == "connected" and self.authorization.state == "ready"
+
+
+@attrs.frozen
+class Setup:
+    """An account with its routes: all the configuration that one conversation depends on."""
+
+    account: AccountRecord
+    routes: Mapping[tuple[Kind, str], RouteRecord]
+    echo_actors: frozenset[str] = frozenset()
+    """Further sender ids under which our own sends have come back."""
+
+    def route_for(self, kind: Kind, conversation: str) -> RouteRecord | None:
+        """The route in force. A disabled specific route does not let "all" take over."""
+        route = self.routes.get((kind, conversation)) or self.routes.get((kind, ALL))
+        return route if route and route.enabled else None
+
+    def is_own(self, sender_id: str) -> bool:
+        identity = self.account.identity
+        return (identity is not None and sender_id == identity.id) or sender_id in self.echo_actors
+
+
+@attrs.frozen
+class Plan:
+    """What a listener is listening for. When it changes, the listener is restarted."""
+
+    routes: frozenset[tuple[Kind, str]]
+    """The kind and target of each enabled route."""
+    needs_mentions: bool = False
+    observed: bool = False
+    """History is wanted from every conversation, routed or not."""
+
+    def covers(self, kind: Kind, conversation: str) -> bool:
+        return self.observed or not self.routes.isdisjoint({(kind, ALL), (kind, conversation)})
+
+
+def plan_for(setup: Setup, leased: bool) -> Plan | str:
+    """The plan that the account's listener should follow, or why it should be stopped."""
+    account = setup.account
+    enabled = [route for route in setup.routes.values() if route.enabled]
+    observed = leased or account.observe
+    if account.connection == "disconnected":
+        return "manual"
+    if account.paused:
+        return "account-paused"
+    if account.authorization.state != "ready":
+        return "authorization-required"
+    if not (enabled or observed):
+        return "no-enabled-route"
+    targets = frozenset((route.kind, route.target) for route in enabled)
+    return Plan(targets, any(route.mention for route in enabled), observed)

@@ -1,0 +1,97 @@
+"""The entries of a session's log. The first three kinds are also what a model reads and writes."""
+
+from typing import Any, Literal
+
+import attrs
+
+from .messages import Sender
+from .shapes import storable
+
+Trigger = Literal["direct", "mention", "every-n", "fixed-interval", "operator"]
+
+Result = Literal["answered", "silent", "handed-off", "paused", "unanswered", "failed"]
+
+
+@attrs.frozen
+class Batch:
+    """Traces one piece of chat input to its rows, and to the configuration that admitted it."""
+
+    rows: tuple[int, ...]
+    senders: tuple[Sender, ...]
+    """The counterparts that it speaks for."""
+    triggers: tuple[Trigger, ...]
+    route_revision: int
+    account_revision: int
+    owes_reply: bool
+    """A direct message or a mention stands in it, with no operator's line after."""
+    ends_with_operator: bool
+
+
+@attrs.frozen
+class UserMessage:
+    text: str
+    source: Literal["chat", "operator", "runtime"] = "chat"
+    id: str = ""
+    batch: Batch | None = None
+
+
+@attrs.frozen
+class ToolCall:
+    id: str = attrs.field(converter=storable)
+    name: str = attrs.field(converter=storable)
+    arguments: str = attrs.field(converter=storable)
+    """JSON as the model wrote it, which may be malformed."""
+
+
+@attrs.frozen
+class Usage:
+    input_tokens: int = 0
+    """Including the cached ones."""
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+        )
+
+
+@attrs.frozen
+class AssistantMessage:
+    text: str = attrs.field(default="", converter=storable)
+    calls: tuple[ToolCall, ...] = ()
+    usage: Usage | None = None
+    provider_data: dict[str, Any] | None = None
+    """JSON that the model's server wants back with this message, such as signed reasoning."""
+
+
+@attrs.frozen
+class ToolResult:
+    call_id: str
+    text: str = attrs.field(converter=storable)
+    failed: bool = False
+    result: Result | None = None
+    """What the call settled about the reply that the turn owed."""
+    ends_turn: bool = False
+
+
+@attrs.frozen
+class Summary:
+    """Stands in for all earlier entries but those at the `kept` positions."""
+
+    text: str
+    kept: tuple[int, ...]
+    usage: Usage | None = None
+
+
+@attrs.frozen
+class TurnEnd:
+    result: Result
+    detail: str = attrs.field(default="", converter=storable)
+    usage: Usage | None = None
+
+
+ModelMessage = UserMessage | AssistantMessage | ToolResult
+Entry = ModelMessage | Summary | TurnEnd

@@ -1,0 +1,56 @@
+"""Errors that callers see: a stable code, and a sentence that names the cause."""
+
+import difflib
+from collections.abc import Iterable
+from enum import StrEnum
+
+
+class Code(StrEnum):
+    INVALID = "IM_INVALID"
+    CONFIG_INVALID = "IM_CONFIG_INVALID"
+    ROUTE_INVALID = "IM_ROUTE_INVALID"
+    OPERATION_NOT_FOUND = "IM_OPERATION_NOT_FOUND"
+    ACCOUNT_NOT_FOUND = "IM_ACCOUNT_NOT_FOUND"
+    ROUTE_NOT_FOUND = "IM_ROUTE_NOT_FOUND"
+    SESSION_NOT_FOUND = "IM_SESSION_NOT_FOUND"
+    RECEIPT_NOT_FOUND = "IM_RECEIPT_NOT_FOUND"
+    CONFLICT = "IM_CONFLICT"
+    OPERATION_REUSED = "IM_OPERATION_REUSED"
+    DECLARED = "IM_DECLARED"
+    ACCOUNT_EXISTS = "IM_ACCOUNT_EXISTS"
+    IDENTITY_MISMATCH = "IM_IDENTITY_MISMATCH"
+    ACCOUNT_UNAVAILABLE = "IM_ACCOUNT_UNAVAILABLE"
+    DATA_DIR_UNUSABLE = "IM_DATA_DIR_UNUSABLE"
+    STORE_UNAVAILABLE = "IM_STORE_UNAVAILABLE"
+    RUNTIME_FAILED = "IM_RUNTIME_FAILED"
+
+
+class TrilogueError(Exception):
+    """A refusal or failure whose message is safe to show and to log."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class StoreUnavailable(TrilogueError):
+    """A write was not acknowledged. It may or may not be on disk: ask for its receipt."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(Code.STORE_UNAVAILABLE, f"The store is unavailable: {cause}.")
+
+
+class RuntimeFailed(TrilogueError):
+    """The runtime cannot go on. Everything acknowledged is on disk, and a new one resumes it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.RUNTIME_FAILED, message)
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that points from a mistyped name to the nearest known one, or lists them all."""
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(wrong[:100].lower(), names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Known: {', '.join(names)}." if names else "None is defined."

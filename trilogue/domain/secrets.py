@@ -1,0 +1,60 @@
+"""Keeps credentials out of logs, errors and everything else that is shown or stored."""
+
+import traceback
+from collections.abc import Mapping
+
+from .errors import Code, TrilogueError
+
+_SHORTEST_REDACTED = 6  # A placeholder key such as "x" would otherwise mangle every message.
+
+
+class Secret:
+    """A credential that prints as a placeholder. Only `reveal` gives the value."""
+
+    __slots__ = ("_value",)
+
+    def __init__(self, value: str) -> None:
+        self._value = value
+
+    def reveal(self) -> str:
+        return self._value
+
+    def __repr__(self) -> str:
+        return "[secret]"
+
+
+class Secrets:
+    """Reads credentials from the environment, and remembers them in order to redact them."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._seen: list[str] = []
+
+    def read(self, variable: str, purpose: str) -> Secret:
+        """The variable's value. `purpose` completes "It should hold ..." in the error."""
+        if not (variable.isascii() and variable.isidentifier() and len(variable) <= 64):
+            # Not quoted back: the likely mistake is the secret itself, pasted in.
+            problem = f"Give the name of an environment variable for {purpose}, not its value."
+        elif not (value := self._environ.get(variable, "").strip()):
+            problem = f"The environment variable {variable} is not set. It should hold {purpose}."
+        elif not (value.isascii() and value.isprintable()):
+            problem = f"The environment variable {variable} has characters that no credential has."
+        else:
+            if len(value) >= _SHORTEST_REDACTED and value not in self._seen:
+                self._seen.append(value)
+            return Secret(value)
+        raise TrilogueError(Code.CONFIG_INVALID, problem)
+
+    def redact(self, text: str) -> str:
+        for value in self._seen:
+            text = text.replace(value, "[secret]")
+        return text
+
+    def describe(self, error: BaseException) -> dict[str, str]:
+        """Log fields for an exception. Not `exc_info`: log renderers may print local variables."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        return {
+            "error": self.redact(f"{type(error).__name__}: {error}")[:500],
+            "stack": "".join(traceback.format_tb(error.__traceback__, limit=-8)),
+        }

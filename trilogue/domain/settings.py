@@ -1,0 +1,50 @@
+"""The runtime's own settings, and the sources of time and chance that it draws on."""
+
+import os
+import random
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+import msgspec
+
+from .shapes import duration
+
+
+@attrs.frozen
+class Workspace:
+    """A named owner of sessions. Its folder holds instructions, skills and files to look up."""
+
+    folder: Path | str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Limits:
+    admission_batch_size: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 1000
+    """The most messages that an agent is given at once."""
+    reply_ttl: float = attrs.field(default=3600.0, converter=duration)
+    """A reply that could not leave within this time expires, and is flagged."""
+    send_timeout: float = attrs.field(default=30.0, converter=duration)
+    idle_after: float = attrs.field(default=30.0, converter=duration)
+    """How long a quiet conversation keeps its actor."""
+    drain_timeout: float = attrs.field(default=8.0, converter=duration)
+    """How long running turns and sends get to finish at shutdown."""
+
+
+@attrs.frozen(kw_only=True)
+class World:
+    """Everything that differs from run to run, so that a test can fix it."""
+
+    now: Callable[[], float] = time.time
+    chance: random.Random = attrs.field(factory=random.Random)
+    """For ids and jitter, never for secrets."""
+    environ: Mapping[str, str] = attrs.field(default=os.environ, repr=False)
+    threads: bool = True
+    """If false the store does all its work inline, as a mock clock needs."""
+    vfs: str | None = None
+    """The SQLite VFS to open the store through."""
+
+    def new_id(self, prefix: str) -> str:
+        return f"{prefix}_{self.chance.getrandbits(64):016x}"

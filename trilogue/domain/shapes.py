@@ -1,0 +1,90 @@
+"""Turns untrusted mappings (config tables, JSON bodies, keyword arguments) into records."""
+
+import functools
+import math
+import re
+import typing
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import attrs
+import msgspec
+
+from .errors import Code, TrilogueError, suggest
+
+R = TypeVar("R")
+
+_SECONDS = {
+    **dict.fromkeys(("ms", "millisecond", "milliseconds"), 0.001),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+}
+_TERM = re.compile(r"(\d{1,12}(?:\.\d{1,12})?) ?([a-z]+) ?")
+
+
+def build(record: type[R], data: Mapping[str, Any]) -> R:
+    """Make an attrs `record`, or raise an `IM_INVALID` error that names the key at fault."""
+    fields = _fields(typing.cast(type, record))
+    for key in data:
+        if key not in fields:
+            raise _invalid(f"Unknown key {key[:100]!r}. {suggest(key, fields)}")
+    values = {}
+    for key, (field, accepted) in fields.items():
+        if key in data:
+            values[key] = _checked(field, accepted, data[key])
+        elif field.default is attrs.NOTHING:
+            raise _invalid(f"The key {key!r} is missing.")
+    try:
+        return record(**values)
+    except ValueError as error:
+        raise _invalid(f"{str(error).rstrip('.')}.") from None
+
+
+@functools.cache
+def _fields(record: type) -> dict[str, tuple["attrs.Attribute[Any]", Any]]:
+    # `__init__` is annotated with what each converter accepts, which is wider than the field.
+    accepted = typing.get_type_hints(record.__init__, include_extras=True)  # type: ignore[misc]
+    return {f.name: (f, accepted[f.name]) for f in attrs.fields(record) if f.init}
+
+
+def _checked(field: "attrs.Attribute[Any]", accepted: Any, value: Any) -> Any:
+    try:
+        value = msgspec.convert(value, accepted)
+        if callable(field.converter):
+            field.converter(value)  # Tried here as well, so that its error can name the key.
+    except (msgspec.ValidationError, ValueError) as error:
+        reason = str(error).replace("`", "").rstrip(".")
+        if typing.get_origin(accepted) is typing.Literal:
+            reason = f"Expected {' or '.join(map(repr, typing.get_args(accepted)))}"
+        raise _invalid(f"Bad value for {field.name!r}: {reason[0].lower()}{reason[1:]}.") from None
+    return value
+
+
+def _invalid(message: str) -> TrilogueError:
+    return TrilogueError(Code.INVALID, message)
+
+
+def duration(value: float | str) -> float:
+    """Positive seconds, from a number or from text such as "500ms", "30s" or "1h 30m"."""
+    seconds = _parse_duration(value) if isinstance(value, str) else value
+    if not 0 < seconds < math.inf:
+        raise ValueError(f"Expected a positive duration such as '30s' or '5m', got {value!r}")
+    return float(seconds)
+
+
+def optional_duration(value: float | str | None) -> float | None:
+    return None if value is None else duration(value)
+
+
+def _parse_duration(text: str) -> float:
+    text = text.strip().lower()
+    if len(text) > 100 or _TERM.sub("", text):
+        return math.nan
+    return sum(float(count) * _SECONDS.get(unit, math.nan) for count, unit in _TERM.findall(text))
+
+
+def storable(text: str) -> str:
+    """The text with any lone surrogate replaced: JSON can carry one, but UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

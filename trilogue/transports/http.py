@@ -1,0 +1,158 @@
+"""The HTTP client that transports and HTTP tools share."""
+
+import functools
+import ipaddress
+import json
+import math
+import ssl
+import urllib.request
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import httpx
+import trio
+
+from .protocol import Authorize, TransportError
+
+MAX_CONNECTIONS = 256
+MAX_BODY = 32 * 2**20
+# Below the 5 s after which many servers hang up. A request that races a hang-up ends in doubt.
+_KEEP_ALIVE = 4.0
+
+
+@attrs.frozen
+class Response:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+    def json(self) -> Any:
+        """The parsed body. A lone surrogate in one message does not spoil the page."""
+        try:
+            return json.loads(self.body)
+        except (ValueError, RecursionError):
+            raise TransportError(f"The answer (HTTP {self.status}) was not JSON") from None
+
+    @property
+    def retry_after(self) -> float | None:
+        value = self.headers.get("retry-after", "")
+        return float(value) if value.isdecimal() and math.isfinite(float(value)) else None
+
+
+class HttpClient:
+    """Gives each request a connection to itself, so that none waits behind a hung one.
+
+    It drives httpx's transport layer directly. A large httpx pool spends quadratic time on
+    bookkeeping, and `httpx.AsyncClient` logs each URL, which for Telegram holds the token.
+    Redirects are not followed.
+    """
+
+    def __init__(self) -> None:
+        self._slots = trio.Semaphore(MAX_CONNECTIONS)
+        self._idle: defaultdict[bytes, deque[tuple[float, httpx.AsyncHTTPTransport]]]
+        self._idle = defaultdict(deque)
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        params: Mapping[str, str | int] | None = None,
+        json: Any = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = 30,
+        max_body: int = MAX_BODY,
+        authorize: Authorize | None = None,
+    ) -> Response:
+        """Make one request. Any failure is a `TransportError` that does not name the URL.
+
+        `authorize` is awaited once the connection is open, just before the first byte leaves.
+        """
+        headers = {"user-agent": "trilogue", **(headers or {})}
+        extensions = {"trace": functools.partial(_trace, authorize)} if authorize else None
+        try:
+            request = httpx.Request(
+                method, url, params=params, json=json, headers=headers, extensions=extensions
+            )
+            with trio.move_on_after(timeout):
+                async with self._slots:
+                    return await self._exchange(request, max_body)
+            problem = f"No answer within {timeout:g} s"
+        except httpx.ConnectError:
+            problem = "Could not connect"
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            problem = f"The request failed ({type(error).__name__})"
+        # Raised out here so that it does not carry httpx's exception along as its context.
+        raise TransportError(problem)
+
+    async def _exchange(self, request: httpx.Request, max_body: int) -> Response:
+        idle = self._idle[request.url.netloc]
+        while idle and idle[0][0] < trio.current_time() - _KEEP_ALIVE:
+            await _close(idle.popleft()[1])
+        pool = idle.pop()[1] if idle else _open_pool(request.url)
+        try:
+            response = await pool.handle_async_request(request)
+            body = bytearray()
+            async for chunk in response.aiter_raw():
+                body += chunk
+                if len(body) > max_body:
+                    # Read to the end of this step only; closing the pool ends the stream.
+                    raise TransportError(f"The answer is larger than {max_body} bytes")
+        except BaseException:
+            await _close(pool)
+            raise
+        idle.append((trio.current_time(), pool))
+        return Response(response.status_code, response.headers, bytes(body))
+
+    async def aclose(self) -> None:
+        for idle in list(self._idle.values()):
+            while idle:
+                await _close(idle.pop()[1])
+
+
+def http_url(value: str) -> str:
+    """An attrs converter for a `base_url` option."""
+    try:
+        url = httpx.URL(value.strip())
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or url.userinfo:
+        raise ValueError("Expected a URL that starts with http:// or https:// and has no password")
+    return str(url).rstrip("/")
+
+
+async def _trace(authorize: Authorize, event: str, info: dict[str, Any]) -> None:
+    # Opening a tunnel through a proxy is still preparation.
+    if event.endswith("send_request_headers.started") and info["request"].method != b"CONNECT":
+        await authorize()
+
+
+def _open_pool(url: httpx.URL) -> httpx.AsyncHTTPTransport:
+    limits = httpx.Limits(max_connections=1, keepalive_expiry=_KEEP_ALIVE)
+    return httpx.AsyncHTTPTransport(verify=_tls(), limits=limits, proxy=_proxy_for(url))
+
+
+async def _close(pool: httpx.AsyncHTTPTransport) -> None:
+    with trio.move_on_after(1, shield=True):
+        await pool.aclose()
+
+
+@functools.cache
+def _tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+def _proxy_for(url: httpx.URL) -> str | None:
+    if _is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
+        return None
+    proxies = urllib.request.getproxies()
+    return proxies.get(url.scheme) or proxies.get("all")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,81 @@
+"""What the runtime asks of a platform. A transport translates; it never stores or retries."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Protocol
+
+from trilogue.domain.accounts import Identity, Plan
+from trilogue.domain.messages import Page
+from trilogue.domain.sends import Outcome, Outgoing
+
+Authorize = Callable[[], Awaitable[None]]
+
+
+class TransportError(Exception):
+    """A passing fault: the runtime shows the message and tries again with backoff.
+
+    The message is the transport's own wording, never the platform's, which may hold secrets.
+    Of any other exception only the type is shown.
+    """
+
+    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Unauthorized(TransportError):
+    """The platform rejects the credentials. This is not retried."""
+
+
+class Inbox(Protocol):
+    """Where a listener puts what it hears."""
+
+    def cursor(self, stream: str = "") -> str | None:
+        """The cursor of the last page stored, also across restarts."""
+
+    async def store(self, page: Page) -> None:
+        """Return once the page is on disk. Acknowledge it to the platform only after that.
+
+        Call this after every successful poll, even an empty one: it is how the listener counts
+        as running, and how its health is known.
+        """
+
+
+class Connection(Protocol):
+    """One account's link to its platform."""
+
+    async def identify(self) -> Identity:
+        """Ask the platform whose credentials these are. Called before `listen` and `send`."""
+
+    async def listen(self, plan: Plan, inbox: Inbox) -> None:
+        """Feed the inbox until cancelled. Raise on any fault, a silent connection included."""
+
+    def split(self, text: str) -> Sequence[str]:
+        """Cut a reply into parts that the platform accepts."""
+
+    async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
+        """Make one attempt.
+
+        Prepare everything, and await `authorize` with the connection in hand, just before the
+        first byte leaves. Until it returns, a pause cancels the call and an exception counts as
+        "not sent". After it, an exception counts as "unknown".
+        """
+
+    async def aclose(self) -> None: ...
+
+
+class Transport(Protocol):
+    """One platform. Register it in code, or under the `trilogue.transports` entry point."""
+
+    @property
+    def platform(self) -> str: ...
+
+    @property
+    def options(self) -> type[Any]:
+        """The attrs class of an account's options.
+
+        A field `x` of type `Secret` is read from the environment variable that the account's
+        `x_env` option names.
+        """
+
+    def connect(self, options: Any) -> Connection:
+        """Make a connection, without I/O."""
