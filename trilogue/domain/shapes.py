@@ -1,6 +1,7 @@
 """Turns untrusted mappings (config tables, JSON bodies, keyword arguments) into records."""
 
 import functools
+import inspect
 import math
 import re
 import typing
@@ -52,7 +53,7 @@ def _fields(record: type) -> dict[str, tuple["attrs.Attribute[Any]", Any]]:
 def _checked(field: "attrs.Attribute[Any]", accepted: Any, value: Any) -> Any:
     try:
         value = msgspec.convert(value, accepted)
-        if callable(field.converter):
+        if inspect.isfunction(field.converter):
             field.converter(value)  # Tried here as well, so that its error can name the key.
     except (msgspec.ValidationError, ValueError) as error:
         reason = str(error).replace("`", "").rstrip(".")

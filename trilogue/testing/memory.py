@@ -59,8 +59,12 @@ class MemoryTransport:
 
     def say(self, conversation: str, text: str, **fields: Any) -> Incoming:
         """Write to the account as a counterpart. `fields` override those of `Incoming`."""
-        defaults = {"id": self.new_id(), "sender_id": conversation, "occurred_at": self._now()}
-        message = Incoming(conversation=conversation, text=text, **(defaults | fields))
+        fields = {
+            "id": self.new_id(),
+            "sender_id": conversation,
+            "occurred_at": self._now(),
+        } | fields
+        message = Incoming(conversation=conversation, text=text, **fields)
         self.deliver(message)
         return message
 

@@ -98,7 +98,6 @@ class HttpClient:
             async for chunk in response.aiter_raw():
                 body += chunk
                 if len(body) > max_body:
-                    # Read to the end of this step only; closing the pool ends the stream.
                     raise TransportError(f"The answer is larger than {max_body} bytes")
         except BaseException:
             await _close(pool)
