@@ -6,7 +6,7 @@ import random
 from typing import Literal
 
 import attrs
-from attrs.validators import ge, gt, in_, instance_of, lt, optional
+from attrs.validators import ge, gt, in_, instance_of, lt
 
 Decision = Literal["restart", "quarantine", "escalate", "stop"]
 
@@ -45,12 +45,17 @@ class RestartPolicy:
     """
 
     restart: Restart = attrs.field(default=Restart.PERMANENT, validator=instance_of(Restart))
-    budget: int | None = attrs.field(default=5, validator=optional(ge(0)))
+    budget: int | None = attrs.field(default=5)
     window: float = attrs.field(default=60.0, validator=gt(0))
     backoff: Backoff = Backoff()
     exhausted: Literal["escalate", "quarantine"] = attrs.field(
         default="escalate", validator=in_(("escalate", "quarantine"))
     )
+
+    @budget.validator
+    def _check_budget(self, _: object, budget: int | None) -> None:
+        if budget is not None and budget < 0:
+            raise ValueError(f"'budget' must be >= 0 or None: {budget}")
 
 
 @attrs.frozen

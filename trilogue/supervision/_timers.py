@@ -27,6 +27,7 @@ class Timers(Generic[K]):
         self._serials = itertools.count()  # they break ties, so keys need no order
         self._live: dict[K, tuple[float, int, K]] = {}
         self._heap: list[tuple[float, int, K]] = []  # also holds stale entries, though never on top
+        self._dropped = 0  # entries replaced, cancelled or fired since the heap was built
         self._sleep: trio.CancelScope | None = None
 
     def __len__(self) -> int:
@@ -41,12 +42,14 @@ class Timers(Generic[K]):
             raise ValueError("a deadline cannot be NaN")
         entry = self._live[key] = (when, next(self._serials), key)
         heapq.heappush(self._heap, entry)
+        self._dropped += old is not None
         if self._heap[0] is entry or old is not None:
             self._tidy()
 
     def cancel(self, key: K) -> None:
         """Drop the key's deadline, if it has one."""
         if self._live.pop(key, None) is not None:
+            self._dropped += 1
             self._tidy()
 
     async def run(self) -> None:
@@ -71,11 +74,12 @@ class Timers(Generic[K]):
         for entry in due:
             if self._is_live(entry):
                 del self._live[entry[2]]
+                self._dropped += 1
                 self._fire(entry[2])
 
     def _tidy(self) -> None:
         """Shed stale entries, and aim the sleep at the earliest deadline."""
-        if len(self._heap) > 2 * len(self._live):
+        if self._dropped > len(self._live):
             self._rebuild_heap()
         while self._heap and not self._is_live(self._heap[0]):
             heapq.heappop(self._heap)
@@ -91,6 +95,7 @@ class Timers(Generic[K]):
     def _rebuild_heap(self) -> None:
         self._live = dict(self._live)  # a dict gives back no memory as it empties
         self._heap = sorted(self._live.values())
+        self._dropped = 0
 
     def _is_live(self, entry: tuple[float, int, K]) -> bool:
         return self._live.get(entry[2]) is entry

@@ -49,7 +49,7 @@ class Branch:
 
     def spawn(self, child: "Child") -> None:
         # An actor outlives the call that starts it, so it must not inherit that caller's context.
-        self._context.run(self.nursery.start_soon, child.live, name=child.name)
+        self._context.run(lambda: self.nursery.start_soon(child.live, name=child.name))
 
     def escalate(self, path: str, error: BaseException) -> None:
         self.closing = True
