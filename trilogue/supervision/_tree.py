@@ -142,7 +142,8 @@ class Child(ABC):
 
     async def wait_ended(self) -> None:
         if not self.ended:
-            self._ended = self._ended or trio.Event()
+            if self._ended is None:
+                self._ended = trio.Event()
             await self._ended.wait()
 
     async def live(self) -> None:
