@@ -4,7 +4,7 @@ import json
 import keyword
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -43,7 +43,7 @@ class RequestTemplate:
         self._headers = {name.lower(): value.strip() for name, value in headers.items()}
         self._body = body
         self._secret = secret
-        used = _names(url + json.dumps([self._headers, body], ensure_ascii=False, allow_nan=False))
+        used = _names(" ".join([url, *self._headers.values(), *_strings(body)]))
         self._facts = [fact for fact in _FACTS if fact in used]
         _check_names(used, parameters, has_secret=secret is not None)
         for name in _names(self._path):
@@ -109,6 +109,20 @@ def _check_header(name: str, value: str, parameters: Mapping[str, bool]) -> None
         raise ValueError("a header must have a plain name, and one line of ASCII as its value")
     if any(used in parameters for used in _names(value)):
         raise ValueError(f"the header {name!r} holds a parameter, and a model may not set headers")
+
+
+def _strings(body: Any) -> Iterator[str]:
+    if isinstance(body, str):
+        yield body
+    elif isinstance(body, Mapping):
+        if any(map(_names, body)):
+            raise ValueError("a placeholder cannot stand in a key of the body")
+        yield from _strings(list(body.values()))
+    elif isinstance(body, list | tuple):
+        for item in body:
+            yield from _strings(item)
+    else:
+        json.dumps(body, allow_nan=False)  # Refuses what TOML has and JSON lacks, such as dates.
 
 
 def _names(template: str) -> list[str]:

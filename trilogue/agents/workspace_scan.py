@@ -43,8 +43,6 @@ def scan(folder: Path, known: Mapping[str, File]) -> dict[str, File]:
         try:
             status = os.lstat(path)
             files[name] = _read(path, status, known.get(name))
-        except FileNotFoundError:
-            continue
         except OSError as error:
             files[name] = _unreadable(error)
         if not files[name].problem and (total := total + status.st_size) > MAX_TOTAL_BYTES:
