@@ -1,0 +1,1 @@
+"""The faces that the operations show to the outside."""

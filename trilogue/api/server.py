@@ -1,0 +1,87 @@
+"""Runs an ASGI app on a port of its own."""
+
+import logging
+import os
+import socket
+from collections.abc import Awaitable, Callable
+from typing import Any, cast
+
+import hypercorn
+import hypercorn.trio
+import structlog
+import trio
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from .access import origin_of
+
+log = structlog.get_logger(__name__)
+
+_GRACE = 1.0  # For requests under way at shutdown. What they began is the runtime's to drain.
+_LINGER = 2.0
+_RESTART_DELAY = 0.1
+
+
+def bind(host: str, port: int) -> socket.socket:
+    """Take the port. Connections wait in its backlog until `serve` runs."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family)
+
+
+def url_of(listener: socket.socket) -> str:
+    """Where a client on this machine reaches the listener."""
+    host, port = listener.getsockname()[:2]
+    return origin_of("http", {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+
+
+async def serve(
+    app: ASGIApp, listener: socket.socket, *, until: Callable[[], Awaitable[None]]
+) -> None:
+    config = hypercorn.Config()
+    config.errorlog = logging.getLogger("hypercorn.error")
+    config.graceful_timeout = _GRACE
+    config.include_server_header = False
+    while True:
+        config.bind = [f"fd://{os.dup(listener.fileno())}"]
+        try:
+            await hypercorn.trio.serve(cast(Any, _lingering(app)), config, shutdown_trigger=until)
+        except* Exception as errors:
+            # Hypercorn lets a fault in one connection end the server. Chats must not end with it.
+            log.error("API server restarted", error=_type_of(errors))
+            await trio.sleep(_RESTART_DELAY)
+        else:
+            return
+
+
+def _type_of(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return type(error).__name__
+
+
+def _lingering(app: ASGIApp) -> ASGIApp:
+    """After an early refusal, discard the rest of the request for a moment before finishing.
+
+    A client that is still writing would otherwise see a broken pipe in place of the answer.
+    """
+
+    async def linger(scope: Scope, receive: Receive, send: Send) -> None:
+        unread = True
+
+        async def noting_the_end() -> Message:
+            nonlocal unread
+            message = await receive()
+            unread = message.get("more_body", False)
+            return message
+
+        async def holding_the_end(message: Message) -> None:
+            if unread and message["type"] == "http.response.body" and not message.get("more_body"):
+                await send({**message, "more_body": True})
+                with trio.move_on_after(_LINGER):
+                    while unread:
+                        await noting_the_end()
+                message = {"type": "http.response.body"}
+            await send(message)
+
+        await app(scope, noting_the_end, holding_the_end)
+
+    return linger
