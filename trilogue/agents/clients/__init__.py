@@ -41,7 +41,7 @@ def connect_model(
     try:
         url = home if base_url is None else http_url(base_url)
     except ValueError as error:
-        raise _invalid(f"Bad base_url for the model {name!r}: e{str(error)[1:]}.") from None
+        raise _invalid(f"Bad base_url for the model {name!r} ({error}).") from None
     at_home = urlsplit(url)[:2] == urlsplit(home)[:2]
     if api_key_env is None and at_home:
         api_key_env = usual_variable
