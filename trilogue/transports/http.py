@@ -1,5 +1,6 @@
 """The HTTP client that transports and HTTP tools share."""
 
+import contextlib
 import functools
 import ipaddress
 import json
@@ -14,12 +15,15 @@ import attrs
 import httpx
 import trio
 
+from .loose import Loose
 from .protocol import Authorize, TransportError
 
 MAX_CONNECTIONS = 256
 MAX_BODY = 32 * 2**20
 # Below the 5 s after which many servers hang up. A request that races a hang-up ends in doubt.
 _KEEP_ALIVE = 4.0
+# Bodies are read as they come, so that `max_body` bounds them. Nothing may be compressed.
+_HEADERS = {"user-agent": "trilogue", "accept-encoding": "identity"}
 
 
 @attrs.frozen
@@ -34,6 +38,13 @@ class Response:
             return json.loads(self.body)
         except (ValueError, RecursionError):
             raise TransportError(f"The answer (HTTP {self.status}) was not JSON") from None
+
+    def loose(self) -> Loose:
+        """The parsed body, or nothing: a proxy's error page need not be JSON."""
+        try:
+            return Loose(self.json())
+        except TransportError:
+            return Loose()
 
     @property
     def retry_after(self) -> float | None:
@@ -53,6 +64,7 @@ class HttpClient:
         self._slots = trio.Semaphore(MAX_CONNECTIONS)
         self._idle: defaultdict[bytes, deque[tuple[float, httpx.AsyncHTTPTransport]]]
         self._idle = defaultdict(deque)
+        self._closed = False
 
     async def request(
         self,
@@ -70,19 +82,17 @@ class HttpClient:
 
         `authorize` is awaited once the connection is open, just before the first byte leaves.
         """
-        headers = {"user-agent": "trilogue", **(headers or {})}
-        extensions = {"trace": functools.partial(_trace, authorize)} if authorize else None
+        request = _prepare(method, url, params, json, headers)
+        if authorize:
+            request.extensions = {"trace": functools.partial(_trace, authorize)}
         try:
-            request = httpx.Request(
-                method, url, params=params, json=json, headers=headers, extensions=extensions
-            )
             with trio.move_on_after(timeout):
                 async with self._slots:
                     return await self._exchange(request, max_body)
             problem = f"No answer within {timeout:g} s"
         except httpx.ConnectError:
             problem = "Could not connect"
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx.HTTPError, ssl.SSLError) as error:
             problem = f"The request failed ({type(error).__name__})"
         # Raised out here so that it does not carry httpx's exception along as its context.
         raise TransportError(problem)
@@ -94,18 +104,19 @@ class HttpClient:
         pool = idle.pop()[1] if idle else _open_pool(request.url)
         try:
             response = await pool.handle_async_request(request)
-            body = bytearray()
-            async for chunk in response.aiter_raw():
-                body += chunk
-                if len(body) > max_body:
-                    raise TransportError(f"The answer is larger than {max_body} bytes")
+            body = await _read(response, max_body)
         except BaseException:
             await _close(pool)
             raise
-        idle.append((trio.current_time(), pool))
-        return Response(response.status_code, response.headers, bytes(body))
+        if self._closed:
+            await _close(pool)
+        else:
+            idle.append((trio.current_time(), pool))
+        return Response(response.status_code, response.headers, body)
 
     async def aclose(self) -> None:
+        """Close the idle connections now, and each busy one when its request ends."""
+        self._closed = True
         for idle in list(self._idle.values()):
             while idle:
                 await _close(idle.pop()[1])
@@ -119,7 +130,43 @@ def http_url(value: str) -> str:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or url.userinfo:
         raise ValueError("Expected a URL that starts with http:// or https:// and has no password")
+    if url.query or url.fragment or not _has_valid_port(url):
+        raise ValueError("Expected a URL with a valid port, and no query or fragment")
     return str(url).rstrip("/")
+
+
+def _has_valid_port(url: httpx.URL) -> bool:
+    return url.port is None or 0 < url.port < 2**16
+
+
+def _prepare(
+    method: str,
+    url: str,
+    params: Mapping[str, str | int] | None,
+    json: Any,
+    headers: Mapping[str, str] | None,
+) -> httpx.Request:
+    with contextlib.suppress(httpx.InvalidURL, ValueError):
+        # Given to `Request`, `params` would replace the URL's own query.
+        target = httpx.URL(url).copy_merge_params(params) if params else httpx.URL(url)
+        all_headers = httpx.Headers(_HEADERS)
+        all_headers.update(headers)
+        if _has_valid_port(target):
+            return httpx.Request(method, target, json=json, headers=all_headers)
+    raise TransportError("The request has a URL, header or body that HTTP cannot carry")
+
+
+async def _read(response: httpx.Response, max_body: int) -> bytes:
+    body = bytearray()
+    # Cancelling unwinds httpx's nested generators. Leaving the loop would abandon them.
+    with trio.CancelScope() as reading:
+        async for chunk in response.aiter_raw():
+            body += chunk
+            if len(body) > max_body:
+                reading.cancel()
+    if reading.cancel_called:
+        raise TransportError(f"The answer is larger than {max_body} bytes")
+    return bytes(body)
 
 
 async def _trace(authorize: Authorize, event: str, info: dict[str, Any]) -> None:
@@ -147,7 +194,8 @@ def _proxy_for(url: httpx.URL) -> str | None:
     if _is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
         return None
     proxies = urllib.request.getproxies()
-    return proxies.get(url.scheme) or proxies.get("all")
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,0 +1,127 @@
+"""Translates between room events and messages."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
+
+import attrs
+
+from trilogue.domain.messages import Format, Incoming, Media, Quote
+from trilogue.domain.sends import Outgoing
+from trilogue.transports.loose import Loose
+
+from .rooms import Room, arrival
+
+MAX_BYTES = 60_000
+"""An event may have 65,536 bytes. The rest is left for ids, hashes and signatures."""
+
+_CARRIERS = ("m.room.message", "m.sticker", "m.room.encrypted")
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys(("m.text", "m.notice", "m.emote"), "text"),
+    **dict.fromkeys(("m.image", "m.sticker"), "image"),
+    **dict.fromkeys(("m.file", "m.audio", "m.video"), "file"),
+}
+
+
+def translate(
+    events: Sequence[Loose], room: Room, now: float, *, passive: bool = False
+) -> list[Incoming]:
+    """The messages among a room's events, which are given oldest first."""
+    first_for_us = arrival(events, room.me).index
+    heading = {"conversation": room.id, "kind": room.kind, "title": room.title}
+    messages: list[Incoming] = []
+    for index, event in enumerate(events):
+        if not _is_message(event):
+            continue
+        message = _message(event, room, now, heading)
+        # The inbox orders a page by time, but servers' clocks differ and milliseconds tie.
+        earliest = math.nextafter(messages[-1].occurred_at, math.inf) if messages else -math.inf
+        messages.append(
+            attrs.evolve(
+                message,
+                occurred_at=max(message.occurred_at, earliest),
+                passive=message.passive or passive or index < first_for_us,
+            )
+        )
+    return messages
+
+
+def _is_message(event: Loose) -> bool:
+    relation = event["content"]["m.relates_to"]["rel_type"].text
+    is_new = relation not in ("m.replace", "m.annotation")
+    return event["type"].text in _CARRIERS and is_new and bool(event["event_id"].text)
+
+
+def _message(event: Loose, room: Room, now: float, heading: dict[str, Any]) -> Incoming:
+    content = event["content"]
+    relation = content["m.relates_to"]
+    # In a thread, a reply that "falls back" is only there for clients that know no threads.
+    quoted = "" if relation["is_falling_back"] else relation["m.in_reply_to"]["event_id"].text
+    text, shape, media = _content(event)
+    milliseconds = event["origin_server_ts"].number
+    return Incoming(
+        **heading,
+        thread=relation["event_id"].text if relation["rel_type"].text == "m.thread" else "",
+        id=event["event_id"].text,
+        sender_id=event["sender"].text,
+        sender_name=room.name_of(event["sender"].text),
+        origin="bot" if content["msgtype"].text == "m.notice" else "person",
+        occurred_at=milliseconds / 1000 if milliseconds else now,
+        text=_without_quoted_lines(text) if relation["m.in_reply_to"] else text,
+        format=shape,
+        media=media,
+        quote=Quote(quoted) if quoted else None,
+        mentioned=_mentions(content, room.me),
+        echo_key=event["unsigned"]["transaction_id"].text,
+        # With no content it was deleted before we saw it.
+        passive=room.encrypted or event["type"].text == "m.room.encrypted" or not content.fields,
+    )
+
+
+def _content(event: Loose) -> tuple[str, Format, Media | None]:
+    content = event["content"]
+    kind = content["msgtype"].text or event["type"].text
+    body = content["body"].text
+    match shape := _FORMATS.get(kind, "unsupported"):
+        case "text":
+            return body, shape, None
+        case "unsupported":
+            return body, shape, Media(kind[:64])
+    name = content["filename"].text or body
+    reference = url if (url := content["url"].text).startswith("mxc://") else ""
+    return "" if body == name else body, shape, Media(kind, name, reference)
+
+
+def _without_quoted_lines(body: str) -> str:
+    """Older clients begin a reply with the original, as in "> <@ann:example.org> Hello"."""
+    if not body.startswith(("> <@", "> * <@")):
+        return body
+    return body.partition("\n\n")[2] or body
+
+
+def _mentions(content: Loose, me: str) -> bool:
+    if content["m.mentions"]:
+        return any(user.text == me for user in content["m.mentions"]["user_ids"].elements)
+    # Older clients link to the user. A link inside the quoted original is not this sender's.
+    markup = unquote(content["formatted_body"].text.rpartition("</mx-reply>")[2])
+    return any(f"https://matrix.to/#/{me}{end}" in markup for end in "\"'?")
+
+
+def content_of(message: Outgoing) -> dict[str, Any]:
+    # With no `format` the text is literal, and with empty `m.mentions` it notifies nobody by name.
+    content: dict[str, Any] = {"msgtype": "m.text", "body": message.text, "m.mentions": {}}
+    relation: dict[str, Any] = {}
+    if target := message.reply_to or message.thread:
+        relation["m.in_reply_to"] = {"event_id": target}
+    if message.thread:
+        relation["rel_type"] = "m.thread"
+        relation["event_id"] = message.thread
+        relation["is_falling_back"] = not message.reply_to
+    return content | {"m.relates_to": relation} if relation else content
+
+
+def encoded_length(text: str) -> int:
+    """The bytes that the text takes up in an event."""
+    return len(json.dumps(text, ensure_ascii=False).encode())
