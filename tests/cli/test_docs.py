@@ -1,0 +1,34 @@
+"""The reference pages name everything that the code accepts."""
+
+import re
+from pathlib import Path
+
+import attrs
+import pytest
+
+from trilogue.agents.http_tool import HttpTool
+from trilogue.agents.preset import PresetOptions
+from trilogue.api.errors import HTTP_CODES, STATUS
+from trilogue.cli.config import Server, load
+from trilogue.domain.operations import OPERATIONS
+from trilogue.domain.routes import Route
+from trilogue.domain.settings import Limits
+
+DOCS = Path(__file__).parents[2] / "docs"
+CONFIG, API = (DOCS / "config.md").read_text(), (DOCS / "api.md").read_text()
+
+
+@pytest.mark.parametrize("record", [Server, Limits, PresetOptions, HttpTool, Route])
+def test_every_key_is_described(record):
+    assert [key for key in attrs.fields_dict(record) if f"\n| `{key}` |" not in CONFIG] == []
+
+
+def test_the_example_config_loads(tmp_path):
+    (tmp_path / "a.toml").write_text(re.search(r"```toml\n(.*?)```", CONFIG, re.DOTALL)[1])
+    assert [route.kind for route in load(tmp_path / "a.toml").routes] == ["direct", "group"]
+
+
+def test_every_operation_and_error_is_listed():
+    assert set(re.findall(r"^\| `(\w+)` \|", API, re.MULTILINE)) == set(OPERATIONS)
+    listed = {code: int(status) for status, code in re.findall(r"\| (\d+) \| `(\w+)`", API)}
+    assert listed == STATUS | {code: status for status, code in HTTP_CODES.items()}

@@ -1,0 +1,3 @@
+from trilogue.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""The `trilogue` command and its config file."""
+
+from .commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,99 @@
+"""What happens in the demo. It sees the runtime only through operations, as an operator would."""
+
+import functools
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import trio
+
+from trilogue.domain.operations import Operations
+from trilogue.domain.views import Listing
+
+from .cast import Cupboard, Platform
+from .transcript import Transcript
+
+T = TypeVar("T")
+
+ACCOUNT = "tea-shop"
+
+
+async def a_correction(
+    runtime: Operations, platform: Platform, cupboard: Cupboard, out: Transcript
+) -> None:
+    history = functools.partial(runtime.history_list, account=ACCOUNT, conversation="alice")
+    outbox = functools.partial(runtime.outbox_list, account=ACCOUNT, conversation="alice")
+
+    out.scene("1. A correction reaches the agent in mid-turn")
+    await _write(platform, out, "Alice", "A pot of Earl Grey to the rose garden, please.")
+    await cupboard.searching.wait()
+    await out.aside("The agent calls find_tea, which is slow. Meanwhile:")
+    correction = await _write(platform, out, "Alice", "Oh! Make that chamomile.")
+    await _until(history, lambda message: message.text == correction)
+    cupboard.found.set()
+    replies = await _until(outbox, lambda reply: reply.state == "sent")
+    await out.says("Agent", replies[0].text)
+
+    (session,) = (await runtime.generation_list(account=ACCOUNT, conversation="alice")).items
+    log = await _until(lambda: runtime.session_log(session=session.id), lambda e: e.kind == "end")
+    steps = [entry.kind for entry in log]
+    heard = next((n for n, e in enumerate(log) if correction in e.entry.get("text", "")), len(log))
+    out.check(
+        steps[:heard] == ["user", "assistant", "tool"] and steps.count("end") == 1,
+        "The correction entered the same turn, right after the tool's result.",
+        "session_log",
+    )
+    out.check(
+        ["chamomile" in reply.text for reply in (await outbox()).items] == [True],
+        "Two messages got one reply, and it is about the right tea.",
+        "outbox_list",
+    )
+
+
+async def a_takeover(runtime: Operations, platform: Platform, out: Transcript) -> None:
+    history = functools.partial(runtime.history_list, account=ACCOUNT, conversation="hatter")
+    outbox = functools.partial(runtime.outbox_list, account=ACCOUNT, conversation="hatter")
+    handling = functools.partial(runtime.handling_set, account=ACCOUNT, conversation="hatter")
+
+    out.scene("2. A pause revokes a queued reply")
+    platform.limited = True
+    await _write(platform, out, "Hatter", "Your butter has stopped my watch!")
+    (queued,) = await _until(outbox, lambda r: r.state == "pending" and r.attempts > 0)
+    await out.aside(f'The agent writes "{queued.text}"')
+    await out.aside("A rate limit holds that back. The operator reads it, and pauses the chat.")
+    await handling(paused=True)
+    (revoked,) = (await outbox()).items
+    out.check(
+        (revoked.state, revoked.reason) == ("pre-send-failed", "handling-paused"),
+        f"The reply is revoked: {revoked.state}, {revoked.reason}.",
+        "outbox_list",
+    )
+
+    platform.limited = False
+    await out.aside("The limit lifts. The operator answers in person, then resumes the agent.")
+    apology = "We are sorry. Bring the watch in, and we will mend it."
+    await runtime.manual_send(account=ACCOUNT, conversation="hatter", text=apology)
+    await handling(paused=False)
+    messages = await _until(history, lambda message: message.sender.is_operator)
+    await out.says("Operator", messages[-1].text)
+    out.check(
+        [message.sender.kind for message in messages] == ["external", "human-console"]
+        and platform.texts("hatter") == [apology],
+        "The Hatter got the operator's answer, and nothing else.",
+        "history_list",
+    )
+
+
+async def _write(platform: Platform, out: Transcript, customer: str, text: str) -> str:
+    platform.say(customer.lower(), text, sender_name=customer)
+    await out.says(customer, text)
+    return text
+
+
+async def _until(
+    listing: Callable[[], Awaitable[Listing[T]]], wanted: Callable[[T], bool]
+) -> list[T]:
+    """The listing's items, once one of them is as wanted."""
+    while True:
+        await trio.sleep(0.02)
+        if any(map(wanted, items := (await listing()).items)):
+            return items

@@ -1,0 +1,61 @@
+"""The daemon's log: readable on a terminal, JSON lines anywhere else."""
+
+import logging
+import os
+import textwrap
+from typing import TextIO
+
+import structlog
+from structlog.typing import EventDict, Processor, WrappedLogger
+
+_TRACEBACKS = ("exception", "stack")
+
+
+def configure_logging(stream: TextIO, level: int = logging.INFO) -> None:
+    """Send structlog's events, the standard library's records and warnings to `stream`."""
+    terminal = stream.isatty()
+    renderer: list[Processor] = [structlog.processors.JSONRenderer()]
+    if terminal:
+        colors = not os.environ.get("NO_COLOR")
+        plain = structlog.dev.plain_traceback
+        renderer = [
+            _defuse,
+            structlog.dev.ConsoleRenderer(colors=colors, exception_formatter=plain),
+        ]
+    common: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper("%Y-%m-%d %H:%M:%S" if terminal else "iso", not terminal),
+        structlog.processors.format_exc_info,  # As plain text, which has no local variables.
+    ]
+    structlog.configure(
+        processors=[*common, *renderer],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(stream),
+        cache_logger_on_first_use=True,
+    )
+    handler = logging.StreamHandler(stream)
+    handler.setLevel(logging.WARNING)  # Below this, HTTP clients log URLs and request bodies.
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[structlog.stdlib.add_logger_name, *common],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *renderer],
+        )
+    )
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.captureWarnings(True)
+
+
+def _defuse(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
+    """Keep text from starting a line of its own, or from steering the terminal."""
+    for key, value in event.items():
+        if isinstance(value, str) and key in _TRACEBACKS:
+            lines = "\n".join(map(_escaped, value.splitlines()))
+            event[key] = textwrap.indent(lines, "  | ", lambda line: True)
+        elif isinstance(value, str):
+            event[key] = _escaped(value)
+    return event
+
+
+def _escaped(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
