@@ -9,7 +9,7 @@ from typing import Any
 from trilogue.domain.accounts import Plan
 from trilogue.domain.messages import Alert, Incoming, Page
 from trilogue.transports.loose import Loose
-from trilogue.transports.polling import GRACE
+from trilogue.transports.polling import GRACE, WAIT
 from trilogue.transports.protocol import Inbox, TransportError
 
 from .events import translate
@@ -19,7 +19,7 @@ from .rooms import Room, arrival, direct_rooms
 
 _EVENTS_PER_REQUEST = 100
 _MESSAGES_PER_PAGE = 500
-_FIRST_SYNC_TIMEOUT = 180  # With no cursor to start from, a server visits every room.
+_FULL_SYNC_TIMEOUT = 60  # With no cursor to start from, a server visits every room.
 
 _NOTHING: dict[str, Any] = {"types": []}
 _ROOM_FILTER = {
@@ -80,7 +80,7 @@ class Listener:
             "GET",
             "sync",
             params=params | {"since": since} if since else params,
-            timeout=wait + GRACE if wait else _FIRST_SYNC_TIMEOUT,
+            timeout=WAIT + GRACE if since else _FULL_SYNC_TIMEOUT,
         )
         if not sync["next_batch"].text:
             raise TransportError("The homeserver's answer to a sync has no next_batch")
