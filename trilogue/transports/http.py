@@ -60,8 +60,8 @@ class HttpClient:
     Redirects are not followed.
     """
 
-    def __init__(self) -> None:
-        self._slots = trio.Semaphore(MAX_CONNECTIONS)
+    def __init__(self, max_connections: int = MAX_CONNECTIONS) -> None:
+        self._slots = trio.Semaphore(max_connections)
         self._idle: defaultdict[bytes, deque[tuple[float, httpx.AsyncHTTPTransport]]]
         self._idle = defaultdict(deque)
         self._closed = False

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from trilogue.domain.messages import Alert, Format, Incoming, Media, Origin, Quote
+from trilogue.domain.messages import Alert, Format, Incoming, Kind, Media, Origin, Quote
 from trilogue.transports.loose import Loose
 
 # Edits and reactions are not asked for: neither is something to answer.
@@ -44,7 +44,7 @@ def translate(update: Loose, bot: Bot, now: float) -> Incoming | None:
     return Incoming(
         conversation=chat["id"].id,
         thread=message["message_thread_id"].id if message["is_topic_message"] else "",
-        kind="direct" if chat["type"].text == "private" else "group",
+        kind=_kind(chat),
         title=_name(chat),
         id=message_id(message) or f"update-{update['update_id'].id}",
         sender_id=sender["id"].id,
@@ -83,6 +83,11 @@ def message_id(message: Loose) -> str | None:
     """None for ephemeral and deferred messages, which all have the id 0."""
     found = message["message_id"].id
     return None if found in ("", "0") else found
+
+
+def _kind(chat: Loose) -> Kind:
+    is_shared = chat["type"].text not in ("private", "") or chat["id"].id.startswith("-")
+    return "group" if is_shared else "direct"
 
 
 def _sender(message: Loose) -> Loose:
