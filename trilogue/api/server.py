@@ -12,6 +12,8 @@ import structlog
 import trio
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from trilogue.domain.errors import first_cause
+
 from .access import origin_of
 
 log = structlog.get_logger(__name__)
@@ -46,16 +48,10 @@ async def serve(
             await hypercorn.trio.serve(cast(Any, _lingering(app)), config, shutdown_trigger=until)
         except* Exception as errors:
             # Hypercorn lets a fault in one connection end the server. Chats must not end with it.
-            log.error("API server restarted", error=_type_of(errors))
+            log.error("API server restarted", error=type(first_cause(errors)).__name__)
             await trio.sleep(_RESTART_DELAY)
         else:
             return
-
-
-def _type_of(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return type(error).__name__
 
 
 def _lingering(app: ASGIApp) -> ASGIApp:

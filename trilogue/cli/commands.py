@@ -25,7 +25,7 @@ def demo() -> None:
 
     from .demo import run
 
-    trio.run(run)
+    trio.run(run, restrict_keyboard_interrupt_to_checkpoints=True)
 
 
 @app.command(sort_key=2)

@@ -4,12 +4,11 @@ import contextlib
 import fcntl
 import json
 import os
-import secrets
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.storage.folder import lasting_secret, unusable, write_private
 
 _SHORTEST_TOKEN = 16
 
@@ -35,10 +34,8 @@ def admin_token(folder: Path) -> str:
     """The token, which is made on the first start. Deleting its file replaces it."""
     path = folder / "admin.token"
     with _explained(folder):
-        if not path.exists():
-            _write_private(path, secrets.token_urlsafe(32))
+        token = lasting_secret(path)
         path.chmod(0o600)
-        token = path.read_text("ascii", errors="replace").strip()
     if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
         message = f"{path} does not hold a usable token. Delete it to get a new one."
         raise TrilogueError(Code.DATA_DIR_UNUSABLE, message)
@@ -48,16 +45,7 @@ def admin_token(folder: Path) -> str:
 def announce(folder: Path, url: str, token: str) -> None:
     facts = {"url": url, "token": token, "pid": os.getpid()}
     with _explained(folder):
-        _write_private(folder / "runtime.json", json.dumps(facts))
-
-
-def _write_private(path: Path, text: str) -> None:
-    """The file is mode 0600 from its first byte, and appears whole or not at all."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    with open(descriptor, "w") as file:
-        print(text, file=file, flush=True)
-        os.fsync(descriptor)
-    os.replace(draft, path)
+        write_private(folder / "runtime.json", json.dumps(facts))
 
 
 @contextlib.contextmanager
@@ -65,11 +53,7 @@ def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except BlockingIOError:
-        problem = "is in use by another Trilogue. Stop that one, or choose another data_dir."
-    except FileExistsError:
-        problem = "cannot be made, because a file has that name."
-    except OSError as error:
-        problem = f"cannot be used ({error.strerror})."
-    else:
-        return
-    raise TrilogueError(Code.DATA_DIR_UNUSABLE, f"The data folder {folder} {problem}")
+        message = f"The data folder {folder} is in use by another Trilogue: stop that one first."
+        raise TrilogueError(Code.DATA_DIR_UNUSABLE, message) from None
+    except (OSError, UnicodeError) as error:
+        raise unusable(folder, error) from None

@@ -28,8 +28,8 @@ async def run() -> None:
     platform, cupboard = Platform(), Cupboard()
     transcript.title(
         "Trilogue: the Looking-Glass Tea Shop",
-        "The customers, the model and the platform are scripted. The runtime is the real one, "
-        "and each checked line is read back from it.",
+        "The customers, the model and the platform are scripted.\n"
+        "The runtime is the real one, and each checked line is read back from it.",
     )
     with tempfile.TemporaryDirectory(prefix="trilogue-demo-") as folder:
         async with open_runtime(

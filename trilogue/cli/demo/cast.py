@@ -38,6 +38,8 @@ class Cupboard:
 def shop_assistant(request: ModelRequest) -> AssistantMessage:
     """Stands in for a model. Like one, it knows only what the request holds."""
     heard = " ".join(m.text for m in request.messages if isinstance(m, UserMessage))
+    if "mend it" in heard:
+        return send("Tea time it is. Our watchmaker will be expecting you.")
     if not (teas := re.findall("Earl Grey|chamomile", heard)):
         return send("Butter is excellent for watches. Try some more!")
     if not any(isinstance(m, ToolResult) and teas[-1] in m.text for m in request.messages):

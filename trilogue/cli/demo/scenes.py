@@ -39,12 +39,12 @@ async def a_correction(
     heard = next((n for n, e in enumerate(log) if correction in e.entry.get("text", "")), len(log))
     out.check(
         steps[:heard] == ["user", "assistant", "tool"] and steps.count("end") == 1,
-        "The correction entered the same turn, right after the tool's result.",
+        "The correction joined the turn after the tool's result.",
         "session_log",
     )
     out.check(
         ["chamomile" in reply.text for reply in (await outbox()).items] == [True],
-        "Two messages got one reply, and it is about the right tea.",
+        "Two messages got one reply, about the right tea.",
         "outbox_list",
     )
 
@@ -59,26 +59,28 @@ async def a_takeover(runtime: Operations, platform: Platform, out: Transcript) -
     await _write(platform, out, "Hatter", "Your butter has stopped my watch!")
     (queued,) = await _until(outbox, lambda r: r.state == "pending" and r.attempts > 0)
     await out.aside(f'The agent writes "{queued.text}"')
-    await out.aside("A rate limit holds that back. The operator reads it, and pauses the chat.")
+    await out.aside("A rate limit holds it back. The operator sees it, and pauses.")
     await handling(paused=True)
     (revoked,) = (await outbox()).items
     out.check(
         (revoked.state, revoked.reason) == ("pre-send-failed", "handling-paused"),
-        f"The reply is revoked: {revoked.state}, {revoked.reason}.",
+        f"Revoked: {revoked.state}, {revoked.reason}.",
         "outbox_list",
     )
 
     platform.limited = False
-    await out.aside("The limit lifts. The operator answers in person, then resumes the agent.")
+    await out.aside("The limit lifts. The operator answers in person, then resumes.")
     apology = "We are sorry. Bring the watch in, and we will mend it."
     await runtime.manual_send(account=ACCOUNT, conversation="hatter", text=apology)
-    await handling(paused=False)
     messages = await _until(history, lambda message: message.sender.is_operator)
     await out.says("Operator", messages[-1].text)
+    await handling(paused=False)
+    await _write(platform, out, "Hatter", "Thank you. At tea time, then?")
+    messages = await _until(history, lambda message: message.sender.kind == "ai")
+    await out.says("Agent", messages[-1].text)
     out.check(
-        [message.sender.kind for message in messages] == ["external", "human-console"]
-        and platform.texts("hatter") == [apology],
-        "The Hatter got the operator's answer, and nothing else.",
+        queued.text not in [*platform.texts("hatter"), *(message.text for message in messages)],
+        "The agent is back, and its revoked reply never left.",
         "history_list",
     )
 
