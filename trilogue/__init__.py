@@ -1,1 +1,63 @@
-"""Trilogue."""
+"""AI agents on chat accounts, with a person able to step in at any moment.
+
+The public names load when first used, so that the command line and the wire types start quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .actors.holds import Holds as Holds
+    from .actors.opening import open_runtime as open_runtime
+    from .actors.policies import Policy as Policy
+    from .actors.runtime import Runtime as Runtime
+    from .agents.http_tool import HttpTool as HttpTool
+    from .agents.model import Model as Model
+    from .agents.model import ModelError as ModelError
+    from .agents.model import ModelRequest as ModelRequest
+    from .agents.preset import Preset as Preset
+    from .agents.tool import ToolContext as ToolContext
+    from .agents.tool import ToolError as ToolError
+    from .agents.turn import Turn as Turn
+    from .api.http import asgi_app as asgi_app
+    from .domain.accounts import Account as Account
+    from .domain.entries import AssistantMessage as AssistantMessage
+    from .domain.entries import ToolCall as ToolCall
+    from .domain.errors import RuntimeFailed as RuntimeFailed
+    from .domain.errors import TrilogueError as TrilogueError
+    from .domain.messages import Chat as Chat
+    from .domain.messages import Message as Message
+    from .domain.routes import Route as Route
+    from .domain.settings import Limits as Limits
+    from .domain.settings import Workspace as Workspace
+
+_HOMES = {
+    "actors.holds": ["Holds"],
+    "actors.opening": ["open_runtime"],
+    "actors.policies": ["Policy"],
+    "actors.runtime": ["Runtime"],
+    "agents.http_tool": ["HttpTool"],
+    "agents.model": ["Model", "ModelError", "ModelRequest"],
+    "agents.preset": ["Preset"],
+    "agents.tool": ["ToolContext", "ToolError"],
+    "agents.turn": ["Turn"],
+    "api.http": ["asgi_app"],
+    "domain.accounts": ["Account"],
+    "domain.entries": ["AssistantMessage", "ToolCall"],
+    "domain.errors": ["RuntimeFailed", "TrilogueError"],
+    "domain.messages": ["Chat", "Message"],
+    "domain.routes": ["Route"],
+    "domain.settings": ["Limits", "Workspace"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+
+if not TYPE_CHECKING:  # A type checker would take every misspelt name for a lazy one.
+    __all__ = sorted(_HOME_OF)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOME_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -9,6 +9,7 @@ import msgspec
 from trilogue.domain.shapes import duration
 
 from .model import Model
+from .turn import Turn
 
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 
@@ -40,6 +41,6 @@ class Preset(PresetOptions):
 
     model: str | Model | None = None
     """Text such as "openai:NAME" or "anthropic:NAME", or an object that answers in process."""
-    agent: Callable[[Any], Awaitable[str | None]] | None = None
+    agent: Callable[[Turn], Awaitable[str | None]] | None = None
     tools: Sequence[Any] = ()
     """Python functions and `HttpTool`s."""

@@ -9,7 +9,9 @@ from .shapes import storable
 
 Trigger = Literal["direct", "mention", "every-n", "fixed-interval", "operator"]
 
-Result = Literal["answered", "silent", "handed-off", "paused", "unanswered", "failed"]
+Result = Literal[
+    "answered", "silent", "handed-off", "paused", "undelivered", "unanswered", "failed"
+]
 
 
 @attrs.frozen

@@ -48,6 +48,13 @@ class RuntimeFailed(TrilogueError):
         super().__init__(Code.RUNTIME_FAILED, message)
 
 
+def first_cause(error: BaseException) -> BaseException:
+    """The first real exception inside any groups that nurseries have wrapped it in."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 def suggest(wrong: str, known: Iterable[str]) -> str:
     """A sentence that points from a mistyped name to the nearest known one, or lists them all."""
     names = sorted(known)

@@ -1,12 +1,58 @@
-"""The outbox's rows."""
+"""The outbox's rows, and every move from one state to the next.
 
+pending -> dispatching -> sent | confirmed-failed | result-unknown
+   |  ^________|  |                                      |
+   v              v                                      v  (its echo arrives)
+   pre-send-failed                                      sent
+"""
+
+from enum import StrEnum
 from typing import Literal
 
 import attrs
 
+from .accounts import Setup
+from .scopes import Flag, Scope, generation_key
+from .sends import Outcome, Refused, Retry, Sent, Unknown
+
 State = Literal[
     "pending", "dispatching", "sent", "pre-send-failed", "confirmed-failed", "result-unknown"
 ]
+
+DEDUP_WINDOW = 3600.0
+_LONGEST_BACKOFF = 60.0
+
+
+class Reason(StrEnum):
+    """Why the runtime itself kept a reply from the platform."""
+
+    ACCOUNT_UNAVAILABLE = "account-unavailable"
+    ACCOUNT_PAUSED = "account-paused"
+    ROUTE_CHANGED = "route-changed"
+    HANDLING_PAUSED = "handling-paused"
+    OPERATOR_REPLIED = "operator-replied"
+    POLICY_REFUSED = "policy-refused"
+    EXPIRED = "expired"
+
+
+@attrs.frozen
+class Withheld:
+    """An attempt that the runtime stopped before its first byte."""
+
+    reason: Reason
+
+
+@attrs.frozen
+class Fence:
+    """What an automated reply was written under. It is void once any of this has moved."""
+
+    generation: str
+    epoch: int
+    heard: int
+    """The agent had seen every operator's message up to this `seq`."""
+    controller: str | None = None
+    is_notice: bool = False
+    """A handoff's notice, which may cross the pause that the handoff made."""
 
 
 @attrs.frozen(kw_only=True)
@@ -26,3 +72,135 @@ class Delivery:
     """The platform's id for each part sent so far."""
     attempts: int
     created_at: float
+
+
+@attrs.define
+class Reply:
+    """One row of the outbox. One without a fence is the operator's own."""
+
+    scope: int
+    request_id: str
+    actor: str
+    text: str
+    parts: tuple[str, ...]
+    reply_to: str | None
+    fence: Fence | None
+    created_at: float = 0.0
+    state: State = "pending"
+    reason: str | None = None
+    attempts: int = 0
+    message_ids: tuple[str, ...] = ()
+    dedup_domain: str | None = None
+    in_doubt: bool = False
+    """An earlier attempt at the current part may have arrived. Its repeats are deduplicated."""
+    id: int = 0
+
+    @property
+    def settled(self) -> bool:
+        return self.state not in ("pending", "dispatching")
+
+    @property
+    def sender(self) -> Literal["ai", "human-console"]:
+        return "ai" if self.fence else "human-console"
+
+    @property
+    def current_part(self) -> str:
+        return self.parts[len(self.message_ids)]
+
+    @property
+    def key(self) -> str:
+        # With the time, because a restored backup hands out the same row ids again.
+        return f"{self.id}.{len(self.message_ids)}.{self.created_at * 1e6:.0f}"
+
+    def delivery(self) -> Delivery:
+        return Delivery(
+            request_id=self.request_id,
+            text=self.text,
+            state=self.state,
+            reason=self.reason,
+            sender=self.sender,
+            actor=self.actor,
+            parts=len(self.parts),
+            message_ids=list(self.message_ids),
+            attempts=self.attempts,
+            created_at=self.created_at,
+        )
+
+
+def row_of(key: str) -> int | None:
+    """The id of the row that an idempotency key would belong to."""
+    head = key.partition(".")[0]
+    return int(head) if head.isdecimal() and len(head) < 19 else None
+
+
+def void_reason(fence: Fence | None, scope: Scope, setup: Setup | None) -> Reason | None:
+    """Why a reply may not leave now or ever. Asked at registration, at begin and at the wire."""
+    if setup is None or not setup.account.can_send:
+        return Reason.ACCOUNT_UNAVAILABLE
+    if fence is None:
+        return None
+    if setup.account.paused:
+        return Reason.ACCOUNT_PAUSED
+    route = setup.route_for(scope.kind, scope.conversation)
+    if route is None or generation_key(route, setup) != fence.generation:
+        return Reason.ROUTE_CHANGED
+    if scope.epoch != fence.epoch or (scope.paused and not fence.is_notice):
+        return Reason.HANDLING_PAUSED
+    if scope.operator_seq > fence.heard:
+        return Reason.OPERATOR_REPLIED
+    return None
+
+
+def is_too_late(reply: Reply, at: float, ttl: float, dedup_domain: str | None) -> bool:
+    """Whether an attempt at this time would be useless or, for a repeat, no longer safe."""
+    age = at - reply.created_at
+    unsafe = reply.in_doubt and (age > DEDUP_WINDOW or reply.dedup_domain != dedup_domain)
+    return unsafe or age > ttl
+
+
+def begin(reply: Reply, dedup_domain: str | None) -> None:
+    reply.state, reply.reason = "dispatching", None
+    reply.attempts += 1
+    reply.dedup_domain = dedup_domain
+
+
+def settle(reply: Reply, outcome: Outcome | Withheld) -> float:
+    """Move the reply on by one outcome. Returns how long its scope must now keep quiet."""
+    match outcome:
+        case Sent(message_id):
+            reply.message_ids += (message_id or reply.key,)
+            reply.in_doubt = False
+            if len(reply.message_ids) == len(reply.parts):
+                reply.state, reply.reason = "sent", None
+            elif reply.state != "result-unknown":  # An unknown part ended the message for good.
+                reply.state = "pending"
+        case Retry(reason, delay):
+            reply.state, reply.reason = "pending", reason
+            return _backoff(reply) if delay is None else delay
+        case Unknown(reason) if reply.dedup_domain:
+            reply.state, reply.reason, reply.in_doubt = "pending", reason, True
+            return _backoff(reply)
+        case Unknown(reason):
+            reply.state, reply.reason = "result-unknown", reason
+        case Refused(reason):
+            reply.state = "result-unknown" if reply.in_doubt else "confirmed-failed"
+            reply.reason = reason
+        case Withheld(reason):
+            reply.state = "result-unknown" if reply.in_doubt else "pre-send-failed"
+            reply.reason = reason.value
+    return 0.0
+
+
+def flag_for(reply: Reply) -> Flag | None:
+    """A reply that the operator's own act revoked needs no flag. Any other failure does."""
+    if reply.state == "result-unknown":
+        return Flag.SEND_UNKNOWN
+    overruled = reply.reason in (Reason.HANDLING_PAUSED, Reason.OPERATOR_REPLIED)
+    if reply.state in ("pre-send-failed", "confirmed-failed") and not overruled:
+        return Flag.SEND_FAILED
+    return None
+
+
+def _backoff(reply: Reply) -> float:
+    failures = reply.attempts - len(reply.message_ids)
+    return min(0.25 * 2.0 ** min(failures, 10), _LONGEST_BACKOFF)

@@ -32,6 +32,10 @@ class InScope:
     conversation: Name
     thread: Thread = ""
 
+    @property
+    def name(self) -> tuple[str, str, str]:
+        return self.account, self.conversation, self.thread
+
 
 @attrs.frozen(kw_only=True)
 class AccountList:

@@ -1,7 +1,7 @@
 """Routes, and the rules for which one decides a conversation."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import attrs
 import msgspec
@@ -96,13 +96,13 @@ def _problem(route: Route, batch_size: int) -> str | None:
     return None
 
 
-def settings_of(route: Route) -> dict[str, object]:
+def settings_of(route: Route) -> dict[str, Any]:
     return {field.name: getattr(route, field.name) for field in attrs.fields(Route)}
 
 
-def revise(record: RouteRecord, changes: Mapping[str, object]) -> RouteRecord:
+def revise(record: RouteRecord, changes: Mapping[str, Any]) -> RouteRecord:
     """The record after an edit. An edit that changes nothing returns the record itself."""
-    edited = attrs.evolve(record, **changes)  # type: ignore[arg-type]
+    edited = attrs.evolve(record, **changes)
     if edited == record:
         return record
     lasts = all(getattr(edited, name) == getattr(record, name) for name in _GENERATION_FIELDS)

@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Mapping
 
-from .errors import Code, TrilogueError
+from .errors import Code, TrilogueError, first_cause
 
 _SHORTEST_REDACTED = 6  # A placeholder key such as "x" would otherwise mangle every message.
 
@@ -52,8 +52,7 @@ class Secrets:
 
     def describe(self, error: BaseException) -> dict[str, str]:
         """Log fields for an exception. Not `exc_info`: log renderers may print local variables."""
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        error = first_cause(error)
         return {
             "error": self.redact(f"{type(error).__name__}: {error}")[:500],
             "stack": "".join(traceback.format_tb(error.__traceback__, limit=-8)),

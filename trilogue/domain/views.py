@@ -65,7 +65,7 @@ class SessionStatus:
     generation: int
     current: bool
     workspace: str
-    preset: str
+    preset: str | None
     route_id: str
     account: str
     kind: Kind

@@ -59,11 +59,9 @@ class MemoryTransport:
 
     def say(self, conversation: str, text: str, **fields: Any) -> Incoming:
         """Write to the account as a counterpart. `fields` override those of `Incoming`."""
-        fields = {
-            "id": self.new_id(),
-            "sender_id": conversation,
-            "occurred_at": self._now(),
-        } | fields
+        fields.setdefault("id", self.new_id())
+        fields.setdefault("sender_id", conversation)
+        fields.setdefault("occurred_at", self._now())
         message = Incoming(conversation=conversation, text=text, **fields)
         self.deliver(message)
         return message
@@ -108,7 +106,7 @@ class MemoryTransport:
         await authorize()
         self.sent.append(message)
         self._unread[message.conversation].append(message.text)
-        if reader := self._readers.pop(message.conversation, None):
+        if (reader := self._readers.pop(message.conversation, None)) is not None:
             reader.set()
         return Sent(self.new_id())
 

@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol
 
 from trilogue.domain.accounts import Identity, Plan
+from trilogue.domain.errors import first_cause
 from trilogue.domain.messages import Page
+from trilogue.domain.secrets import Secrets
 from trilogue.domain.sends import Outcome, Outgoing
 
 Authorize = Callable[[], Awaitable[None]]
@@ -24,6 +26,14 @@ class TransportError(Exception):
 
 class Unauthorized(TransportError):
     """The platform rejects the credentials. This is not retried."""
+
+
+def describe_fault(error: BaseException, secrets: Secrets) -> str:
+    """What may be shown of an exception that came out of a transport."""
+    error = first_cause(error)
+    if isinstance(error, TransportError):
+        return secrets.redact(str(error))
+    return f"The transport failed ({type(error).__name__})"
 
 
 class Inbox(Protocol):

@@ -35,7 +35,7 @@ class _Carrier(httpx2.AsyncBaseTransport):
 
     def __init__(self, credentials: Mapping[str, str]) -> None:
         self._credentials = credentials
-        self._http = HttpClient()
+        self._http = HttpClient(max_connections=4096)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         headers = {name: request.headers[name] for name in _FORWARDED if name in request.headers}

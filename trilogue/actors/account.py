@@ -1,0 +1,162 @@
+"""The account actor: keeps one account's listener in step with its setup, and hosts its scopes."""
+
+import functools
+from collections.abc import Callable
+
+import trio
+
+from trilogue.domain.accounts import ListenerStatus, Plan, Setup, plan_for
+from trilogue.domain.scopes import Flag, Scope, ScopeName
+from trilogue.domain.triggers import next_due
+from trilogue.storage import replies, scopes, sessions
+from trilogue.storage.writes import handling, sending
+from trilogue.supervision import Crash, Mailbox, Registry, Supervisor, Timers, open_supervisor
+from trilogue.transports import Connection
+
+from .context import AccountContext, Services
+from .listener import RECONNECT, Listener
+from .scope import ScopeActor
+
+_REVIEW_CHUNK = 500
+
+
+class AccountActor:
+    def __init__(
+        self,
+        services: Services,
+        setup: Setup,
+        connection: Connection,
+        listener: Listener,
+        is_leased: Callable[[], bool],
+    ) -> None:
+        self.name = setup.account.name
+        self.connection = connection
+        self.listener = listener
+        self._services, self._is_leased = services, is_leased
+        self._timers = Timers(self._wake_scope, services.world.now)
+        self._context = AccountContext(connection, self._timers, setup)
+        self._scopes = Registry(
+            "scopes",
+            functools.partial(ScopeActor, services, self._context),
+            idle_after=services.limits.idle_after,
+            on_crash=self._scope_crashed,
+        )
+        self._bell = Mailbox[None](1)
+        self._verified = False
+        self._following: Plan | None = None
+
+    @property
+    def quiet(self) -> bool:
+        return all(actor.idle for actor in self._scopes.actors())
+
+    async def run(self) -> None:
+        store = self._services.store
+        await store.flush()  # A predecessor's parting writes come first.
+        for scope_id in store.read(replies.unsettled_scopes, self.name):
+            await store.write(sending.rescue, scope_id)
+        async with open_supervisor(self.name) as children:
+            # Until the credentials are checked they may be another identity's: nothing may run.
+            while not self._verified:
+                await self._seek_verification(children)
+                await self._bell.receive()
+            await children.stop("verifier")
+            children.start("scopes", self._host_scopes)
+            children.start("timers", self._timers.run)
+            while True:
+                await self._follow_plan(children)
+                await self._bell.receive()
+                await self._review()
+
+    def notice_setup(self, setup: Setup) -> None:
+        self._context.setup = setup
+        for actor in self._scopes.actors():
+            actor.wake()
+        self.reconsider()
+
+    def notice_scope(self, scope: Scope) -> None:
+        actor = self._scopes.get(scope.id)
+        if actor is not None:
+            if scope.has_work:
+                self._scopes.summon(scope.id)  # It counts as use, which puts off retirement.
+            actor.notice(scope)
+        elif scope.has_work:
+            self._schedule(scope)
+
+    def notice_hold(self, name: ScopeName) -> None:
+        if scope := self._services.store.read(scopes.find, *name):
+            self._wake_scope(scope.id)
+
+    def reconsider(self) -> None:
+        self._bell.offer(None)
+
+    def release(self, scope_id: int) -> None:
+        """An operator has acted on the scope, so lift its quarantine if it is in one."""
+        self._scopes.release(scope_id)
+        self._wake_scope(scope_id)
+
+    def drain(self) -> None:
+        """Stop listening and start no more turns. Those that are running go on."""
+        self._context.draining = True
+        self.reconsider()
+
+    async def _seek_verification(self, children: Supervisor) -> None:
+        if self._context.setup.account.connection == "disconnected":
+            await children.stop("verifier")
+            self.listener.show(ListenerStatus("stopped", "manual"))
+        elif "verifier" not in children:
+            self.listener.show(ListenerStatus("starting"))
+            children.start("verifier", self._verify, RECONNECT)
+
+    async def _verify(self) -> None:
+        await self.listener.verify()
+        self._verified = True
+        self.reconsider()
+
+    async def _follow_plan(self, children: Supervisor) -> None:
+        setup = self._context.setup
+        wanted = "shutdown" if self._context.draining else plan_for(setup, self._is_leased())
+        if wanted == self._following and "listener" in children:
+            return
+        await children.stop("listener")
+        if isinstance(wanted, Plan):
+            self._following = wanted
+            self.listener.show(ListenerStatus("starting"))
+            children.start("listener", functools.partial(self.listener.listen, wanted), RECONNECT)
+        elif wanted == "authorization-required" and setup.account.authorization.reason:
+            self.listener.show(ListenerStatus("failed", setup.account.authorization.reason))
+        else:
+            self.listener.show(ListenerStatus("stopped", wanted))
+
+    async def _host_scopes(self) -> None:
+        async with trio.open_nursery() as nursery:
+            await nursery.start(self._scopes.run)
+            for scope_id in self._services.store.read(sessions.scopes_in_mid_turn, self.name):
+                self._wake_scope(scope_id)
+            await self._review()
+
+    async def _review(self) -> None:
+        """Give each scope that has work its actor, or a timer for when it will need one."""
+        after = 0
+        while batch := self._services.store.read(scopes.with_work, self.name, after, _REVIEW_CHUNK):
+            for scope in batch:
+                self._schedule(scope)
+            after = batch[-1].id
+            await trio.lowlevel.checkpoint()
+
+    def _schedule(self, scope: Scope) -> None:
+        due = next_due(scope, self._context.setup)
+        if due is None:
+            return
+        if due <= self._services.world.now():
+            self._wake_scope(scope.id)
+        else:
+            self._timers.set(scope.id, due)
+
+    def _wake_scope(self, scope_id: int) -> None:
+        if actor := self._scopes.summon(scope_id):
+            actor.wake()
+
+    def _scope_crashed(self, scope_id: int, crash: Crash) -> None:
+        if crash.decision == "quarantine":
+            detail = f"It kept crashing ({type(crash.error).__name__}). Resolve it to try again."
+            self._services.store.post(handling.flag, scope_id, Flag.QUARANTINED, detail)

@@ -1,0 +1,71 @@
+"""Finds the mistakes in a runtime's settings before anything is stored or sent."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from trilogue.agents.roster import Roster
+from trilogue.domain import routes as route_rules
+from trilogue.domain.accounts import Account
+from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.routes import Route
+from trilogue.domain.secrets import Secrets
+from trilogue.domain.settings import Limits, Workspace
+from trilogue.domain.shapes import build
+from trilogue.transports.registry import TransportRegistry, read_options
+
+
+@contextlib.contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Say where the block's error is, outermost place first."""
+    try:
+        yield
+    except TrilogueError as error:
+        raise TrilogueError(Code.CONFIG_INVALID, f"{place}: {error.message}") from None
+
+
+def check_accounts(
+    accounts: Mapping[str, Account], registry: TransportRegistry, secrets: Secrets
+) -> None:
+    for name, account in accounts.items():
+        with blaming(f"account {name!r}"):
+            if not 0 < len(name) <= 256:
+                raise TrilogueError(Code.INVALID, "A name has 1 to 256 characters.")
+            if transport := registry.get(account.platform):
+                read_options(transport, account.options, secrets)
+
+
+def checked_routes(
+    routes: Sequence[Route], accounts: Mapping[str, Account], roster: Roster, limits: Limits
+) -> list[Route]:
+    if roster.default_preset is not None:
+        with blaming("default_preset"):
+            roster.agent(None)
+    checked: dict[tuple[str, str, str], Route] = {}
+    for number, given in enumerate(routes, 1):
+        with blaming(f"route {number}"):
+            route = build(Route, route_rules.settings_of(given))
+            route_rules.validate(route, limits.admission_batch_size)
+            if route.account not in accounts:
+                hint = suggest(route.account, accounts)
+                raise TrilogueError(Code.INVALID, f"There is no account {route.account!r}. {hint}")
+            if checked.setdefault((route.account, route.kind, route.target), route) is not route:
+                raise TrilogueError(Code.INVALID, "An earlier route has the same kind and target.")
+            roster.agent(route.preset)
+            roster.check_workspace(route.workspace)
+    return list(checked.values())
+
+
+async def check_workspaces(
+    workspaces: Mapping[str, Workspace], roster: Roster, data_dir: Path
+) -> None:
+    for name, workspace in workspaces.items():
+        with blaming(f"workspace {name!r}"):
+            if workspace.folder and _contains(workspace.folder, data_dir):
+                problem = "Its folder contains the data folder, which its agents must not read."
+                raise TrilogueError(Code.INVALID, problem)
+            await roster.lease(name)
+
+
+def _contains(folder: Path | str, path: Path) -> bool:
+    return path.resolve().is_relative_to(Path(folder).resolve())

@@ -1,0 +1,84 @@
+"""The generation actor: runs one session's turns, each from its first input to its stored end."""
+
+import structlog
+
+from trilogue.agents.log import INTERRUPTED, SessionLog
+from trilogue.agents.protocol import Agent
+from trilogue.domain.entries import TurnEnd
+from trilogue.domain.errors import StoreUnavailable, TrilogueError
+from trilogue.domain.scopes import Flag, GenerationRecord
+from trilogue.domain.turns import OpenTurn
+from trilogue.storage import sessions
+from trilogue.storage.writes import admission
+
+from .context import ScopeContext
+from .courier import Courier
+from .live_turn import LiveTurn
+
+_log = structlog.get_logger("trilogue")
+
+
+class Generation:
+    """It has a task only during a turn. Between turns it is just the log, kept warm."""
+
+    __slots__ = ("_context", "_courier", "_log", "record")
+
+    def __init__(self, context: ScopeContext, courier: Courier, record: GenerationRecord) -> None:
+        self.record = record
+        self._context, self._courier = context, courier
+        self._log: SessionLog | None = None
+
+    async def run_turn(self, resumed: OpenTurn | None) -> None:
+        """Finish the turn that a crash left open, or else begin one with the input that is due."""
+        context, record = self._context, self.record
+        roster, private = context.services.roster, context.scope.prompts > 0
+        try:
+            agent, preset = roster.agent(record.preset)
+            workspace = await roster.lease(record.workspace)
+        except TrilogueError as error:
+            await self._fail_setup(resumed, private, error.message)
+            return
+        log = self._log = self._log or self._load_log(agent.remembers, resumed)
+        scope = context.scope
+        state = resumed or OpenTurn(
+            record.session, log.next_position, scope.epoch, scope.operator_seq
+        )
+        turn = LiveTurn(context, self._courier, record, state, log, preset, workspace)
+        if not resumed and not await turn.steer(chat=not private, private=private):
+            return
+        with turn.deadline:
+            end = await self._run_agent(agent, turn)
+        if turn.deadline.cancelled_caught:
+            end = log.progress.end("failed", f"The turn took more than {preset.turn_timeout:g} s.")
+        await self._end(log, end)
+
+    async def _run_agent(self, agent: Agent, turn: LiveTurn) -> TurnEnd:
+        try:
+            return await agent.run_turn(turn)
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            described = self._context.services.secrets.describe(error)
+            _log.error("agent failed", turn=turn.id, **described)
+            return turn.log.progress.end("failed", described["error"])
+
+    async def _fail_setup(self, resumed: OpenTurn | None, private: bool, detail: str) -> None:
+        if resumed:
+            log = self._load_log(False, resumed)
+            await self._end(log, log.progress.end("failed", detail))
+        else:
+            store, scope_id = self._context.services.store, self.record.scope
+            await store.write(admission.give_up, scope_id, Flag.AGENT_FAILED, detail, private)
+
+    async def _end(self, log: SessionLog, end: TurnEnd) -> None:
+        log.close_calls(INTERRUPTED)
+        log.add(end)
+        await self._context.services.store.write(sessions.end_turn, self.record, log.unsaved, end)
+        log.unsaved = []
+
+    def _load_log(self, remembers: bool, resumed: OpenTurn | None) -> SessionLog:
+        session = self.record.session
+        if not resumed and self._context.scope.session != session:
+            return SessionLog((), remembers)
+        stored = self._context.services.store.read(sessions.load, session, remembers, resumed)
+        return SessionLog(stored, remembers)

@@ -1,0 +1,107 @@
+"""Operations on accounts and routes."""
+
+from typing import Any
+
+import attrs
+import msgspec
+
+from trilogue.domain import requests
+from trilogue.domain.accounts import AccountRecord
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.routes import Route, RouteRecord
+from trilogue.domain.shapes import build
+from trilogue.domain.views import AccountStatus, Listing
+from trilogue.storage import scopes, setups
+from trilogue.storage.writes import configuring
+from trilogue.transports import TransportError
+
+from ..account import AccountActor
+from .call import Call
+
+
+async def account_list(call: Call, request: requests.AccountList) -> Listing[AccountStatus]:
+    records = call.services.store.read(setups.accounts)
+    return Listing([await status_of(call, record) for record in records])
+
+
+async def account_set(call: Call, request: requests.AccountSet) -> Any:
+    return await call.change(request.operation_id, configuring.set_account, request, urgent=True)
+
+
+async def account_refresh(call: Call, request: requests.AccountRefresh) -> AccountStatus:
+    store = call.services.store
+    store.read(setups.get, request.account)
+    try:
+        await running(call, request.account).listener.refresh()
+    except TransportError as error:
+        problem = f"The platform could not be asked: {error}."
+        raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, problem) from None
+    return await status_of(call, store.read(setups.get, request.account).account)
+
+
+async def route_list(call: Call, request: requests.RouteList) -> Listing[RouteRecord]:
+    if request.account:
+        call.services.store.read(setups.get, request.account)
+    return Listing(call.services.store.read(setups.routes, request.account))
+
+
+async def route_create(call: Call, request: requests.RouteCreate) -> Any:
+    _check_names(call, request.workspace, request.preset)
+    return await call.change(request.operation_id, configuring.create_route, request)
+
+
+async def route_save(call: Call, request: requests.RouteSave) -> Any:
+    editable = attrs.fields_dict(Route)
+    changes = {
+        name: value
+        for name, value in attrs.asdict(request).items()
+        if name in editable and value is not msgspec.UNSET
+    }
+    build(Route, {"account": "any", "kind": "group", **changes})  # Names a value that is malformed.
+    _check_names(call, None, changes.get("preset"))
+    return await _edit(call, request, None, changes)
+
+
+async def route_rebind(call: Call, request: requests.RouteRebind) -> Any:
+    _check_names(call, request.to, None)
+    return await _edit(call, request, request.workspace, {"workspace": request.to})
+
+
+async def route_delete(call: Call, request: requests.RouteDelete) -> Any:
+    return await _edit(call, request, request.workspace, None)
+
+
+async def status_of(call: Call, record: AccountRecord) -> AccountStatus:
+    oldest = await call.services.store.scan(scopes.oldest_trigger, record.name)
+    return AccountStatus(
+        **attrs.asdict(record, recurse=False),
+        listener=call.accounts.listener_status(record.name),
+        oldest_waiting_age=None if oldest is None else call.services.world.now() - oldest,
+    )
+
+
+def running(call: Call, account: str) -> AccountActor:
+    if actor := call.accounts.get(account):
+        return actor
+    reason = call.accounts.listener_status(account).reason
+    raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, f"The account is not running ({reason}).")
+
+
+async def _edit(
+    call: Call,
+    request: requests.RouteSave | requests.RouteRebind | requests.RouteDelete,
+    workspace: str | None,
+    changes: dict[str, Any] | None,
+) -> Any:
+    arguments = request.id, request.revision, workspace, changes, call.declared_in
+    return await call.change(request.operation_id, configuring.edit_route, *arguments)
+
+
+def _check_names(call: Call, workspace: str | None, preset: str | None) -> None:
+    try:
+        if workspace:
+            call.services.roster.check_workspace(workspace)
+        if preset:
+            call.services.roster.agent(preset)
+    except TrilogueError as error:
+        raise TrilogueError(Code.ROUTE_INVALID, error.message) from None

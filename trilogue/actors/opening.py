@@ -1,0 +1,136 @@
+"""Starting a runtime from its settings, and stopping it in order."""
+
+import contextlib
+import functools
+import os
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import apsw
+import structlog
+import trio
+
+from trilogue.agents.preset import Preset
+from trilogue.agents.roster import Roster
+from trilogue.domain.accounts import Account
+from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, first_cause
+from trilogue.domain.routes import Route
+from trilogue.domain.secrets import Secrets
+from trilogue.domain.settings import Limits, Workspace, World
+from trilogue.storage import database, folder
+from trilogue.storage.store import Store
+from trilogue.storage.writes import configuring
+from trilogue.supervision import Crash, Escalated, RestartPolicy, open_supervisor
+from trilogue.transports import Transport, TransportError
+from trilogue.transports.registry import TransportRegistry
+
+from . import checking
+from .accounts import KEEP_TRYING, Accounts
+from .context import Services
+from .holds import Holds
+from .outcomes import Outcomes
+from .policies import Policies, Policy
+from .runtime import Runtime
+
+_log = structlog.get_logger("trilogue")
+
+_CONTACT_WAIT = 3.0
+_FLUSH_WAIT = 1.0
+
+
+@contextlib.asynccontextmanager
+async def open_runtime(
+    data_dir: str | os.PathLike[str],
+    *,
+    accounts: Mapping[str, Account] = {},
+    routes: Sequence[Route] = (),
+    presets: Mapping[str, Preset] = {},
+    default_preset: str | None = None,
+    workspaces: Mapping[str, Workspace] = {},
+    transports: Iterable[Transport] = (),
+    policies: Mapping[str, Policy] = {},
+    holds: Holds | None = None,
+    limits: Limits | None = None,
+    world: World | None = None,
+    declared_in: str = "the program's settings",
+) -> AsyncIterator[Runtime]:
+    """Run Trilogue for the length of a block. It opens no port and touches no signal.
+
+    Entering raises `TrilogueError` for bad settings or a data folder that is in use. Leaving lets
+    running turns and sends finish, within `limits.drain_timeout`. If the runtime cannot go on, the
+    block is cancelled and raises `RuntimeFailed`.
+    """
+    path, limits, world = Path.cwd() / data_dir, limits or Limits(), world or World()
+    secrets, registry = Secrets(world.environ), TransportRegistry(transports)
+    async with contextlib.AsyncExitStack() as stack:
+        with checking.blaming(declared_in):
+            roster = Roster(presets, default_preset, workspaces, secrets, world)
+            stack.push_async_callback(_close, roster)
+            checking.check_accounts(accounts, registry, secrets)
+            routes = checking.checked_routes(routes, accounts, roster, limits)
+            await checking.check_workspaces(workspaces, roster, path)
+        stack.enter_context(folder.claim(path))
+        try:
+            digest_key = folder.lasting_secret(path / "receipts.key").encode()
+            store = Store(path / database.FILE_NAME, world, limits)
+        except (OSError, apsw.Error) as error:
+            raise folder.unusable(path, error) from None
+        stack.callback(store.close)
+        services = Services(
+            store=store,
+            world=world,
+            limits=limits,
+            secrets=secrets,
+            roster=roster,
+            policies=Policies(policies, secrets),
+            holds=holds or Holds(),
+            outcomes=Outcomes(store, world),
+        )
+        running = Accounts(services, registry, {name: a.platform for name, a in accounts.items()})
+        store.on_commit = running.on_commit
+        stack.enter_context(services.holds.observed_by(running.on_hold))
+        stack.enter_context(_escalation_as_failure(secrets))
+        on_crash = functools.partial(_log_crash, secrets)
+        supervisor = await stack.enter_async_context(open_supervisor("runtime", on_crash=on_crash))
+
+        supervisor.start("store", store.run, RestartPolicy(budget=0))
+        await store.write(configuring.declare, accounts, routes)
+        supervisor.start("accounts", running.run, KEEP_TRYING)
+        try:
+            with trio.move_on_after(_CONTACT_WAIT):
+                await running.wait_for_contact()
+            yield Runtime(path, services, running, supervisor, declared_in, digest_key)
+        finally:
+            with trio.CancelScope(shield=True), contextlib.suppress(StoreUnavailable):
+                if not store.closed:
+                    with trio.move_on_after(limits.drain_timeout):
+                        await running.drain()
+                await supervisor.stop("accounts")
+                with trio.move_on_after(_FLUSH_WAIT):
+                    await store.flush()
+
+
+@contextlib.contextmanager
+def _escalation_as_failure(secrets: Secrets) -> Iterator[None]:
+    try:
+        yield
+    except Escalated as escalation:
+        cause = secrets.describe(escalation.__cause__ or escalation)["error"]
+        raise RuntimeFailed(
+            f"Trilogue stopped, as {escalation.path} failed: {cause}"
+        ) from escalation
+
+
+def _log_crash(secrets: Secrets, crash: Crash) -> None:
+    error = first_cause(crash.error)
+    if isinstance(error, StoreUnavailable):
+        if crash.path == "runtime/accounts":  # Every actor that was writing says the same.
+            _log.error("restarting from the store", reason=error.message)
+    elif not isinstance(error, TransportError):  # Those show as the listener's state.
+        fields = secrets.describe(error)
+        _log.error("actor crashed", actor=crash.path, decision=crash.decision, **fields)
+
+
+async def _close(roster: Roster) -> None:
+    with trio.move_on_after(_FLUSH_WAIT, shield=True):
+        await roster.aclose()

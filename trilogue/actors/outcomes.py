@@ -1,0 +1,51 @@
+"""Waiting for what becomes of a reply."""
+
+from trilogue.domain.outbox import Reply
+from trilogue.domain.settings import World
+from trilogue.storage import replies, scopes
+from trilogue.storage.store import Store
+from trilogue.supervision import Mailbox
+
+
+class _Watcher:
+    __slots__ = ("bell", "reply")
+
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+        self.bell = Mailbox[None](1)
+
+
+class Outcomes:
+    def __init__(self, store: Store, world: World) -> None:
+        self._store, self._world = store, world
+        self._watchers: dict[int, list[_Watcher]] = {}
+
+    def notice(self, reply: Reply) -> None:
+        for watcher in self._watchers.get(reply.scope, ()):
+            if watcher.reply.id == reply.id:
+                watcher.reply = reply
+                watcher.bell.offer(None)
+            elif reply.state == "pending":  # One ahead of it may have been told to wait.
+                watcher.bell.offer(None)
+
+    async def wait(self, reply: Reply) -> Reply:
+        """The reply once it is settled, or once its scope has to keep quiet for a while."""
+        watcher = _Watcher(reply)
+        watchers = self._watchers.setdefault(reply.scope, [])
+        watchers.append(watcher)
+        try:
+            while not self._has_stopped(watcher):
+                await watcher.bell.receive()
+            return watcher.reply
+        finally:
+            watchers.remove(watcher)
+            if not watchers:
+                del self._watchers[reply.scope]
+
+    def _has_stopped(self, watcher: _Watcher) -> bool:
+        if watcher.reply.state == "pending":
+            # Only a begun reply is sure not to have changed before the watch began.
+            watcher.reply = self._store.read(replies.get, watcher.reply.id) or watcher.reply
+        if watcher.reply.state == "pending":
+            return self._store.read(scopes.get, watcher.reply.scope).quiet_until > self._world.now()
+        return watcher.reply.settled

@@ -1,0 +1,93 @@
+"""Getting the model's next message: within its context window, and through passing failures."""
+
+from collections.abc import Sequence
+
+import attrs
+import structlog
+import trio
+
+from trilogue.domain.entries import AssistantMessage, Summary, UserMessage
+from trilogue.domain.output import clean_reply
+from trilogue.domain.settings import World
+from trilogue.domain.tokens import tokens
+from trilogue.supervision import Backoff
+
+from . import compaction
+from .model import ContextOverflow, Model, ModelError, ModelRequest, ToolSpec
+from .preset import PresetOptions
+from .prompt import SUMMARIZE
+from .protocol import TurnPort
+
+_log = structlog.get_logger("trilogue")
+
+_BACKOFF = Backoff(first=0.5, cap=30)
+_OVERFLOWS_ALLOWED = 4
+_SMALLEST_ROOM = 200
+
+
+class Interrupted(Exception):
+    """The scope was paused while the model was being waited for."""
+
+
+@attrs.frozen
+class Asker:
+    model: Model
+    options: PresetOptions
+    world: World
+
+    async def ask(
+        self, turn: TurnPort, system: str, tools: Sequence[ToolSpec], tools_size: int
+    ) -> AssistantMessage:
+        log, options = turn.log, self.options
+        window = options.context_window
+        free = window - (options.max_output_tokens or window // 8) - tokens(system) - tools_size
+        overflows = 0
+        while True:
+            room = max(min(free, log.room or free), _SMALLEST_ROOM)
+            if log.size > room:
+                await self._compact(turn, room)
+            messages = tuple(log.context.values())
+            try:
+                return await self._complete(
+                    turn, ModelRequest(system, messages, tools, options.max_output_tokens)
+                )
+            except ContextOverflow:
+                if (overflows := overflows + 1) > _OVERFLOWS_ALLOWED:
+                    raise
+                log.room = log.size * 2 // 3
+
+    async def _compact(self, turn: TurnPort, room: int) -> None:
+        context = turn.log.context
+        kept = compaction.positions_to_keep(context, room // 2)
+        dropped = [message for at, message in context.items() if at not in kept]
+        if not dropped:
+            return
+        material = UserMessage(compaction.transcript(dropped, room), "runtime")
+        request = ModelRequest(SUMMARIZE, (material,), (), self.options.max_output_tokens)
+        try:
+            answer = await self._complete(turn, request)
+        except ModelError:  # The turn can do without a summary, but not without the room.
+            answer = AssistantMessage()
+        text = compaction.summary_text(clean_reply(answer.text), room // 4)
+        turn.log.add(Summary(text, kept, answer.usage))
+        await turn.save()
+
+    async def _complete(self, turn: TurnPort, request: ModelRequest) -> AssistantMessage:
+        """Retry passing failures for as long as the turn's deadline leaves time for another try."""
+        timeout, failures = self.options.model_timeout, 0
+        while True:
+            try:
+                with trio.move_on_after(timeout):
+                    return await self.model.complete(request)
+                raise ModelError(f"The model gave no answer within {timeout:g} s.", passing=True)
+            except ModelError as error:
+                failures += 1
+                delay = max(error.retry_after or 0, _BACKOFF.delay(failures, self.world.chance))
+                if not error.passing or (
+                    trio.current_time() + delay >= trio.current_effective_deadline()
+                ):
+                    raise
+                _log.warning("model failed", cause=str(error), turn=turn.id, retry_in=delay)
+            await trio.sleep(delay)
+            if not await turn.proceed():
+                raise Interrupted

@@ -1,0 +1,63 @@
+"""Deciding what a full context keeps, and how the rest reads to the model that summarizes it."""
+
+from collections.abc import Iterable, Mapping
+
+from trilogue.domain.entries import AssistantMessage, ModelMessage, ToolResult, UserMessage
+from trilogue.domain.labels import RUNTIME, labelled
+from trilogue.domain.tokens import clip, tokens
+
+from .log import size_of
+
+_NO_SUMMARY = "Earlier messages were dropped to make room. im_query_history can still read them."
+
+
+def positions_to_keep(context: Mapping[int, ModelMessage], room: int) -> tuple[int, ...]:
+    """The latest input whatever its size, and as many of the latest whole steps as fit."""
+    latest_input = next((at for at in reversed(list(context)) if _is_input(context[at])), None)
+    kept = set() if latest_input is None else {latest_input}
+    room -= sum(size_of(context[at]) for at in kept)
+    step: list[int] = []
+    # The first message is an old summary, or the oldest there is: something must go.
+    for at in reversed(list(context)[1:]):
+        if at == latest_input:
+            continue
+        if (room := room - size_of(context[at])) < 0:
+            break
+        step.append(at)
+        if not isinstance(context[at], ToolResult):  # A result never stays without its call.
+            kept.update(step)
+            step.clear()
+    return tuple(sorted(kept))
+
+
+def transcript(messages: Iterable[ModelMessage], room: int) -> str:
+    """The messages as one text that fits. The first stays, since it may be an earlier summary."""
+    first, *rest = [clip(_line(message), room // 3) for message in messages]
+    room -= tokens(first)
+    latest = []
+    for line in reversed(rest):
+        if (room := room - tokens(line)) < 0:
+            break
+        latest.append(line)
+    return "\n".join([first, *reversed(latest)])
+
+
+def summary_text(summary: str, room: int) -> str:
+    if not summary:
+        return RUNTIME + _NO_SUMMARY
+    return clip(labelled(RUNTIME, f"A summary of this session so far:\n{summary}"), room)
+
+
+def _is_input(message: ModelMessage) -> bool:
+    return isinstance(message, UserMessage) and message.source != "runtime"
+
+
+def _line(message: ModelMessage) -> str:
+    if isinstance(message, AssistantMessage):
+        calls = [f"{call.name}({call.arguments})" for call in message.calls]
+        return labelled("[you] ", "\n".join([message.text, *calls]))
+    if isinstance(message, ToolResult):
+        return labelled("[tool result] ", message.text)
+    if message.source == "operator":
+        return labelled("[operator, privately] ", message.text)
+    return message.text

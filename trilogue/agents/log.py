@@ -1,0 +1,88 @@
+"""A session's log in memory: what the model sees of it, and where the open turn stands."""
+
+from collections.abc import Iterable
+
+from trilogue.domain.entries import (
+    AssistantMessage,
+    Entry,
+    ModelMessage,
+    Summary,
+    ToolResult,
+    TurnEnd,
+    UserMessage,
+)
+from trilogue.domain.tokens import tokens
+from trilogue.domain.turns import Progress
+
+_FRAMING = 4  # Tokens that a chat template spends on each message.
+
+
+class SessionLog:
+    """New entries ride along with the session's next write.
+
+    That is how a tool call and its intent, or a result and the turn's end, share a transaction.
+    """
+
+    __slots__ = (
+        "_remembers",
+        "context",
+        "next_position",
+        "progress",
+        "room",
+        "size",
+        "turn",
+        "unsaved",
+    )
+
+    def __init__(self, stored: Iterable[tuple[int, Entry]], remembers: bool) -> None:
+        self.context: dict[int, ModelMessage] = {}
+        """By position, in the order in which the model reads them."""
+        self.size = 0
+        """Of the context, in estimated tokens."""
+        self.room: int | None = None
+        """A size to stay under, learnt from a model that refused a larger one."""
+        self.turn: list[Entry] = []
+        self.progress = Progress()
+        self.unsaved: list[tuple[int, Entry]] = []
+        self.next_position = 0
+        self._remembers = remembers
+        for position, entry in stored:
+            self.note(position, entry)
+
+    def add(self, entry: Entry) -> None:
+        self.unsaved.append((self.next_position, entry))
+        self.note(self.next_position, entry)
+
+    def note(self, position: int, entry: Entry) -> None:
+        """Take in an entry that is already stored."""
+        self.next_position = position + 1
+        if isinstance(entry, TurnEnd):
+            self.turn, self.progress = [], Progress()
+            return
+        self.turn.append(entry)
+        self.progress.note(position, entry)
+        if not self._remembers:
+            return
+        if isinstance(entry, Summary):
+            kept = {at: self.context[at] for at in entry.kept if at in self.context}
+            self.context = {position: UserMessage(entry.text, "runtime"), **kept}
+            self.size = sum(map(size_of, self.context.values()))
+        else:
+            self.context[position] = entry
+            self.size += size_of(entry)
+
+    def close_calls(self, explanation: str) -> None:
+        """Give a result to each call that was cut off. A model refuses a log without them."""
+        for call in self.progress.open_calls:
+            self.add(ToolResult(call.id, explanation, failed=True))
+
+
+def size_of(message: ModelMessage) -> int:
+    size = _FRAMING + tokens(message.text)
+    if isinstance(message, AssistantMessage):
+        for call in message.calls:
+            size += 2 * _FRAMING + tokens(call.arguments)
+    return size
+
+
+INTERRUPTED = "This call was cut off before its result was recorded. It may have taken effect."

@@ -1,0 +1,167 @@
+"""The built-in agent: ask the model, run its tool calls, repeat.
+
+What to do next is read from the log each time round, so recovery needs no code of its own.
+"""
+
+import contextlib
+from collections.abc import Sequence
+
+import attrs
+import msgspec
+import structlog
+import trio
+
+from trilogue.domain.entries import ToolCall, ToolResult, TurnEnd, UserMessage
+from trilogue.domain.errors import suggest
+from trilogue.domain.secrets import Secrets
+from trilogue.domain.tokens import clip, tokens
+
+from .asking import Asker, Interrupted
+from .chat_tools import CHAT_TOOLS, ChatTools
+from .log import INTERRUPTED
+from .model import ModelError, ToolSpec
+from .prompt import REMINDERS, takeover
+from .protocol import TurnPort
+from .tool import Tool, ToolContext, ToolError
+from .workspace import Content
+
+_log = structlog.get_logger("trilogue")
+
+_MOST_CALLS = 32  # In one step.
+
+
+@attrs.frozen
+class _Kit:
+    """What the preset and one revision of a workspace give to every conversation."""
+
+    content: Content
+    instructions: str
+    tools: dict[str, Tool]
+    specs: tuple[ToolSpec, ...]
+    specs_size: int
+
+
+class ModelLoop:
+    remembers = True
+
+    def __init__(self, asker: Asker, tools: Sequence[Tool], secrets: Secrets) -> None:
+        self._asker = asker
+        self._options = asker.options
+        self._tools = tools
+        self._secrets = secrets
+        self._sends_text = asker.options.reply == "final-text"
+        self._output_budget = max(asker.options.context_window // 8, 1500)
+        self._kits: dict[str, _Kit] = {}
+
+    async def run_turn(self, turn: TurnPort) -> TurnEnd:
+        log, progress, kit = turn.log, turn.log.progress, self._kit(turn.workspace)
+        system = kit.instructions + takeover(turn.chat, self._options.reply)
+        recovering = True
+        while True:
+            for call in progress.open_calls:
+                log.add(await self._run_call(turn, kit, call, recovering))
+            recovering = False
+            if await self._is_over(turn):
+                return progress.end()
+            if not await turn.proceed():
+                return progress.end("paused")
+            if progress.steps >= self._options.max_steps:
+                return progress.end(
+                    "failed" if progress.private else None,
+                    f"The agent used all {progress.steps} steps of its turn.",
+                )
+            if progress.steps:
+                # Where text is the reply, private and public input cannot share a turn.
+                await turn.steer(
+                    chat=not (self._sends_text and progress.private),
+                    private=not self._sends_text or progress.private,
+                )
+                await turn.save()
+            try:
+                log.add(await self._asker.ask(turn, system, kit.specs, kit.specs_size))
+            except ModelError as error:
+                return progress.end("failed", self._secrets.redact(str(error)))
+            except Interrupted:
+                return progress.end("paused")
+
+    async def _is_over(self, turn: TurnPort) -> bool:
+        """Whether the model has finished. One that finishes without a reply it owes is reminded."""
+        progress = turn.log.progress
+        answer = progress.answer
+        if answer is None:
+            return False
+        if answer.calls:
+            return progress.finished and not progress.private
+        if self._sends_text and progress.addressed and not progress.private:
+            tools = ChatTools(turn, "", f"{turn.session}-{progress.answer_position}")
+            with contextlib.suppress(ToolError):  # There was no text worth sending.
+                _, result = await tools.send(answer.text, None, done=True)
+                progress.settle(result.result or "silent")
+        if not progress.owes_reply:
+            return True
+        if not await turn.proceed():
+            progress.settle("paused")
+        elif not progress.reminded:
+            turn.log.add(UserMessage(REMINDERS[self._options.reply], "runtime"))
+            return False
+        return True
+
+    async def _run_call(
+        self, turn: TurnPort, kit: _Kit, call: ToolCall, recovering: bool
+    ) -> ToolResult:
+        progress = turn.log.progress
+        request_id = f"{turn.session}-{progress.answer_position}-{progress.closed_calls}"
+        try:
+            if progress.closed_calls >= _MOST_CALLS:
+                raise ToolError(f"Not run: one step can make {_MOST_CALLS} calls at most.")
+            if own := CHAT_TOOLS.get(call.name):
+                tools = ChatTools(turn, call.id, request_id, self._output_budget)
+                return await own.run(tools, **own.parse(call.arguments))
+            if recovering:
+                raise ToolError(INTERRUPTED)
+            if call.name not in kit.tools:
+                known = (spec.name for spec in kit.specs)
+                raise ToolError(f"There is no such tool. {suggest(call.name, known)}")
+            if not await turn.proceed():
+                raise ToolError("Not run: a person has paused you in this conversation.")
+            await turn.save()  # After a crash, the log must show that this call may have run.
+            context = ToolContext(turn.chat, progress.sender, request_id)
+            return ToolResult(
+                call.id, self._safe(await self._run(kit.tools[call.name], call, context))
+            )
+        except ToolError as error:
+            return ToolResult(call.id, self._safe(str(error)), failed=True)
+
+    async def _run(self, tool: Tool, call: ToolCall, context: ToolContext) -> str:
+        timeout = self._options.tool_timeout
+        try:
+            with trio.move_on_after(timeout):
+                return await tool.run(call.arguments, context)
+        except ToolError:
+            raise
+        except Exception as error:
+            _log.error("tool failed", tool=call.name, **self._secrets.describe(error))
+            raise ToolError(f"The tool failed ({type(error).__name__}).") from None
+        raise ToolError(f"The tool was stopped after {timeout:g} s. It may have taken effect.")
+
+    def _safe(self, output: str) -> str:
+        return clip(self._secrets.redact(output), self._output_budget)
+
+    def _kit(self, content: Content) -> _Kit:
+        kit = self._kits.get(content.revision)
+        if kit is None or kit.content is not content:
+            if len(self._kits) > 32:  # Old revisions.
+                self._kits.clear()
+            kit = self._kits[content.revision] = self._assemble(content)
+        return kit
+
+    def _assemble(self, content: Content) -> _Kit:
+        tools = {tool.spec.name: tool for tool in (*content.tools, *self._tools)}
+        own = [tool.spec for tool in CHAT_TOOLS.values()]
+        if self._sends_text:
+            own = [spec for spec in own if spec.name != "im_send_message"]
+        specs = (*own, *(tool.spec for tool in tools.values()))
+        parts = (self._options.instructions.strip(), content.prompt.strip())
+        instructions = "".join(f"{part}\n\n" for part in parts if part)
+        size = tokens(msgspec.json.encode(specs).decode())
+        return _Kit(content, instructions, tools, specs, size)

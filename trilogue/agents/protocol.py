@@ -1,0 +1,65 @@
+"""The contract between an agent and the generation actor that runs it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from trilogue.domain.entries import TurnEnd, UserMessage
+from trilogue.domain.messages import Chat, Message
+from trilogue.domain.outbox import Reply
+
+from .log import SessionLog
+from .workspace import Content
+
+
+class TurnPort(Protocol):
+    """One turn's reach into the runtime. It is bound to its scope: nothing here takes an address.
+
+    Its calls must not overlap. Each that writes also stores the log's unsaved entries.
+    """
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def session(self) -> str: ...
+
+    @property
+    def chat(self) -> Chat: ...
+
+    @property
+    def log(self) -> SessionLog: ...
+
+    @property
+    def workspace(self) -> Content: ...
+
+    async def proceed(self) -> bool:
+        """Wait out any hold, and tell whether the turn may take another step."""
+
+    async def steer(self, *, chat: bool, private: bool) -> UserMessage | None:
+        """Splice into the log input of these kinds that came while the turn was running."""
+
+    async def save(self) -> None: ...
+
+    async def send(self, request_id: str, text: str, reply_to: int | None) -> Reply:
+        """Send once for each `request_id`, and wait until it is settled or has to queue."""
+
+    async def hand_off(
+        self, request_id: str, reason: str, notice: str | None
+    ) -> tuple[bool, Reply | None]:
+        """Whether the scope was handed off, which a pause forestalls, and how the notice fared."""
+
+    async def history(
+        self, limit: int, before: int | None, search: str | None
+    ) -> list[Message]: ...
+
+    def messages(self, message: UserMessage) -> Sequence[Message]:
+        """The stored rows that a piece of input was made from."""
+
+
+class Agent(Protocol):
+    @property
+    def remembers(self) -> bool:
+        """Whether it reads earlier turns from the log."""
+
+    async def run_turn(self, turn: TurnPort) -> TurnEnd:
+        """Carry the turn on from wherever its log stands: its first input, or a crash."""

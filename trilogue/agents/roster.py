@@ -1,0 +1,110 @@
+"""Turns presets and workspaces into agents and folders, and finds their mistakes at start-up."""
+
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.secrets import Secrets
+from trilogue.domain.settings import Workspace, World
+from trilogue.domain.shapes import build
+from trilogue.transports.http import HttpClient
+
+from .asking import Asker
+from .chat_tools import CHAT_TOOLS
+from .clients import connect_model
+from .function_tool import function_tool
+from .http_tool import HttpTool, http_tool
+from .model_loop import ModelLoop
+from .preset import Preset, PresetOptions
+from .protocol import Agent
+from .tool import Tool
+from .turn import FunctionAgent
+from .workspace import EMPTY, Content, WorkspaceFolder
+
+
+class Roster:
+    def __init__(
+        self,
+        presets: Mapping[str, Preset],
+        default_preset: str | None,
+        workspaces: Mapping[str, Workspace],
+        secrets: Secrets,
+        world: World,
+    ) -> None:
+        self.default_preset = default_preset
+        self._secrets, self._world = secrets, world
+        self._resources = contextlib.AsyncExitStack()
+        self._http = HttpClient()
+        self._resources.push_async_callback(self._http.aclose)
+        self._agents: dict[str, tuple[Agent, Preset]] = {}
+        for name, preset in presets.items():
+            try:
+                self._agents[name] = self._make_agent(preset), preset
+            except TrilogueError as error:
+                raise TrilogueError(Code.CONFIG_INVALID, f"preset {name!r}: {error}") from None
+        self._folders = {"default": None} | {
+            name: WorkspaceFolder(Path(w.folder), threads=world.threads) if w.folder else None
+            for name, w in workspaces.items()
+        }
+
+    def agent(self, preset: str | None) -> tuple[Agent, Preset]:
+        """A recorded preset is used as it is: nothing stands in for one that is missing."""
+        name = preset or self.default_preset
+        if name is None:
+            raise _invalid("The route names no preset, and there is no default_preset.")
+        if name not in self._agents:
+            raise _invalid(f"There is no preset {name!r}. {suggest(name, self._agents)}")
+        return self._agents[name]
+
+    def check_workspace(self, name: str) -> None:
+        if name not in self._folders:
+            raise _invalid(f"There is no workspace {name!r}. {suggest(name, self._folders)}")
+
+    async def lease(self, workspace: str) -> Content:
+        self.check_workspace(workspace)
+        folder = self._folders[workspace]
+        return await folder.lease() if folder else EMPTY
+
+    async def aclose(self) -> None:
+        await self._resources.aclose()
+
+    def _make_agent(self, preset: Preset) -> Agent:
+        fields = attrs.fields(PresetOptions)
+        options = build(
+            PresetOptions, {field.name: getattr(preset, field.name) for field in fields}
+        )
+        if preset.agent is not None:
+            if preset.model is not None or preset.tools:
+                raise _invalid("An agent function takes no model and no tools.")
+            return FunctionAgent(preset.agent)
+        model = preset.model
+        if model is None:
+            raise _invalid("It needs a model, such as 'openai:NAME', or an agent function.")
+        if isinstance(model, str):
+            model = hosted = connect_model(
+                model,
+                base_url=preset.base_url,
+                api_key_env=preset.api_key_env,
+                secrets=self._secrets,
+            )
+            self._resources.push_async_callback(hosted.aclose)
+        return ModelLoop(Asker(model, options, self._world), self._tools(preset), self._secrets)
+
+    def _tools(self, preset: Preset) -> list[Tool]:
+        tools: dict[str, Tool] = {}
+        for granted in preset.tools:
+            if isinstance(granted, HttpTool):
+                tool = http_tool(granted, self._http, self._secrets)
+            else:
+                tool = function_tool(granted)
+            if tool.spec.name in tools or tool.spec.name in CHAT_TOOLS:
+                raise _invalid(f"Two of its tools are named {tool.spec.name!r}.")
+            tools[tool.spec.name] = tool
+        return list(tools.values())
+
+
+def _invalid(message: str) -> TrilogueError:
+    return TrilogueError(Code.CONFIG_INVALID, message)

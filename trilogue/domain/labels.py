@@ -1,0 +1,79 @@
+"""How chat messages read to a model, such that none can pass for someone else's.
+
+Every line carries its sender's label, so no text can start a line of its own. Anything within a
+line that looks like a label has its bracket turned into a parenthesis.
+"""
+
+import re
+import unicodedata
+
+from .messages import Message, Sender
+
+RUNTIME = "[runtime] "
+_FIXED = {
+    "human-native": "[operator from native client] ",
+    "human-console": "[operator from console] ",
+    "ai": "[you] ",
+}
+_LONGEST_NAME = 64
+_LONGEST_QUOTE = 300
+
+_OPENING = re.compile(r"[\[\uff3b\u3010\u3014\u27e6](?=([^\[\]\uff3d\u3011\u3015\u27e7]{0,40}))")
+_LABEL_WORDS = re.compile(r"operator|counterpart|runtime|quotedfrom|you$")
+ECHOED_LABEL = re.compile(
+    r"^(?:[ \t]*\[(?:counterpart|operator from)[^\]\n]{0,80}\]:?|[ \t]*\[(?:runtime|you)\]:?)+ *",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def label(sender: Sender) -> str:
+    if fixed := _FIXED.get(sender.kind):
+        return fixed
+    name = _plain(sender.name, _LONGEST_NAME) if sender.name else ""
+    return f"[counterpart {name}] " if name else "[counterpart] "
+
+
+def render(message: Message) -> str:
+    prefix = label(message.sender)
+    body = labelled(prefix, _content(message))
+    if quote := message.quote:
+        author = _plain(quote.sender, _LONGEST_NAME) or "an earlier message"
+        return f"{prefix}[quoted from {author}: {_plain(quote.text, _LONGEST_QUOTE)}]\n{body}"
+    return body
+
+
+def labelled(prefix: str, text: str) -> str:
+    lines = _OPENING.sub(_defuse, text).splitlines()
+    return prefix + f"\n{prefix}".join([line for line in lines if line.strip()])
+
+
+def placeholder(message: Message) -> str:
+    """What stands for a message's non-text content, if it has any."""
+    media = message.media
+    match message.format:
+        case "image":
+            return "[image]"
+        case "file":
+            return f"[file: {_plain(media.name or media.type, 100)}]" if media else "[file]"
+        case "unsupported":
+            return f"[unsupported message type: {_plain(media.type, 40) if media else 'unknown'}]"
+    return ""
+
+
+def _content(message: Message) -> str:
+    return f"{placeholder(message)} {message.text}" if placeholder(message) else message.text
+
+
+def _defuse(opening: re.Match[str]) -> str:
+    letters = filter(str.isalpha, unicodedata.normalize("NFKC", opening[1]).casefold())
+    return "(" if _LABEL_WORDS.match("".join(letters)) else opening[0]
+
+
+def _plain(text: str, limit: int) -> str:
+    """One line with no bracket of any script, so that it cannot close the one it stands in."""
+    return " ".join("".join(map(_plain_character, text[:limit])).split())
+
+
+def _plain_character(character: str) -> str:
+    category = unicodedata.category(character)
+    return {"Ps": "(", "Pe": ")"}.get(category, character if character.isprintable() else " ")

@@ -1,0 +1,164 @@
+CREATE TABLE accounts (
+    name        TEXT PRIMARY KEY,
+    record      TEXT NOT NULL,              -- AccountRecord, as JSON
+    -- A deleted account leaves its row. Message ids are unique only within one identity, so its
+    -- name must never pass to another.
+    deleted     INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE echo_actors (
+    account     TEXT NOT NULL,
+    actor       TEXT NOT NULL,
+    PRIMARY KEY (account, actor)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE routes (
+    id          TEXT PRIMARY KEY,
+    account     TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    target      TEXT NOT NULL,
+    record      TEXT NOT NULL,              -- RouteRecord, as JSON
+    declared_enabled INTEGER,               -- what the config last said, if it owns the route
+    UNIQUE (account, kind, target)
+) STRICT;
+
+CREATE TABLE cursors (
+    account     TEXT NOT NULL,
+    stream      TEXT NOT NULL,
+    cursor      TEXT NOT NULL,
+    PRIMARY KEY (account, stream)
+) STRICT, WITHOUT ROWID;
+
+-- The columns are the fields of domain.scopes.Scope, which describes them.
+CREATE TABLE scopes (
+    id                INTEGER PRIMARY KEY,
+    account           TEXT NOT NULL,
+    conversation      TEXT NOT NULL,
+    thread            TEXT NOT NULL,
+    kind              TEXT NOT NULL,
+    last_seq          INTEGER NOT NULL DEFAULT 0,
+    epoch             INTEGER NOT NULL DEFAULT 0,
+    paused            INTEGER NOT NULL DEFAULT 0,
+    paused_until      REAL,
+    paused_by         TEXT,
+    waiting           INTEGER NOT NULL DEFAULT 0,
+    waiting_from      INTEGER NOT NULL DEFAULT 0,
+    waiting_since     REAL NOT NULL DEFAULT 0,
+    last_input_at     REAL NOT NULL DEFAULT 0,
+    triggered_at      REAL,
+    mention_seq       INTEGER NOT NULL DEFAULT 0,
+    operator_seq      INTEGER NOT NULL DEFAULT 0,
+    aside_from        INTEGER NOT NULL DEFAULT 0,
+    unattributed_from INTEGER NOT NULL DEFAULT 0,
+    prompts           INTEGER NOT NULL DEFAULT 0,
+    session           TEXT,
+    generation        TEXT,
+    turns             INTEGER NOT NULL DEFAULT 0,
+    turns_since       REAL NOT NULL DEFAULT 0,
+    queued            INTEGER NOT NULL DEFAULT 0,
+    queued_by_hand    INTEGER NOT NULL DEFAULT 0,
+    quiet_until       REAL NOT NULL DEFAULT 0,
+    UNIQUE (account, conversation, thread)
+) STRICT;
+CREATE INDEX scopes_with_work ON scopes (account, id)
+    WHERE waiting OR prompts OR queued OR paused_until;
+
+CREATE TABLE messages (
+    scope       INTEGER NOT NULL,
+    seq         INTEGER NOT NULL,
+    id          TEXT NOT NULL,              -- the platform's
+    sender_kind TEXT NOT NULL,
+    sender_id   TEXT NOT NULL,
+    sender_name TEXT NOT NULL,
+    text        TEXT NOT NULL,
+    occurred_at REAL NOT NULL,
+    received_at REAL NOT NULL,
+    stage       TEXT NOT NULL,
+    mentioned   INTEGER NOT NULL,
+    extras      TEXT,                       -- [format, media, quote] as JSON, unless plain text
+    session     TEXT,                       -- the one session that it was submitted to
+    UNIQUE (scope, seq),
+    UNIQUE (scope, id)
+) STRICT;
+
+CREATE TABLE customers (
+    scope           INTEGER PRIMARY KEY,
+    account         TEXT NOT NULL,
+    title           TEXT NOT NULL DEFAULT '',
+    name            TEXT NOT NULL DEFAULT '',   -- of the counterpart who wrote last
+    preview         TEXT NOT NULL DEFAULT '',
+    last_message_at REAL NOT NULL
+) STRICT;
+CREATE INDEX customers_by_recency ON customers (account, last_message_at);
+
+CREATE TABLE flags (
+    scope       INTEGER NOT NULL,
+    flag        TEXT NOT NULL,
+    detail      TEXT NOT NULL,
+    raised_at   REAL NOT NULL,
+    PRIMARY KEY (scope, flag)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE prompts (
+    id          INTEGER PRIMARY KEY,
+    scope       INTEGER NOT NULL,
+    text        TEXT NOT NULL
+) STRICT;
+CREATE INDEX prompts_by_scope ON prompts (scope);
+
+CREATE TABLE generations (
+    session      TEXT NOT NULL UNIQUE,
+    scope        INTEGER NOT NULL,
+    key          TEXT NOT NULL,
+    route        TEXT NOT NULL,
+    workspace    TEXT NOT NULL,
+    preset       TEXT,
+    controller   TEXT,
+    context_from INTEGER NOT NULL DEFAULT 0     -- the model needs no entry before this position
+) STRICT;
+CREATE INDEX generations_by_scope ON generations (scope);
+
+CREATE TABLE entries (
+    session     TEXT NOT NULL,
+    position    INTEGER NOT NULL,
+    kind        TEXT NOT NULL,
+    at          REAL NOT NULL,
+    entry       TEXT NOT NULL,              -- JSON
+    UNIQUE (session, position)
+) STRICT;
+
+CREATE TABLE open_turns (
+    scope       INTEGER NOT NULL,
+    session     TEXT NOT NULL,
+    start       INTEGER NOT NULL,
+    epoch       INTEGER NOT NULL,
+    heard       INTEGER NOT NULL,
+    PRIMARY KEY (scope, session)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE outbox (
+    id           INTEGER PRIMARY KEY,
+    scope        INTEGER NOT NULL,
+    request_id   TEXT NOT NULL,
+    actor        TEXT NOT NULL,
+    text         TEXT NOT NULL,
+    parts        TEXT,                      -- JSON, unless the text goes whole
+    reply_to     TEXT,
+    fence        TEXT,                      -- JSON, unless the operator wrote it
+    created_at   REAL NOT NULL,
+    state        TEXT NOT NULL,
+    reason       TEXT,
+    attempts     INTEGER NOT NULL,
+    message_ids  TEXT NOT NULL,             -- JSON
+    dedup_domain TEXT,
+    in_doubt     INTEGER NOT NULL,
+    UNIQUE (scope, request_id)
+) STRICT;
+CREATE INDEX outbox_by_scope ON outbox (scope);
+CREATE INDEX outbox_unsettled ON outbox (scope) WHERE state = 'pending' OR state = 'dispatching';
+
+CREATE TABLE receipts (
+    operation_id TEXT PRIMARY KEY,
+    digest       BLOB NOT NULL,
+    receipt      TEXT NOT NULL              -- JSON
+) STRICT;

@@ -1,0 +1,116 @@
+"""The outbox's rows."""
+
+from typing import Any
+
+import msgspec
+
+from trilogue.domain.changes import ReplyChanged
+from trilogue.domain.outbox import Fence, Reply, flag_for
+from trilogue.domain.scopes import Scope
+
+from . import scopes
+from .transaction import Reader, Tx, to_json
+
+_SELECT = "SELECT * FROM outbox"
+_UNSETTLED = "(state = 'pending' OR state = 'dispatching')"  # As in the index.
+_LANE = f"FROM outbox INDEXED BY outbox_unsettled WHERE scope = ? AND {_UNSETTLED}"
+_decode_strings = msgspec.json.Decoder(tuple[str, ...]).decode
+_decode_fence = msgspec.json.Decoder(Fence).decode
+
+
+def insert(tx: Tx, scope: Scope, reply: Reply) -> bool:
+    """Store a new reply, unless its request id is already there."""
+    is_new = tx.run(
+        """INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '[]', ?, 0)
+           ON CONFLICT DO NOTHING""",
+        *(reply.scope, reply.request_id, reply.actor, reply.text),
+        None if reply.parts == (reply.text,) else to_json(reply.parts),
+        reply.reply_to,
+        to_json(reply.fence) if reply.fence else None,
+        *(reply.created_at, reply.state, reply.reason, reply.attempts, reply.dedup_domain),
+    )
+    if is_new:
+        reply.id = tx.connection.last_insert_rowid()
+        _announce(tx, scope, reply)
+    return bool(is_new)
+
+
+def save(tx: Tx, scope: Scope, reply: Reply) -> None:
+    tx.run(
+        """UPDATE outbox SET state = ?, reason = ?, attempts = ?, message_ids = ?,
+                             dedup_domain = ?, in_doubt = ? WHERE id = ?""",
+        *(reply.state, reply.reason, reply.attempts, to_json(reply.message_ids)),
+        *(reply.dedup_domain, reply.in_doubt, reply.id),
+    )
+    _announce(tx, scope, reply)
+
+
+def _announce(tx: Tx, scope: Scope, reply: Reply) -> None:
+    tx.changes.append(ReplyChanged(scope.account, reply))
+    if flag := flag_for(reply):
+        scopes.raise_flag(tx, scope, flag, f"A reply is {reply.state}: {reply.reason}")
+
+
+def get(db: Reader, reply_id: int) -> Reply | None:
+    row = db.row(f"{_SELECT} WHERE id = ?", reply_id)
+    return _reply(row) if row else None
+
+
+def by_request(db: Reader, scope_id: int, request_id: str) -> Reply | None:
+    row = db.row(f"{_SELECT} WHERE scope = ? AND request_id = ?", scope_id, request_id)
+    return _reply(row) if row else None
+
+
+def pending(db: Reader, scope_id: int, by_hand: bool = False, limit: int = -1) -> list[Reply]:
+    """The scope's queued replies, or only the operator's, in the order in which they leave."""
+    sql = f"SELECT * {_LANE} AND state = 'pending' AND (fence IS NULL OR NOT ?) ORDER BY id LIMIT ?"
+    return [_reply(row) for row in db.rows(sql, scope_id, by_hand, limit)]
+
+
+def dispatching(db: Reader, scope_id: int) -> Reply | None:
+    """A scope has one attempt under way at most."""
+    row = db.row(f"SELECT * {_LANE} AND state = 'dispatching' LIMIT 1", scope_id)
+    return _reply(row) if row else None
+
+
+def count_queued(db: Reader, scope: Scope) -> None:
+    sql = f"SELECT count(*), count(*) - count(fence) {_LANE} AND state = 'pending'"
+    scope.queued, scope.queued_by_hand = db.rows(sql, scope.id)[0]
+
+
+def has_unknown(db: Reader, scope_id: int) -> bool:
+    sql = "SELECT 1 FROM outbox WHERE scope = ? AND state = 'result-unknown' LIMIT 1"
+    return bool(db.value(sql, scope_id))
+
+
+def unsettled_scopes(db: Reader, account: str) -> list[int]:
+    sql = f"""SELECT DISTINCT scope FROM outbox INDEXED BY outbox_unsettled
+              CROSS JOIN scopes ON scopes.id = scope WHERE {_UNSETTLED} AND account = ?"""
+    return [scope_id for (scope_id,) in db.rows(sql, account)]
+
+
+def latest(db: Reader, scope_id: int, before: int, limit: int) -> list[Reply]:
+    sql = f"{_SELECT} WHERE scope = ? AND id < ? ORDER BY id DESC LIMIT ?"
+    return [_reply(row) for row in reversed(db.rows(sql, scope_id, before, limit))]
+
+
+def _reply(row: tuple[Any, ...]) -> Reply:
+    (id_, scope, request_id, actor, text, parts, reply_to, fence, created_at) = row[:9]
+    state, reason, attempts, message_ids, dedup_domain, in_doubt = row[9:]
+    return Reply(
+        scope=scope,
+        request_id=request_id,
+        actor=actor,
+        text=text,
+        parts=_decode_strings(parts) if parts else (text,),
+        reply_to=reply_to,
+        fence=_decode_fence(fence) if fence else None,
+        created_at=created_at,
+        state=state,
+        reason=reason,
+        attempts=attempts,
+        message_ids=_decode_strings(message_ids),
+        dedup_domain=dedup_domain,
+        in_doubt=bool(in_doubt),
+        id=id_,
+    )

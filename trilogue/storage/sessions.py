@@ -1,0 +1,116 @@
+"""Generations, their sessions' logs, open turns and queued private prompts."""
+
+from collections.abc import Sequence
+
+import attrs
+import msgspec
+
+from trilogue.domain.entries import (
+    AssistantMessage,
+    Entry,
+    Summary,
+    ToolResult,
+    TurnEnd,
+    UserMessage,
+)
+from trilogue.domain.scopes import GenerationRecord, Scope
+from trilogue.domain.turns import OpenTurn, flag_for
+from trilogue.domain.views import LogEntry
+
+from . import scopes
+from .transaction import Reader, Tx, to_json
+
+Entries = Sequence[tuple[int, Entry]]
+
+_KINDS: dict[type[Entry], str] = {
+    UserMessage: "user",
+    AssistantMessage: "assistant",
+    ToolResult: "tool",
+    Summary: "summary",
+    TurnEnd: "end",
+}
+_DECODERS = {kind: msgspec.json.Decoder(record).decode for record, kind in _KINDS.items()}
+_GENERATION = "SELECT session, scope, key, route, workspace, preset, controller FROM generations"
+
+
+def open_generation(tx: Tx, scope: Scope, record: GenerationRecord) -> None:
+    sql = "INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?, ?, 0)"
+    tx.run(sql, *attrs.astuple(record, recurse=False))
+    scope.session, scope.generation = record.session, record.key
+
+
+def generation(db: Reader, session: str) -> GenerationRecord | None:
+    row = db.row(f"{_GENERATION} WHERE session = ?", session)
+    return GenerationRecord(*row) if row else None
+
+
+def generations(db: Reader, scope_id: int) -> list[GenerationRecord]:
+    rows = db.rows(f"{_GENERATION} WHERE scope = ? ORDER BY rowid", scope_id)
+    return [GenerationRecord(*row) for row in rows]
+
+
+def append(tx: Tx, session: str, entries: Entries) -> None:
+    for position, entry in entries:
+        sql = "INSERT INTO entries VALUES (?, ?, ?, ?, ?)"
+        tx.run(sql, session, position, _KINDS[type(entry)], tx.now, to_json(entry))
+        if isinstance(entry, Summary):
+            sql = "UPDATE generations SET context_from = ? WHERE session = ?"
+            tx.run(sql, min(entry.kept, default=position), session)
+
+
+def load(db: Reader, session: str, with_context: bool, turn: OpenTurn | None) -> Entries:
+    """The open turn's entries, after the earlier ones that a model needs or else the last one."""
+    sql = "SELECT max(position) FROM entries WHERE session = ?"
+    if with_context:
+        sql = "SELECT context_from FROM generations WHERE session = ?"
+    start = db.value(sql, session) or 0
+    rows = db.rows(
+        """SELECT position, kind, entry FROM entries WHERE session = ? AND position >= ?
+           ORDER BY position""",
+        session,
+        min(start, turn.start) if turn else start,
+    )
+    return [(position, _DECODERS[kind](entry)) for position, kind, entry in rows]
+
+
+def latest(db: Reader, session: str, before: int, limit: int) -> list[LogEntry]:
+    sql = """SELECT position, kind, at, entry FROM entries WHERE session = ? AND position < ?
+             ORDER BY position DESC LIMIT ?"""
+    rows = reversed(db.rows(sql, session, before, limit))
+    return [LogEntry(n, kind, at, msgspec.json.decode(entry)) for n, kind, at, entry in rows]
+
+
+def save_turn(tx: Tx, scope_id: int, turn: OpenTurn) -> None:
+    sql = "INSERT OR REPLACE INTO open_turns VALUES (?, ?, ?, ?, ?)"
+    tx.run(sql, scope_id, turn.session, turn.start, turn.epoch, turn.heard)
+
+
+def end_turn(tx: Tx, record: GenerationRecord, entries: Entries, end: TurnEnd) -> None:
+    """Store a turn's last entries, of which `end` is one."""
+    append(tx, record.session, entries)
+    tx.run("DELETE FROM open_turns WHERE scope = ? AND session = ?", record.scope, record.session)
+    if flag := flag_for(end):
+        detail = end.detail or "The agent neither answered nor chose silence."
+        scopes.raise_flag(tx, scopes.get(tx, record.scope), flag, detail)
+
+
+def open_turns(db: Reader, scope_id: int) -> list[OpenTurn]:
+    sql = "SELECT session, start, epoch, heard FROM open_turns WHERE scope = ?"
+    return [OpenTurn(*row) for row in db.rows(sql, scope_id)]
+
+
+def scopes_in_mid_turn(db: Reader, account: str) -> list[int]:
+    sql = "SELECT DISTINCT scope FROM open_turns CROSS JOIN scopes ON id = scope WHERE account = ?"
+    return [scope_id for (scope_id,) in db.rows(sql, account)]
+
+
+def queue_prompt(tx: Tx, scope: Scope, text: str) -> None:
+    tx.run("INSERT INTO prompts (scope, text) VALUES (?, ?)", scope.id, text)
+    scope.prompts += 1
+
+
+def take_prompt(tx: Tx, scope: Scope) -> str:
+    sql = """DELETE FROM prompts WHERE id = (SELECT min(id) FROM prompts WHERE scope = ?)
+             RETURNING text"""
+    scope.prompts -= 1
+    return str(tx.value(sql, scope.id))

@@ -1,0 +1,108 @@
+"""Accounts, routes and cursors, as rows."""
+
+import msgspec
+
+from trilogue.domain.accounts import AccountRecord, Setup
+from trilogue.domain.changes import SetupChanged
+from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.routes import RouteRecord
+
+from .transaction import Reader, Tx, to_json
+
+_decode_account = msgspec.json.Decoder(AccountRecord).decode
+_decode_route = msgspec.json.Decoder(RouteRecord).decode
+
+
+def load(db: Reader, name: str) -> Setup | None:
+    record = db.value("SELECT record FROM accounts WHERE name = ? AND NOT deleted", name)
+    if record is None:
+        return None
+    actors = db.rows("SELECT actor FROM echo_actors WHERE account = ?", name)
+    by_target = {(route.kind, route.target): route for route in routes(db, name)}
+    return Setup(_decode_account(record), by_target, frozenset(actor for (actor,) in actors))
+
+
+def current(tx: Tx, name: str) -> Setup | None:
+    if name not in tx.setups:
+        tx.setups[name] = load(tx, name)
+    return tx.setups[name]
+
+
+def require(tx: Tx, name: str) -> Setup:
+    return current(tx, name) or _not_found(tx, name)
+
+
+def get(db: Reader, name: str) -> Setup:
+    return load(db, name) or _not_found(db, name)
+
+
+def check_known(db: Reader, name: str) -> None:
+    """A deleted account passes, since its history can still be read."""
+    if not db.value("SELECT 1 FROM accounts WHERE name = ?", name):
+        _not_found(db, name)
+
+
+def _not_found(db: Reader, name: str) -> Setup:
+    hint = suggest(name, (account.name for account in accounts(db)))
+    raise TrilogueError(Code.ACCOUNT_NOT_FOUND, f"There is no account {name!r}. {hint}")
+
+
+def refresh(tx: Tx, name: str) -> Setup | None:
+    """Publish an account's setup. Every write to it ends with this."""
+    tx.setups[name] = setup = load(tx, name)
+    tx.changes.append(SetupChanged(name, setup))
+    return setup
+
+
+def accounts(db: Reader, deleted: bool = False) -> list[AccountRecord]:
+    rows = db.rows("SELECT record FROM accounts WHERE deleted = ? ORDER BY name", deleted)
+    return [_decode_account(record) for (record,) in rows]
+
+
+def save_account(tx: Tx, record: AccountRecord, deleted: bool = False) -> None:
+    tx.run("REPLACE INTO accounts VALUES (?, ?, ?)", record.name, to_json(record), deleted)
+
+
+def add_echo_actor(tx: Tx, account: str, actor: str) -> None:
+    tx.run("INSERT OR IGNORE INTO echo_actors VALUES (?, ?)", account, actor)
+    refresh(tx, account)
+
+
+def routes(db: Reader, account: str | None) -> list[RouteRecord]:
+    sql = "SELECT record FROM routes WHERE ?1 IS NULL OR account = ?1 ORDER BY rowid"
+    return [_decode_route(record) for (record,) in db.rows(sql, account)]
+
+
+def route(db: Reader, route_id: str) -> RouteRecord:
+    record = db.value("SELECT record FROM routes WHERE id = ?", route_id)
+    if record is None:
+        raise TrilogueError(Code.ROUTE_NOT_FOUND, f"There is no route {route_id!r}.")
+    return _decode_route(record)
+
+
+def save_route(tx: Tx, record: RouteRecord) -> None:
+    tx.run(
+        """INSERT INTO routes VALUES (?, ?, ?, ?, ?, NULL)
+           ON CONFLICT (id) DO UPDATE SET record = excluded.record""",
+        *(record.id, record.account, record.kind, record.target, to_json(record)),
+    )
+
+
+def declare_enabled(tx: Tx, route_id: str, enabled: bool) -> bool:
+    """Record what the config says of a route's `enabled`, and tell whether that is news."""
+    sql = "UPDATE routes SET declared_enabled = ?1 WHERE id = ?2 AND declared_enabled IS NOT ?1"
+    return bool(tx.run(sql, enabled, route_id))
+
+
+def delete_route(tx: Tx, route_id: str) -> None:
+    tx.run("DELETE FROM routes WHERE id = ?", route_id)
+
+
+def cursor(db: Reader, account: str, stream: str) -> str | None:
+    sql = "SELECT cursor FROM cursors WHERE account = ? AND stream = ?"
+    position: str | None = db.value(sql, account, stream)
+    return position
+
+
+def save_cursor(tx: Tx, account: str, stream: str, position: str) -> None:
+    tx.run("REPLACE INTO cursors VALUES (?, ?, ?)", account, stream, position)

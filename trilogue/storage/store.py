@@ -1,0 +1,223 @@
+"""The one store, and its batching writer.
+
+A write is a short synchronous function. It runs under a savepoint in the next batch, and its
+caller resumes once that batch is on disk. The SQL runs on the event loop, because in a thread each
+statement would wait for the GIL. Only `COMMIT`, which waits for the disk, leaves it.
+"""
+
+import contextlib
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar, TypeVarTuple
+
+import apsw
+import attrs
+import outcome
+import trio
+
+from trilogue.domain.changes import Change
+from trilogue.domain.errors import StoreUnavailable
+from trilogue.domain.settings import Limits, World
+
+from . import database
+from .transaction import Reader, Tx
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+
+_BATCH_TIME = 0.01  # The longest that one batch's SQL keeps the event loop.
+_LOCK_RETRY = 0.02
+_SCAN_TIME = 10.0
+_STORE_FAULTS = (apsw.FullError, apsw.IOError, apsw.CorruptError, apsw.ReadOnlyError)
+
+
+@attrs.define(eq=False)
+class _Write:
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    caller: trio.lowlevel.Task | None
+    result: outcome.Maybe[Any] | None = None
+    taken: bool = False
+
+    def withdraw(self, _: object) -> trio.lowlevel.Abort:
+        if self.taken:
+            return trio.lowlevel.Abort.FAILED
+        self.taken = True
+        return trio.lowlevel.Abort.SUCCEEDED
+
+
+class Store:
+    def __init__(self, path: Path, world: World, limits: Limits) -> None:
+        self.on_commit: Callable[[Change], None] = lambda change: None
+        self.commits = 0
+        self.closed = False
+        self.fault: str | None = None
+        """Why writes are not getting through, for as long as they are not."""
+        self._path, self._world, self._limits = path, world, limits
+        self._urgent: deque[_Write] = deque()
+        self._queue: deque[_Write] = deque()
+        self._writer = trio.lowlevel.ParkingLot()
+        self._batch_failed = trio.Event()
+        # Threads of our own, so that a host which fills trio's pool cannot hold up a commit.
+        self._commit_thread = trio.CapacityLimiter(1)
+        self._scan_threads = trio.CapacityLimiter(2)
+        self._open()
+
+    def _open(self) -> None:
+        self._tx = Tx(database.open_writer(self._path, self._world.vfs), self._world, self._limits)
+        self._reader = Reader(database.open_reader(self._path, self._world.vfs))
+
+    def close(self) -> None:
+        """Fail the writes that are queued, and all later calls."""
+        self.closed, self.fault = True, self.fault or "the runtime has stopped"
+        self._fail(self._take_all())
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        self._reader.connection.close(force=True)
+        self._tx.connection.close(force=True)
+
+    def read(self, query: Callable[[Reader, *Ts], T], *args: *Ts) -> T:
+        """Run a query that an index keeps short. It sees what is committed."""
+        self._check_open()
+        return query(self._reader, *args)
+
+    async def scan(self, query: Callable[[Reader, *Ts], T], *args: *Ts) -> T:
+        """Run a query that may be long: off the loop, on its own connection, under a deadline."""
+        if self.closed or not self._world.threads:
+            return self.read(query, *args)
+
+        def run() -> T:
+            deadline = time.monotonic() + _SCAN_TIME
+            with contextlib.closing(database.open_reader(self._path, self._world.vfs)) as db:
+                db.set_progress_handler(lambda: time.monotonic() > deadline, 1_000_000)
+                return query(Reader(db), *args)
+
+        try:
+            return await trio.to_thread.run_sync(run, limiter=self._scan_threads)
+        except apsw.InterruptError:
+            raise StoreUnavailable(f"the query took more than {_SCAN_TIME:g} s") from None
+
+    async def write(self, function: Callable[[Tx, *Ts], T], *args: *Ts, urgent: bool = False) -> T:
+        """Run a write, and return its result once it is on disk.
+
+        If this raises `Cancelled`, the write never ran. After `StoreUnavailable` nobody knows.
+        After any other exception it was rolled back.
+        """
+        self._check_open()
+        write = _Write(function, args, trio.lowlevel.current_task())
+        (self._urgent if urgent else self._queue).append(write)
+        if self._writer:
+            self._writer.unpark()
+        result: T = await trio.lowlevel.wait_task_rescheduled(write.withdraw)
+        return result
+
+    def post(self, function: Callable[[Tx, *Ts], object], *args: *Ts) -> None:
+        """Queue a write from a task that is being cancelled. Recovery must cover its loss."""
+        self._queue.append(_Write(function, args, None))
+        self._writer.unpark()
+
+    async def flush(self) -> None:
+        await self.write(lambda tx: None)
+
+    async def wait_for_failure(self) -> NoReturn:
+        """Raise when a batch next fails. Whatever remembers rows must then read them again."""
+        await self._batch_failed.wait()
+        raise StoreUnavailable(self.fault or "a write failed")
+
+    async def run(self) -> NoReturn:
+        """Be the writer. The store closes when this ends."""
+        with contextlib.closing(self):
+            while True:
+                if not (self._urgent or self._queue):
+                    await self._writer.park()
+                batch: list[_Write] = []
+                try:
+                    await self._begin()
+                    self._fill(batch)
+                    await self._commit()
+                except apsw.Error as error:
+                    self._abandon(batch or self._take_all(), error)
+                else:
+                    self._publish(batch)
+
+    def _check_open(self) -> None:
+        if self.closed:
+            raise StoreUnavailable(str(self.fault))
+
+    async def _begin(self) -> None:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        while True:
+            try:
+                self._tx.run("BEGIN IMMEDIATE")
+                return
+            except apsw.BusyError:
+                self.fault = "another process holds its write lock"
+                await trio.sleep(_LOCK_RETRY)
+
+    def _fill(self, batch: list[_Write]) -> None:
+        tx = self._tx
+        tx.now = self._world.now()
+        deadline = trio.current_time() + _BATCH_TIME
+        while (queue := self._urgent or self._queue) and trio.current_time() < deadline:
+            write = queue.popleft()
+            if write.taken:
+                continue
+            write.taken = True
+            batch.append(write)
+            try:
+                write.result = outcome.Value(tx.atomically(write.function, *write.args))
+            except Exception as error:
+                # If SQLite ended the transaction, the earlier writes of this batch are gone too.
+                if isinstance(error, _STORE_FAULTS) or not tx.connection.in_transaction:
+                    raise
+                write.result = outcome.Error(error)
+
+    async def _commit(self) -> None:
+        with trio.CancelScope(shield=True):
+            if self._world.threads:
+                await trio.to_thread.run_sync(self._tx.run, "COMMIT", limiter=self._commit_thread)
+            else:
+                await trio.lowlevel.checkpoint()
+                self._tx.run("COMMIT")
+        self.commits += 1
+        self.fault = None
+
+    def _publish(self, batch: list[_Write]) -> None:
+        # Memory catches up first, in commit order: callers resume in any order.
+        changes, self._tx.changes = self._tx.changes, []
+        try:
+            for change in changes:
+                self.on_commit(change)
+        finally:
+            for write in batch:
+                if write.caller and write.result:
+                    trio.lowlevel.reschedule(write.caller, write.result)
+
+    def _take_all(self) -> list[_Write]:
+        writes = [write for write in (*self._urgent, *self._queue) if not write.taken]
+        self._urgent.clear()
+        self._queue.clear()
+        return writes
+
+    def _abandon(self, batch: list[_Write], error: apsw.Error) -> None:
+        """Acknowledge nothing and start afresh: a commit that failed may still be on disk."""
+        self.fault = str(error)
+        self._fail(batch)
+        self._batch_failed.set()
+        self._batch_failed = trio.Event()
+        if isinstance(error, apsw.FullError):  # Nothing was committed, and reopening needs room.
+            if self._tx.connection.in_transaction:
+                self._tx.run("ROLLBACK")
+            self._tx = Tx(self._tx.connection, self._world, self._limits)
+        else:
+            self._disconnect()
+            self._open()
+
+    def _fail(self, writes: list[_Write]) -> None:
+        for write in writes:
+            if write.caller:
+                error = StoreUnavailable(str(self.fault))
+                trio.lowlevel.reschedule(write.caller, outcome.Error(error))

@@ -1,0 +1,82 @@
+"""What a read or a write is handed to do its work with."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, TypeVarTuple
+
+import apsw
+import msgspec
+
+from trilogue.domain.accounts import Setup
+from trilogue.domain.changes import Change
+from trilogue.domain.settings import Limits, World
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Reader:
+    """Runs each query to its end: an unfinished cursor would pin an old view of the data."""
+
+    def __init__(self, connection: apsw.Connection) -> None:
+        self.connection = connection
+        self._execute: Callable[[str, Sequence[Any]], Any] = connection.cursor().execute
+
+    def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
+        return list(self._execute(sql, values))
+
+    def row(self, sql: str, *values: Any) -> tuple[Any, ...] | None:
+        rows = list(self._execute(sql, values))
+        return rows[0] if rows else None
+
+    def value(self, sql: str, *values: Any) -> Any:
+        row = self.row(sql, *values)
+        return row[0] if row else None
+
+
+class Tx(Reader):
+    """The writer's open transaction."""
+
+    def __init__(self, connection: apsw.Connection, world: World, limits: Limits) -> None:
+        super().__init__(connection)
+        self.world = world
+        self.limits = limits
+        self.now = 0.0
+        self.changes: list[Change] = []
+        self.setups: dict[str, Setup | None] = {}
+        """A cache of what this transaction sees. Any rollback empties it."""
+
+    def run(self, sql: str, *values: Any) -> int:
+        """Run a statement, and return how many rows it changed."""
+        self._execute(sql, values)
+        return self.connection.changes()
+
+    def atomically(self, write: Callable[["Tx", *Ts], T], *args: *Ts) -> T:
+        """Run a write so that, if it raises, it has changed and announced nothing."""
+        announced = len(self.changes)
+        self._execute("SAVEPOINT write", ())
+        try:
+            result = write(self, *args)
+        except Exception:
+            del self.changes[announced:]
+            self.setups.clear()
+            if self.connection.in_transaction:
+                self._execute("ROLLBACK TO write; RELEASE write", ())
+            raise
+        self._execute("RELEASE write", ())
+        return result
+
+
+def to_json(value: object) -> str:
+    return _encode(value).decode()
+
+
+def containing(text: str) -> str:
+    """A GLOB pattern for a literal substring in any letter case. LIKE knows only ASCII's."""
+    return "*" + "".join(map(_any_case, text)) + "*"
+
+
+def _any_case(character: str) -> str:
+    forms = {form for form in (character, character.lower(), character.upper()) if len(form) == 1}
+    return f"[{''.join(sorted(forms))}]" if len(forms) > 1 or character in "*?[" else character

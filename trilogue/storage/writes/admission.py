@@ -1,0 +1,188 @@
+"""Handing input to a session. The rows and the log change in one write, so each is given once."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from trilogue.domain import batches
+from trilogue.domain.accounts import Setup
+from trilogue.domain.entries import Batch, UserMessage
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.messages import Message
+from trilogue.domain.routes import RouteRecord
+from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName, generation_key
+from trilogue.domain.senders import may_reach_agent
+from trilogue.domain.tokens import clip
+from trilogue.domain.triggers import admission_due, is_due, triggers
+from trilogue.domain.turns import OpenTurn
+
+from .. import messages, scopes, sessions, setups
+from ..sessions import Entries
+from ..transaction import Tx
+from . import handling
+
+_HOUR = 3600
+
+
+@attrs.define
+class Claim:
+    """A session's request for input: the first of a turn, or a steer."""
+
+    generation: GenerationRecord
+    turn: OpenTurn
+    position: int
+    unsaved: Entries
+    budget: int
+    """Tokens."""
+    turn_cap: int
+    private: bool
+    """Take one of the operator's prompts instead of chat messages."""
+    through: int = messages.LAST
+    """The last `seq` that the route's policy has allowed."""
+
+
+@attrs.define
+class Admitted:
+    entry: UserMessage
+    messages: Sequence[Message]
+    turn: OpenTurn
+
+
+def admit(tx: Tx, claim: Claim) -> Admitted | None:
+    """Splice the input that is due into the log, unless the claim has gone stale."""
+    generation = claim.generation
+    sessions.append(tx, generation.session, claim.unsaved)
+    scope = scopes.get(tx, generation.scope)
+    setup = setups.require(tx, scope.account)
+    route = setup.route_for(scope.kind, scope.conversation)
+    if route is None or generation_key(route, setup) != generation.key:
+        return None
+    if scope.session != generation.session and claim.position != claim.turn.start:
+        return None  # The route came back, but another generation has run since.
+    if claim.private:
+        admitted = _take_prompt(tx, scope, claim) if scope.prompts else None
+    elif scope.epoch == claim.turn.epoch and is_due(admission_due(scope, setup), tx.now):
+        admitted = _take_batch(tx, scope, setup, route, claim)
+    else:
+        return None
+    if admitted:
+        if scope.session != generation.session:
+            sessions.open_generation(tx, scope, generation)
+        sessions.append(tx, generation.session, [(claim.position, admitted.entry)])
+        sessions.save_turn(tx, scope.id, admitted.turn)
+    scopes.save(tx, scope)
+    return admitted
+
+
+def give_up(tx: Tx, scope_id: int, flag: Flag, detail: str, private: bool) -> None:
+    """Tell the operator that no agent can take the input that is due, and stop offering it."""
+    scope = scopes.get(tx, scope_id)
+    if not private:
+        handling.set_aside(tx, scope)
+    elif scope.prompts:
+        sessions.take_prompt(tx, scope)
+    scopes.raise_flag(tx, scope, flag, detail)
+    scopes.save(tx, scope)
+
+
+def bar(tx: Tx, scope_id: int, through: int, detail: str) -> None:
+    """Keep from every agent the waiting messages that a policy has refused."""
+    scope = scopes.get(tx, scope_id)
+    if count := messages.move(tx, scope.id, scope.waiting_from, through, "waiting", "barred"):
+        handling.recount_waiting(tx, scope, count)
+        scopes.raise_flag(tx, scope, Flag.POLICY_REFUSED, detail)
+        scopes.save(tx, scope)
+
+
+def _take_prompt(tx: Tx, scope: Scope, claim: Claim) -> Admitted:
+    text = clip(sessions.take_prompt(tx, scope), claim.budget)
+    entry = UserMessage(text, "operator", f"{claim.turn.session}-{claim.position}")
+    return Admitted(entry, (), claim.turn)
+
+
+def _take_batch(
+    tx: Tx, scope: Scope, setup: Setup, route: RouteRecord, claim: Claim
+) -> Admitted | None:
+    size = tx.limits.admission_batch_size
+    waiting = messages.in_stage(tx, scope.id, "waiting", scope.waiting_from, size + 1)
+    if unwelcome := [m for m in waiting if not may_reach_agent(m.sender, route)]:
+        for message in unwelcome:  # `allow_from` was narrowed while they waited.
+            messages.move(tx, scope.id, message.seq, message.seq, "waiting", "barred")
+        handling.recount_waiting(tx, scope, len(unwelcome))
+        return None
+    offered = [message for message in waiting[:size] if message.seq <= claim.through]
+    if not offered:
+        handling.recount_waiting(tx, scope, 0)
+        return None
+    reasons = triggers(scope, route, tx.now)
+    start, lines = batches.choose(offered, reasons, claim.budget)
+    end = start + len(lines)
+    batch = offered[start:end]
+    speakers = batches.speakers(batch)
+    if speakers and claim.position == claim.turn.start and not _count_turn(tx, scope, claim):
+        return None
+
+    session, first, last = claim.turn.session, batch[0].seq, batch[-1].seq
+    text = batches.compose(lines, _context(tx, scope, route, session, first), claim.budget)
+    if start:
+        messages.move(tx, scope.id, scope.waiting_from, first - 1, "waiting", "kept")
+    messages.move(tx, scope.id, first, last, "waiting", "submitted", session)
+    scope.stop_waiting(end, waiting[end] if end < len(waiting) else None)
+    if scope.waiting and not triggers(scope, route, tx.now):
+        scope.triggered_at = None
+    trace = Batch(
+        rows=tuple([message.seq for message in batch]),
+        senders=speakers,
+        triggers=reasons,
+        route_revision=route.revision,
+        account_revision=setup.account.revision,
+        owes_reply=batches.owed_to(batch, scope.kind),
+        ends_with_operator=batch[-1].sender.is_operator,
+    )
+    heard = last if scope.waiting else max(last, scope.operator_seq)
+    turn = OpenTurn(session, claim.turn.start, claim.turn.epoch, heard)
+    return Admitted(UserMessage(text, "chat", f"{session}-{claim.position}", trace), batch, turn)
+
+
+def _count_turn(tx: Tx, scope: Scope, claim: Claim) -> bool:
+    if tx.now >= scope.turns_since + _HOUR:
+        scope.turns, scope.turns_since = 0, tx.now
+    scope.turns += 1
+    if scope.turns <= claim.turn_cap:
+        return True
+    handling.pause(tx, scope, "turn cap")
+    detail = f"The agent took {claim.turn_cap} turns within an hour. The other side may be a bot."
+    scopes.raise_flag(tx, scope, Flag.TURN_CAP, detail)
+    return False
+
+
+def _context(
+    tx: Tx, scope: Scope, route: RouteRecord, session: str, before: int
+) -> list[tuple[str, list[Message]]]:
+    """What the session has missed: its predecessor's last lines, and those set aside."""
+    sections = []
+    if scope.session not in (None, session):
+        recent = messages.latest(tx, scope.id, before, batches.CONTEXT_ROWS, None, True)
+        seen = [m for m in recent if m.stage == "submitted" or m.sender.kind == "ai"]
+        sections.append((batches.EARLIER, seen))
+    if start := scope.aside_from:
+        aside = messages.latest_in_stage(tx, scope.id, "aside", start, batches.CONTEXT_ROWS)
+        sections.append((batches.HANDLED, aside))
+        if aside:
+            messages.move(tx, scope.id, aside[0].seq, messages.LAST, "aside", "submitted", session)
+        messages.move(tx, scope.id, start, messages.LAST, "aside", "kept")
+        scope.aside_from = 0
+    return [
+        (heading, [message for message in section if may_reach_agent(message.sender, route)])
+        for heading, section in sections
+    ]
+
+
+def prompt(tx: Tx, name: ScopeName, text: str) -> None:
+    scope = scopes.ensure(tx, *name)
+    if setups.require(tx, scope.account).route_for(scope.kind, scope.conversation) is None:
+        raise TrilogueError(
+            Code.ROUTE_NOT_FOUND, "No enabled route covers this conversation, so it has no agent."
+        )
+    sessions.queue_prompt(tx, scope, text)
+    scopes.save(tx, scope)

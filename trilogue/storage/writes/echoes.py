@@ -1,0 +1,96 @@
+"""Our own messages in a scope's history, and telling their echoes from the operator's typing."""
+
+import attrs
+
+from trilogue.domain import outbox
+from trilogue.domain.accounts import Setup
+from trilogue.domain.messages import Message, Sender, SenderKind
+from trilogue.domain.outbox import Reply
+from trilogue.domain.scopes import Flag, Scope
+from trilogue.domain.senders import live_stage
+from trilogue.domain.sends import Sent
+
+from .. import customers, messages, replies, scopes, setups
+from ..transaction import Tx
+from . import handling
+
+
+def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
+    """Put the part that was just sent into history, under its platform id.
+
+    That makes a later echo a plain duplicate. An echo that came first is taken over.
+    """
+    platform_id = reply.message_ids[-1]
+    route = setup.route_for(scope.kind, scope.conversation)
+    stage = "kept" if reply.fence else live_stage(route, scope.paused)
+    identity = setup.account.identity
+    sender = Sender(
+        reply.sender, identity.id if identity else "", "" if reply.fence else reply.actor
+    )
+    text = reply.parts[len(reply.message_ids) - 1]
+    message = Message(scope.last_seq + 1, platform_id, sender, text, tx.now, tx.now, stage)
+    if messages.append(tx, scope, message):
+        customers.note_message(tx, scope.id, message)
+    else:
+        echo = messages.by_id(tx, scope.id, platform_id)
+        if echo is None or echo.received_at < reply.created_at:
+            return
+        learn_actor(tx, scope, setup, echo.sender.id)
+        stage = "submitted" if echo.stage == "submitted" else stage
+        messages.reattribute(tx, scope.id, echo.seq, reply.sender, "kept")
+        if echo.stage == "waiting":
+            handling.recount_waiting(tx, scope, 1)
+        messages.move(tx, scope.id, echo.seq, echo.seq, "kept", stage)
+        message = attrs.evolve(message, seq=echo.seq, stage=stage)
+    if stage in ("waiting", "aside"):
+        handling.note_input(tx, scope, route, message)
+
+
+def learn_actor(tx: Tx, scope: Scope, setup: Setup, sender_id: str) -> None:
+    """Remember whom the platform names as the sender of our sends: that is the account itself."""
+    if sender_id and sender_id != scope.conversation and not setup.is_own(sender_id):
+        setups.add_echo_actor(tx, scope.account, sender_id)
+
+
+def settle_by_key(tx: Tx, scope: Scope, setup: Setup, key: str, platform_id: str) -> bool:
+    """Take an echo that carries one of our keys as proof of that send. Tells whether it did."""
+    row = outbox.row_of(key)
+    reply = None if row is None else replies.get(tx, row)
+    if reply is None or reply.scope != scope.id or reply.key != key:
+        return False
+    if reply.state in ("sent", "pre-send-failed", "confirmed-failed"):
+        return False
+    was_unknown = reply.state == "result-unknown"
+    outbox.settle(reply, Sent(platform_id))
+    replies.save(tx, scope, reply)
+    replies.count_queued(tx, scope)
+    record_sent(tx, scope, setup, reply)
+    if was_unknown and not replies.has_unknown(tx, scope.id):
+        scopes.clear_flags(tx, scope, [Flag.SEND_UNKNOWN])
+    attribute_held(tx, scope, setup, "human-native")
+    return True
+
+
+def attribute_held(tx: Tx, scope: Scope, setup: Setup, kind: SenderKind) -> None:
+    """Decide the messages that were waiting for a send to end, and were not its echo."""
+    if not scope.unattributed_from:
+        return
+    held = messages.in_stage(tx, scope.id, "unattributed", scope.unattributed_from)
+    scope.unattributed_from = 0
+    route = setup.route_for(scope.kind, scope.conversation)
+    for message in held:
+        # One that the platform itself called an echo cannot be the operator's.
+        if kind == "unknown" or message.sender.kind == "ai":
+            messages.reattribute(tx, scope.id, message.seq, "unknown", "barred")
+            flag_unknown_sender(tx, scope)
+            continue
+        handling.pause_for_human_reply(tx, scope, route, "native client")
+        stage = live_stage(route, scope.paused)
+        messages.reattribute(tx, scope.id, message.seq, kind, stage)
+        if route:
+            sender = attrs.evolve(message.sender, kind=kind)
+            handling.note_input(tx, scope, route, attrs.evolve(message, sender=sender, stage=stage))
+
+
+def flag_unknown_sender(tx: Tx, scope: Scope) -> None:
+    scopes.raise_flag(tx, scope, Flag.UNKNOWN_SENDER, "A message's sender could not be told.")

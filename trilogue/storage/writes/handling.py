@@ -1,0 +1,156 @@
+"""Pausing and resuming a scope, and what becomes of the messages caught in between."""
+
+from trilogue.domain import outbox
+from trilogue.domain.messages import Message
+from trilogue.domain.outbox import Reason, Withheld
+from trilogue.domain.routes import Route
+from trilogue.domain.scopes import Flag, Scope, ScopeName
+from trilogue.domain.triggers import immediate_triggers, is_stranded
+from trilogue.domain.views import Handling
+
+from .. import messages, replies, scopes, sessions, setups
+from ..transaction import Tx
+
+
+def set_paused(
+    tx: Tx, name: ScopeName, paused: bool, duration: float | None, actor: str
+) -> Handling:
+    setups.require(tx, name[0])
+    scope = scopes.ensure(tx, *name)
+    if paused:
+        take_over(tx, scope, actor, None if duration is None else tx.now + duration)
+    else:
+        resume(scope)
+    return _conclude(tx, scope)
+
+
+def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
+    setup = setups.require(tx, name[0])
+    scope = scopes.ensure(tx, *name)
+    scopes.clear_flags(tx, scope, list(scopes.flags(tx, scope.id)))
+    resume(scope)
+    route = setup.route_for(scope.kind, scope.conversation)
+    if hand_over and route and scope.aside_from:
+        # What came before the operator's last line was theirs to answer.
+        start = max(scope.aside_from, scope.operator_seq + 1)
+        size = tx.limits.admission_batch_size
+        for message in messages.latest_in_stage(tx, scope.id, "aside", start, size):
+            messages.move(tx, scope.id, message.seq, message.seq, "aside", "waiting")
+            enqueue(tx, scope, route, message)
+    return _conclude(tx, scope)
+
+
+def tidy(tx: Tx, scope_id: int) -> None:
+    """End a pause whose time is up, and flag messages that have lost their route."""
+    scope = scopes.get(tx, scope_id)
+    if scope.pause_is_over(tx.now):
+        resume(scope)
+    if is_stranded(scope, setups.require(tx, scope.account)):
+        if scope.triggered_at is not None:
+            scopes.raise_flag(tx, scope, Flag.WAITING, "Its route was disabled or deleted.")
+        set_aside(tx, scope)
+    scopes.save(tx, scope)
+
+
+def flag(tx: Tx, scope_id: int, name: Flag, detail: str) -> None:
+    scopes.raise_flag(tx, scopes.get(tx, scope_id), name, detail)
+
+
+def pause(tx: Tx, scope: Scope, by: str, until: float | None = None) -> bool:
+    """Pause a scope. Tells whether that left behind a due message or an unsent reply."""
+    scope.epoch += 1
+    scope.paused, scope.paused_until, scope.paused_by = True, until, by
+    was_due = scope.triggered_at is not None
+    set_aside(tx, scope)
+    return revoke_void_replies(tx, scope) or was_due
+
+
+def take_over(tx: Tx, scope: Scope, by: str, until: float | None) -> None:
+    """A person's pause. If it cuts an answer short, the counterpart is now waiting for them."""
+    cut_short = pause(tx, scope, by, until)
+    if not cut_short and sessions.open_turns(tx, scope.id):
+        last = messages.by_seq(tx, scope.id, [scope.last_seq])
+        cut_short = any(message.sender.kind == "external" for message in last)
+    if cut_short and scope.operator_seq != scope.last_seq:
+        scopes.raise_flag(tx, scope, Flag.WAITING, "It was paused before the agent had answered.")
+
+
+def resume(scope: Scope) -> None:
+    if scope.paused:
+        scope.epoch += 1
+        scope.paused, scope.paused_until, scope.paused_by = False, None, None
+        scope.turns = 0
+
+
+def pause_for_human_reply(tx: Tx, scope: Scope, route: Route | None, by: str) -> None:
+    """Apply the route's `pause_on_human_reply`. It never shortens a pause already in force."""
+    length = route.pause_on_human_reply if route else False
+    if length and not (scope.paused and scope.paused_until is None):
+        until = None if length is True else max(tx.now + length, scope.paused_until or 0)
+        take_over(tx, scope, by, until)
+
+
+def note_input(tx: Tx, scope: Scope, route: Route | None, message: Message) -> None:
+    """Bring the scope up to date with a message that was just stored as waiting or aside."""
+    if message.stage == "aside":
+        scope.aside_from = min(scope.aside_from or message.seq, message.seq)
+    if message.sender.is_operator:
+        scope.operator_seq = max(scope.operator_seq, message.seq)
+        revoke_void_replies(tx, scope)
+        scopes.clear_flags(tx, scope, (Flag.WAITING, Flag.UNANSWERED))
+    elif message.stage == "aside":
+        scopes.raise_flag(tx, scope, Flag.WAITING, "A message came during the pause.")
+    if message.stage == "waiting" and route:
+        enqueue(tx, scope, route, message)
+
+
+def enqueue(tx: Tx, scope: Scope, route: Route, message: Message) -> None:
+    scope.start_waiting(message, tx.now)
+    note_triggers(tx, scope, route)
+
+
+def note_triggers(tx: Tx, scope: Scope, route: Route) -> None:
+    if scope.triggered_at is None and immediate_triggers(scope, route):
+        scope.triggered_at = tx.now
+
+
+def set_aside(tx: Tx, scope: Scope) -> None:
+    if scope.waiting:
+        messages.move(tx, scope.id, scope.waiting_from, messages.LAST, "waiting", "aside")
+        scope.aside_from = min(scope.aside_from or scope.waiting_from, scope.waiting_from)
+        scope.stop_waiting(scope.waiting, None)
+
+
+def recount_waiting(tx: Tx, scope: Scope, gone: int) -> None:
+    """Account for `gone` messages having left the waiting stage, wherever they stood in it."""
+    left = messages.in_stage(tx, scope.id, "waiting", scope.waiting_from, 1)
+    scope.stop_waiting(gone, left[0] if left else None)
+
+
+def revoke_void_replies(tx: Tx, scope: Scope, overruled: bool = False) -> bool:
+    """Fail each queued reply that may no longer leave: if `overruled`, every automated one."""
+    setup = setups.current(tx, scope.account)
+    if scope.queued == scope.queued_by_hand and setup and setup.account.can_send:
+        return False
+    before = scope.queued
+    for reply in replies.pending(tx, scope.id):
+        reason = outbox.void_reason(reply.fence, scope, setup)
+        if overruled and reply.fence:
+            reason = reason or Reason.OPERATOR_REPLIED
+        if reason:
+            outbox.settle(reply, Withheld(reason))
+            replies.save(tx, scope, reply)
+    replies.count_queued(tx, scope)
+    return scope.queued < before
+
+
+def _conclude(tx: Tx, scope: Scope) -> Handling:
+    scopes.save(tx, scope)
+    in_flight = replies.dispatching(tx, scope.id)
+    return Handling(
+        paused=bool(scope.paused),
+        paused_until=scope.paused_until,
+        paused_by=scope.paused_by,
+        epoch=scope.epoch,
+        in_flight=[in_flight.request_id] if in_flight else [],
+    )

@@ -1,0 +1,113 @@
+"""The one way in: storing a page of messages together with its cursor."""
+
+import attrs
+
+from trilogue.domain import senders
+from trilogue.domain.accounts import Setup
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.messages import Alert, Incoming, Message, Page, Quote, Sender
+from trilogue.domain.routes import Route
+from trilogue.domain.scopes import Scope
+
+from .. import customers, messages, replies, scopes, setups
+from ..transaction import Tx
+from . import echoes, handling
+
+
+def store_page(tx: Tx, account: str, page: Page, observed_cursor: str | None) -> None:
+    """Store messages that are already in order. `observed_cursor` is the one they were read at."""
+    if setups.cursor(tx, account, page.stream) != observed_cursor:
+        raise TrilogueError(Code.CONFLICT, "The page was read from a cursor that has since moved.")
+    by_scope: dict[tuple[str, str], list[Incoming]] = {}
+    for incoming in page.messages:
+        by_scope.setdefault((incoming.conversation, incoming.thread), []).append(incoming)
+    for (conversation, thread), arrivals in by_scope.items():
+        scope = scopes.ensure(tx, account, conversation, thread)
+        scope.kind = arrivals[-1].kind
+        if scope.pause_is_over(tx.now):
+            handling.resume(scope)
+        for incoming in arrivals:
+            _receive(tx, scope, setups.require(tx, account), incoming)
+        customers.note_title(tx, scope.id, arrivals[-1].title)
+        scopes.save(tx, scope)
+    for alert in page.alerts:
+        _raise_alert(tx, account, alert)
+    if page.cursor is not None:
+        setups.save_cursor(tx, account, page.stream, page.cursor)
+
+
+def _receive(tx: Tx, scope: Scope, setup: Setup, incoming: Incoming) -> None:
+    if incoming.echo_key and echoes.settle_by_key(tx, scope, setup, incoming.echo_key, incoming.id):
+        return
+    route = setup.route_for(scope.kind, scope.conversation)
+    message = _judge(tx, scope, setup, route, incoming)
+    if not messages.append(tx, scope, message):
+        _note_repeat(tx, scope, setup, route, incoming)
+        return
+    customers.note_message(tx, scope.id, message)
+    if message.stage == "unattributed":
+        scope.unattributed_from = scope.unattributed_from or message.seq
+    elif message.stage in ("waiting", "aside"):
+        _make_room(tx, scope, route)
+        handling.note_input(tx, scope, route, message)
+        if message.sender.is_operator:
+            handling.pause_for_human_reply(tx, scope, route, "native client")
+    elif message.sender.kind == "unknown" and not senders.is_history(incoming, setup):
+        echoes.flag_unknown_sender(tx, scope)
+
+
+def _judge(tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: Incoming) -> Message:
+    sender = Sender(senders.attribute(incoming, setup), incoming.sender_id, incoming.sender_name)
+    stage = senders.first_stage(incoming, sender, setup, route, scope.paused)
+    is_doubtful = senders.could_be_echo(incoming, setup) and not senders.is_history(incoming, setup)
+    if is_doubtful and replies.dispatching(tx, scope.id):
+        stage = "unattributed"
+        sender = attrs.evolve(sender, kind="ai" if incoming.origin == "echo" else "unknown")
+    return Message(
+        seq=scope.last_seq + 1,
+        id=incoming.id,
+        sender=sender,
+        text=incoming.text,
+        occurred_at=incoming.occurred_at,
+        received_at=tx.now,
+        stage=stage,
+        mentioned=incoming.mentioned,
+        format=incoming.format,
+        media=incoming.media,
+        quote=incoming.quote and _complete(tx, scope, incoming.quote),
+    )
+
+
+def _complete(tx: Tx, scope: Scope, quote: Quote) -> Quote:
+    quoted = None if quote.text else messages.by_id(tx, scope.id, quote.id)
+    return (
+        Quote(quote.id, quote.sender or quoted.sender.name, quoted.text[:1000]) if quoted else quote
+    )
+
+
+def _note_repeat(
+    tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: Incoming
+) -> None:
+    stored = messages.by_id(tx, scope.id, incoming.id)
+    assert stored is not None
+    if stored.sender.kind in ("ai", "human-console"):
+        echoes.learn_actor(tx, scope, setup, incoming.sender_id)
+    elif incoming.mentioned and not stored.mentioned:
+        messages.add_mention(tx, scope.id, stored.seq)
+        if stored.stage == "waiting" and route:
+            scope.mention_seq = max(scope.mention_seq, stored.seq)
+            handling.note_triggers(tx, scope, route)
+
+
+def _make_room(tx: Tx, scope: Scope, route: Route | None) -> None:
+    """Where only a mention wakes the agent, no more chatter waits than one batch can hold."""
+    is_full = scope.waiting >= tx.limits.admission_batch_size
+    if is_full and scope.triggered_at is None and route and not route.interval:
+        messages.move(tx, scope.id, scope.waiting_from, scope.waiting_from, "waiting", "kept")
+        handling.recount_waiting(tx, scope, 1)
+
+
+def _raise_alert(tx: Tx, account: str, alert: Alert) -> None:
+    scope = scopes.ensure(tx, account, alert.conversation, "", alert.kind)
+    customers.note_title(tx, scope.id, alert.title)
+    scopes.raise_flag(tx, scope, alert.flag, alert.detail)
