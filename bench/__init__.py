@@ -1,0 +1,1 @@
+"""Trilogue's benchmarks. Run `python -m bench --help` from the repository's root."""

@@ -1,0 +1,101 @@
+"""Measure Trilogue, alone or against LangGraph and the OpenAI Agents SDK."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from .job import Job
+from .report import LATENCY, MEMORY, TURNS, Benchmark, show, summarize
+from .runner import PEERS, ROOT, TRILOGUE, Failed, Runner, install_peers
+
+# One conversation stays short, so that the figure is a turn's cost and not a long history's.
+_LATENCY_JOB = Job("turns", conversations=1, messages=20)
+_TURNS_JOB = Job("turns", conversations=1000, messages=5)
+_MEMORY_JOB = Job("memory", conversations=10_000)
+_RUNS = {"turns": 3, "latency": 5, "memory": 1}
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number of 1 or more, got {text!r}")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def add_command(name: str, summary: str, **sizes: int) -> None:
+        command = commands.add_parser(name, help=summary, description=summary)
+        add = command.add_argument
+        for size, default in sizes.items():
+            add(f"--{size}", type=_positive, default=default, help="default: %(default)s")
+        add("--peers", action="store_true", help="add the peers; installs .venv-peers if need be")
+        add("--json", action="store_true", help="print one JSON line per benchmark")
+        add("--runs", type=_positive, help=f"per contender (default: {_RUNS.get(name, 'varies')})")
+        add("--timeout", type=_positive, default=300, help="seconds per run (default: 300)")
+        add(
+            "--folder",
+            type=Path,
+            default=ROOT / "build",
+            help="where the databases go, and so which disk is measured (default: build)",
+        )
+
+    add_command(
+        "turns",
+        "turns per second, with many conversations at once",
+        conversations=_TURNS_JOB.conversations,
+        messages=_TURNS_JOB.messages,
+    )
+    add_command(
+        "latency", "time to the reply, in one conversation alone", messages=_LATENCY_JOB.messages
+    )
+    add_command(
+        "memory",
+        "resident memory per conversation in mid-turn (Linux only)",
+        conversations=_MEMORY_JOB.conversations,
+    )
+    add_command("all", "turns at 100 and 1,000 conversations, latency and memory")
+    return parser
+
+
+def _plan(options: argparse.Namespace) -> list[tuple[Benchmark, Job]]:
+    match options.command:
+        case "turns":
+            return [(TURNS, Job("turns", options.conversations, options.messages))]
+        case "latency":
+            return [(LATENCY, Job("turns", 1, options.messages))]
+        case "memory":
+            return [(MEMORY, Job("memory", options.conversations))]
+        case _:
+            return [
+                (TURNS, Job("turns", 100, _TURNS_JOB.messages)),
+                (TURNS, _TURNS_JOB),
+                (LATENCY, _LATENCY_JOB),
+                (MEMORY, _MEMORY_JOB),
+            ]
+
+
+def main() -> None:
+    options = _parser().parse_args()
+    entrants = [TRILOGUE, *PEERS] if options.peers else [TRILOGUE]
+    runner = Runner(entrants, options.folder.resolve(), options.timeout)
+    try:
+        runner.folder.mkdir(parents=True, exist_ok=True)
+        if options.peers:
+            install_peers()
+        for benchmark, job in _plan(options):
+            sync_ms = runner.sync_ms()
+            results = runner.compare(job, options.runs or _RUNS[benchmark.name])
+            summary = summarize(benchmark, results, sync_ms)
+            if options.json:
+                print(json.dumps(summary), flush=True)
+            else:
+                show(benchmark, summary)
+    except (Failed, OSError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The peers, each at the fastest settings found. They run in an environment of their own."""

@@ -1,0 +1,117 @@
+"""The benchmarks run, and refuse wrong work. Nothing here depends on how fast they are."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import trio
+
+from bench import drivers
+from bench.job import Job
+from bench.ours import measure, open_trilogue
+from bench.report import LATENCY, MEMORY, TURNS, show, summarize
+from bench.runner import PEERS, ROOT, TRILOGUE, Series
+from bench.workload import Model, WrongResult, answer, message, transcript
+
+
+@pytest.fixture
+async def deadline():
+    with trio.fail_after(30):
+        yield
+
+
+def test_the_command_prints_turns_per_second_last(tmp_path):
+    command = ["turns", "--conversations", "3", "--messages", "2", "--runs", "1", "--json"]
+    output = subprocess.check_output(
+        [sys.executable, "-m", "bench", *command, "--timeout", "30", "--folder", tmp_path], cwd=ROOT
+    )
+
+    summary = json.loads(output.splitlines()[-1])
+    assert (summary["conversations"], summary["messages"]) == (3, 2)
+    assert summary["turns_per_s"] > 0
+    assert summary["commits_per_turn"] > 0
+    assert "peers" not in summary
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [message("chat-0", 0), message("chat-1", 1)],
+    ids=["an earlier message", "another conversation"],
+)
+async def test_a_reply_to_the_wrong_message_fails_the_run(deadline, tmp_path, wrong):
+    class Confused(Model):
+        async def answer(self, text):
+            return answer(wrong if text == message("chat-0", 1) else text)
+
+    with pytest.RaisesGroup(pytest.RaisesExc(WrongResult, match="A reply"), flatten_subgroups=True):
+        await measure(Job("turns", conversations=2, messages=2), tmp_path, Confused())
+
+
+async def test_a_store_that_lacks_a_turn_fails_the_run(deadline, tmp_path):
+    async with open_trilogue(tmp_path, Model(), messages=1) as contender:
+        await drivers.turns(contender, conversations=1, messages=1)
+
+        with pytest.raises(WrongResult, match="history of chat-0"):
+            await contender.check_stored("chat-0", transcript("chat-0", 2))
+
+
+async def test_the_clock_runs_until_the_last_reply_is_settled(deadline, tmp_path):
+    platform_answers, stopped = trio.Event(), trio.Event()
+    async with open_trilogue(tmp_path, Model(), messages=1) as contender:
+        deliver = contender.chat.send
+
+        async def send(outgoing, authorize):
+            outcome = await deliver(outgoing, authorize)
+            await platform_answers.wait()
+            return outcome
+
+        async def stop_clock():
+            await contender.settled_at(["ann"])
+            stopped.set()
+
+        contender.chat.send = send
+        assert await contender.ask("ann", "Hello") == answer("Hello")
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(stop_clock)
+            for _ in range(100):
+                await trio.lowlevel.checkpoint()
+            assert not stopped.is_set()
+            platform_answers.set()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="resident memory is read from /proc")
+async def test_memory_is_measured_with_every_conversation_inside_the_model(deadline, tmp_path):
+    model = Model()
+    async with open_trilogue(tmp_path, model, messages=1) as contender:
+        figures = await drivers.memory(contender, model, conversations=5)
+
+    assert model.held == 5
+    assert figures["baseline_mb"] > 0
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "ours", "best_peer", "ratio", "verdict"),
+    [
+        (TURNS, 6000, "OpenAI Agents", 15, "Met"),
+        (TURNS, 4000, "OpenAI Agents", 10, "MISSED"),
+        (LATENCY, 150, "LangGraph", 0.75, "Met"),
+        (LATENCY, 200, "LangGraph", 1, "MISSED"),
+        (MEMORY, 100, "LangGraph", 0.5, "Met"),
+        (MEMORY, 150, "LangGraph", 0.75, "MISSED"),
+    ],
+)
+def test_the_median_is_held_against_the_best_peer(
+    capsys, benchmark, ours, best_peer, ratio, verdict
+):
+    def series(entrant, median):
+        runs = [dict.fromkeys(benchmark.columns, figure) for figure in (median * 9, 1, median)]
+        return Series(entrant, Job("turns", 1), runs)
+
+    results = [series(TRILOGUE, ours), series(PEERS[0], 200), series(PEERS[1], 400)]
+    summary = summarize(benchmark, results, sync_ms=1)
+    show(benchmark, summary)
+
+    assert (summary["best_peer"], summary["ratio"]) == (best_peer, ratio)
+    assert verdict in capsys.readouterr().out
