@@ -41,7 +41,7 @@ class AccountActor:
             idle_after=services.limits.idle_after,
             on_crash=self._scope_crashed,
         )
-        self._bell = Mailbox[None](1)
+        self._bell: Mailbox[None] = Mailbox(1)
         self._verified = False
         self._following: Plan | None = None
 

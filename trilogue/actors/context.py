@@ -1,13 +1,16 @@
 """What actors share: with the whole runtime, with their account, and within one scope."""
 
+from collections.abc import Callable
+
 import attrs
 
 from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Setup
 from trilogue.domain.messages import Chat
-from trilogue.domain.scopes import Scope
+from trilogue.domain.scopes import Scope, generation_key
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, World
+from trilogue.domain.triggers import admission_due, is_due
 from trilogue.storage.store import Store
 from trilogue.supervision import Timers
 from trilogue.transports import Connection
@@ -45,6 +48,17 @@ class ScopeContext:
     account: AccountContext
     scope: Scope
     """As last committed. It is brought up to date before the writer wakes anyone."""
+    crash: Callable[[Exception], None]
+    """Fails the scope's actor from outside its tasks."""
+
+    def takes_input(self, key: str) -> bool:
+        """Whether a turn should start now, in the generation with this key."""
+        scope, setup = self.scope, self.account.setup
+        if not (scope.prompts or is_due(admission_due(scope, setup), self.services.world.now())):
+            return False
+        route = setup.route_for(scope.kind, scope.conversation)
+        is_current = route is not None and generation_key(route, setup) == key
+        return is_current and not (self.held or self.account.draining)
 
     @property
     def chat(self) -> Chat:

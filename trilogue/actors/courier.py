@@ -1,11 +1,10 @@
 """Carries one scope's replies to its platform, one attempt at a time."""
 
-from collections.abc import Callable
-
 import trio
 
-from trilogue.domain.outbox import Reason, Reply, Withheld, void_reason
+from trilogue.domain.outbox import CUT_OFF, Reason, Reply, Withheld, settle, void_reason
 from trilogue.domain.sends import Outcome, Outgoing, Retry, Sent, Unknown
+from trilogue.storage import replies
 from trilogue.storage.writes import sending
 from trilogue.transports.protocol import TransportError, describe_fault
 
@@ -15,46 +14,51 @@ _POSTPONED = Retry("It was put off before it left", delay=0)
 
 
 class Courier:
-    __slots__ = ("_attempt", "_context", "_on_idle", "_runs", "nursery")
+    __slots__ = ("_aborted", "_attempts", "_context")
 
-    nursery: trio.Nursery
-
-    def __init__(self, context: ScopeContext, on_idle: Callable[[], None]) -> None:
+    def __init__(self, context: ScopeContext) -> None:
         self._context = context
-        self._on_idle = on_idle
-        self._attempt: _Attempt | None = None
-        self._runs = 0  # Two for a moment, when a reply is begun as the last one's task ends.
+        self._aborted = False
+        # There are two only if an echo settles the first while its request is still open.
+        self._attempts: list[_Attempt] = []
 
     @property
-    def busy(self) -> bool:
-        return self._runs > 0
+    def carrying(self) -> bool:
+        return bool(self._attempts)
 
-    def start(self, begun: Reply | None = None) -> None:
-        """Send an attempt that has been granted, or else ask for one. Then go on down the lane."""
-        self._runs += 1
-        self.nursery.start_soon(self._run, begun, name="courier")
+    async def empty_lane(self) -> None:
+        """Send the queued replies in order, for as long as one may leave."""
+        context, store = self._context, self._context.services.store
+        while reply := await store.write(sending.begin_next, context.scope.id, context.held):
+            await self.carry(reply)
+
+    async def carry(self, reply: Reply) -> Reply:
+        """Make the attempt that the store has granted. Returns the reply as that leaves it."""
+        context, store = self._context, self._context.services.store
+        attempt = _Attempt(context, reply)
+        if not self._aborted:
+            self._attempts.append(attempt)
+            await attempt.make()
+            self._attempts.remove(attempt)
+        # Not awaited, so that it is stored even if this task has been cancelled.
+        arguments = reply.scope, reply.id, reply.attempts, attempt.outcome
+        store.post(sending.settle, *arguments, on_error=context.crash)
+        if isinstance(attempt.outcome, Sent):
+            settle(reply, attempt.outcome)  # Nothing undoes a send, so there is no need to ask.
+            return reply
+        await store.flush()
+        return store.read(replies.get, reply.id) or reply
 
     def recheck(self) -> None:
         """Stop a send in preparation if it may no longer leave."""
-        if self._attempt:
-            self._attempt.recheck()
+        for attempt in self._attempts:
+            attempt.recheck()
 
-    async def _run(self, reply: Reply | None) -> None:
-        context, store = self._context, self._context.services.store
-        reply = reply or await store.write(sending.begin_next, context.scope.id, context.held)
-        while reply:
-            attempt = self._attempt = _Attempt(context, reply)
-            try:
-                await attempt.make()
-                reply = await store.write(sending.settle, reply, attempt.outcome, not context.held)
-            except trio.Cancelled:
-                store.post(sending.settle, attempt.reply, attempt.outcome, False)
-                raise
-            finally:
-                if self._attempt is attempt:
-                    self._attempt = None
-        self._runs -= 1
-        self._on_idle()
+    def abort(self) -> None:
+        """End every attempt now, because the scope's actor is ending."""
+        self._aborted = True
+        for attempt in self._attempts:
+            attempt.stop(attempt.outcome)
 
 
 class _Attempt:
@@ -66,7 +70,8 @@ class _Attempt:
         self.reply = reply
         self.outcome: Outcome | Withheld = _POSTPONED
         self._context = context
-        self._cancel = trio.move_on_after(context.services.limits.send_timeout)
+        # Shielded: if a turn's deadline could cut a send short, its outcome would be in doubt.
+        self._cancel = trio.move_on_after(context.services.limits.send_timeout, shield=True)
         self._authorized = self._stopped = False
 
     async def make(self) -> None:
@@ -93,23 +98,22 @@ class _Attempt:
             return
         context, fence = self._context, self.reply.fence
         if reason := void_reason(fence, context.scope, context.account.setup):
-            self._stop(Withheld(reason))
+            self.stop(Withheld(reason))
         elif fence and context.held:
-            self._stop(_POSTPONED)
+            self.stop(_POSTPONED)
 
     async def _authorize(self) -> None:
         context, reply = self._context, self.reply
         if reply.fence and (controller := reply.fence.controller):
             policies = context.services.policies
             if not await policies.ask(controller, lambda p: p.may_send(context.chat, reply.text)):
-                self._stop(Withheld(Reason.POLICY_REFUSED))
-        await trio.lowlevel.checkpoint_if_cancelled()
+                self.stop(Withheld(Reason.POLICY_REFUSED))
         self.recheck()
-        if self._stopped:
+        if self._stopped or self._cancel.cancel_called:
             raise TransportError("The send was not authorized")
         self._authorized = True
-        self.outcome = Unknown("The runtime stopped during the send")
+        self.outcome = CUT_OFF
 
-    def _stop(self, outcome: Outcome | Withheld) -> None:
+    def stop(self, outcome: Outcome | Withheld) -> None:
         self.outcome, self._stopped = outcome, True
         self._cancel.cancel()

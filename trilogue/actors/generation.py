@@ -10,6 +10,7 @@ from trilogue.domain.scopes import Flag, GenerationRecord
 from trilogue.domain.turns import OpenTurn
 from trilogue.storage import sessions
 from trilogue.storage.writes import admission
+from trilogue.supervision import Mailbox
 
 from .context import ScopeContext
 from .courier import Courier
@@ -19,16 +20,44 @@ _log = structlog.get_logger("trilogue")
 
 
 class Generation:
-    """It has a task only during a turn. Between turns it is just the log, kept warm."""
-
-    __slots__ = ("_context", "_courier", "_log", "record")
+    __slots__ = ("_bell", "_context", "_courier", "_log", "_resting", "_retired", "record")
 
     def __init__(self, context: ScopeContext, courier: Courier, record: GenerationRecord) -> None:
         self.record = record
         self._context, self._courier = context, courier
+        self._bell: Mailbox[None] = Mailbox(1)
         self._log: SessionLog | None = None
+        self._resting = self._retired = False
 
-    async def run_turn(self, resumed: OpenTurn | None) -> None:
+    @property
+    def idle(self) -> bool:
+        return self._resting and not self._bell
+
+    def offer_input(self) -> bool:
+        """Wake it if input is due for it. In mid-turn it takes that as a steer, or else next."""
+        if self._retired or not self._context.takes_input(self.record.key):
+            return False
+        if self._resting:
+            self._bell.offer(None)
+        return True
+
+    def retire(self) -> None:
+        """Start no more turns. One that is running finishes, in its old workspace."""
+        self._retired = True
+        self._bell.offer(None)
+
+    async def run(self, resumed: OpenTurn | None) -> None:
+        if resumed:
+            await self._run_turn(resumed)
+        while not self._retired:
+            if self._context.takes_input(self.record.key):
+                await self._run_turn(None)
+            else:
+                self._resting = True
+                await self._bell.receive()
+                self._resting = False
+
+    async def _run_turn(self, resumed: OpenTurn | None) -> None:
         """Finish the turn that a crash left open, or else begin one with the input that is due."""
         context, record = self._context, self.record
         roster, private = context.services.roster, context.scope.prompts > 0

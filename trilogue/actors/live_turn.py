@@ -11,7 +11,7 @@ from trilogue.agents.tool import ToolError
 from trilogue.agents.workspace import Content
 from trilogue.domain.entries import UserMessage
 from trilogue.domain.messages import Message
-from trilogue.domain.outbox import Fence, Reply
+from trilogue.domain.outbox import Draft, Fence, Reply
 from trilogue.domain.scopes import Flag, GenerationRecord
 from trilogue.domain.triggers import admission_due, is_due
 from trilogue.domain.turns import OpenTurn
@@ -77,7 +77,7 @@ class LiveTurn:
             return None
         controller = self._generation.controller
         through = await self._consult(controller) if controller else messages.LAST
-        return await self._admit(False, through) if through and not context.held else None
+        return None if context.held else await self._admit(False, through)
 
     async def save(self) -> None:
         if self.log.unsaved:
@@ -91,11 +91,13 @@ class LiveTurn:
         if self._context.held:
             await self._wait_out_hold()
         draft = self._draft(request_id, text, reply_to)
-        reply, begun = await services.store.write(sending.register, draft, self.log.unsaved)
+        reply, begun = await services.store.write(
+            sending.register, self._generation.scope, draft, self._fence(), self.log.unsaved
+        )
         self.log.unsaved = []
         if begun:
-            self._courier.start(reply)
-        return await services.outcomes.wait(reply)
+            reply = await self._courier.carry(reply)
+        return reply if reply.settled else await services.outcomes.wait(reply)
 
     async def hand_off(
         self, request_id: str, reason: str, notice: str | None
@@ -112,6 +114,7 @@ class LiveTurn:
 
     async def history(self, limit: int, before: int | None, search: str | None) -> list[Message]:
         store, scope_id = self._context.services.store, self._generation.scope
+        await store.flush()  # The turn's own last send may not be in history yet.
         before = messages.LAST if before is None else before
         return await store.scan(messages.latest, scope_id, before, max(limit, 0), search, True)
 
@@ -175,7 +178,7 @@ class LiveTurn:
         generation, state = self._generation, self._state
         return Fence(generation.key, state.epoch, state.heard, generation.controller)
 
-    def _draft(self, request_id: str, text: str, reply_to: int | None) -> Reply:
+    def _draft(self, request_id: str, text: str, reply_to: int | None) -> Draft:
         context, quoted_id = self._context, None
         if reply_to is not None:
             quoted = context.services.store.read(messages.by_seq, context.scope.id, [reply_to])
@@ -183,6 +186,4 @@ class LiveTurn:
                 raise ToolError(f"Nothing was sent: there is no message number {reply_to}.")
             quoted_id = quoted[0].id
         parts = tuple(context.account.connection.split(text))
-        return Reply(
-            context.scope.id, request_id, self.session, text, parts, quoted_id, self._fence()
-        )
+        return Draft(request_id, self.session, text, parts, quoted_id)

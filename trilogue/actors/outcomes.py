@@ -12,7 +12,7 @@ class _Watcher:
 
     def __init__(self, reply: Reply) -> None:
         self.reply = reply
-        self.bell = Mailbox[None](1)
+        self.bell: Mailbox[None] = Mailbox(1)
 
 
 class Outcomes:
@@ -47,5 +47,7 @@ class Outcomes:
             # Only a begun reply is sure not to have changed before the watch began.
             watcher.reply = self._store.read(replies.get, watcher.reply.id) or watcher.reply
         if watcher.reply.state == "pending":
-            return self._store.read(scopes.get, watcher.reply.scope).quiet_until > self._world.now()
+            return (
+                self._store.read(scopes.read, watcher.reply.scope).quiet_until > self._world.now()
+            )
         return watcher.reply.settled

@@ -19,6 +19,7 @@ State = Literal[
     "pending", "dispatching", "sent", "pre-send-failed", "confirmed-failed", "result-unknown"
 ]
 
+CUT_OFF = Unknown("The runtime stopped during the send")
 DEDUP_WINDOW = 3600.0
 _LONGEST_BACKOFF = 60.0
 
@@ -72,6 +73,17 @@ class Delivery:
     """The platform's id for each part sent so far."""
     attempts: int
     created_at: float
+
+
+@attrs.define
+class Draft:
+    """A reply that is not stored yet."""
+
+    request_id: str
+    actor: str
+    text: str
+    parts: tuple[str, ...]
+    reply_to: str | None = None
 
 
 @attrs.define

@@ -16,6 +16,7 @@ def open_writer(path: Path, vfs: str | None) -> apsw.Connection:
     connection = apsw.Connection(str(path), vfs=vfs, statementcachesize=200)
     try:
         connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
+        _plan_once(connection)
         scripts = _pending_migrations(connection, path)
         connection.pragma("journal_mode", "wal")
         connection.pragma("synchronous", "full")
@@ -40,7 +41,13 @@ def open_reader(path: Path, vfs: str | None) -> apsw.Connection:
     connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE, vfs=vfs)
     connection.set_busy_timeout(100)  # A WAL reader waits only for a moment, during recovery.
     connection.pragma("query_only", True)
+    _plan_once(connection)
     return connection
+
+
+def _plan_once(connection: apsw.Connection) -> None:
+    """Without this, SQLite compiles a query anew each time a value such as its LIMIT is bound."""
+    connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, True)
 
 
 def _pending_migrations(connection: apsw.Connection, path: Path) -> list[tuple[int, str]]:

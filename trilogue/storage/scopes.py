@@ -1,5 +1,7 @@
 """Scopes and their flags."""
 
+import functools
+import itertools
 import operator
 from collections.abc import Sequence
 
@@ -12,16 +14,15 @@ from trilogue.domain.scopes import Scope
 from .transaction import Reader, Tx
 
 _FIELDS = [field.name for field in attrs.fields(Scope)]
-_CHANGING = _FIELDS[_FIELDS.index("kind") :]
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM scopes"
 _BY_ID = f"{_SELECT} WHERE id = ?"
 _BY_NAME = f"{_SELECT} WHERE account = ? AND conversation = ? AND thread = ?"
-_SAVE = f"UPDATE scopes SET {', '.join(f'{name} = ?' for name in _CHANGING)} WHERE id = ?"
 _HAS_WORK = "(waiting OR prompts OR queued OR paused_until)"  # As in the index.
-_values = operator.attrgetter(*_CHANGING, "id")
+_CACHE_SIZE = 20_000
+_as_row = operator.attrgetter(*_FIELDS)
 
 
-def get(db: Reader, scope_id: int) -> Scope:
+def read(db: Reader, scope_id: int) -> Scope:
     return Scope(*db.rows(_BY_ID, scope_id)[0])
 
 
@@ -30,20 +31,48 @@ def find(db: Reader, account: str, conversation: str, thread: str) -> Scope | No
     return Scope(*row) if row else None
 
 
+def get(tx: Tx, scope_id: int) -> Scope:
+    """A copy for one write to change and save."""
+    row = tx.scope_rows.get(scope_id)
+    return Scope(*row) if row else _remember(tx, read(tx, scope_id))
+
+
 def ensure(tx: Tx, account: str, conversation: str, thread: str, kind: Kind = "direct") -> Scope:
-    if scope := find(tx, account, conversation, thread):
-        return scope
-    sql = "INSERT INTO scopes (account, conversation, thread, kind) VALUES (?, ?, ?, ?)"
-    tx.run(sql, account, conversation, thread, kind)
-    scope = Scope(tx.connection.last_insert_rowid(), account, conversation, thread, kind)
-    sql = "INSERT INTO customers (scope, account, last_message_at) VALUES (?, ?, ?)"
-    tx.run(sql, scope.id, account, tx.now)
-    return scope
+    if scope_id := tx.scope_ids.get((account, conversation, thread)):
+        return get(tx, scope_id)
+    if (scope := find(tx, account, conversation, thread)) is None:
+        sql = "INSERT INTO scopes (account, conversation, thread, kind) VALUES (?, ?, ?, ?)"
+        tx.run(sql, account, conversation, thread, kind)
+        scope = Scope(tx.connection.last_insert_rowid(), account, conversation, thread, kind)
+        sql = "INSERT INTO customers (scope, account, last_message_at) VALUES (?, ?, ?)"
+        tx.run(sql, scope.id, account, tx.now)
+    return _remember(tx, scope)
 
 
 def save(tx: Tx, scope: Scope) -> None:
-    tx.run(_SAVE, *_values(scope))
+    """Write the columns that have changed."""
+    row = _as_row(scope)
+    changed = bytes(
+        map(operator.ne, row, tx.scope_rows.get(scope.id) or _as_row(read(tx, scope.id)))
+    )
+    if 1 in changed:
+        tx.run(_update(changed), *itertools.compress(row, changed), scope.id)
+        tx.scope_rows[scope.id] = row
     tx.changes.append(ScopeChanged(scope.account, scope))
+
+
+@functools.lru_cache(maxsize=256)
+def _update(changed: bytes) -> str:
+    assignments = ", ".join(f"{name} = ?" for name in itertools.compress(_FIELDS, changed))
+    return f"UPDATE scopes SET {assignments} WHERE id = ?"
+
+
+def _remember(tx: Tx, scope: Scope) -> Scope:
+    if len(tx.scope_rows) >= _CACHE_SIZE:
+        tx.scope_rows.clear()
+        tx.scope_ids.clear()
+    tx.scope_rows[scope.id], tx.scope_ids[scope.name] = _as_row(scope), scope.id
+    return scope
 
 
 def with_work(db: Reader, account: str, after: int, limit: int) -> list[Scope]:

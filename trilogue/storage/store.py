@@ -1,14 +1,18 @@
 """The one store, and its batching writer.
 
-A write is a short synchronous function. It runs under a savepoint in the next batch, and its
-caller resumes once that batch is on disk. The SQL runs on the event loop, because in a thread each
-statement would wait for the GIL. Only `COMMIT`, which waits for the disk, leaves it.
+A write is a short synchronous function. It runs in the next batch, whole or not at all, and its
+caller resumes once that batch is on disk. It may be rolled back and run again, so it changes
+nothing but its transaction: not even its arguments.
+
+The SQL runs on the event loop, because in a thread each statement would wait for the GIL. Only
+`COMMIT`, which waits for the disk, leaves it.
 """
 
 import contextlib
+import itertools
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, TypeVarTuple
 
@@ -38,8 +42,17 @@ class _Write:
     function: Callable[..., Any]
     args: tuple[Any, ...]
     caller: trio.lowlevel.Task | None
-    result: outcome.Maybe[Any] | None = None
+    on_error: Callable[[Exception], None] | None = None
     taken: bool = False
+    result: Any = None
+    error: Exception | None = None
+
+    def finish(self) -> None:
+        if self.caller:
+            ending = outcome.Error(self.error) if self.error else outcome.Value(self.result)
+            trio.lowlevel.reschedule(self.caller, ending)
+        elif self.error and self.on_error:
+            self.on_error(self.error)
 
     def withdraw(self, _: object) -> trio.lowlevel.Abort:
         if self.taken:
@@ -60,8 +73,6 @@ class Store:
         self._queue: deque[_Write] = deque()
         self._writer = trio.lowlevel.ParkingLot()
         self._batch_failed = trio.Event()
-        # Threads of our own, so that a host which fills trio's pool cannot hold up a commit.
-        self._commit_thread = trio.CapacityLimiter(1)
         self._scan_threads = trio.CapacityLimiter(2)
         self._open()
 
@@ -114,10 +125,16 @@ class Store:
         result: T = await trio.lowlevel.wait_task_rescheduled(write.withdraw)
         return result
 
-    def post(self, function: Callable[[Tx, *Ts], object], *args: *Ts) -> None:
-        """Queue a write from a task that is being cancelled. Recovery must cover its loss."""
-        self._queue.append(_Write(function, args, None))
-        self._writer.unpark()
+    def post(
+        self,
+        function: Callable[[Tx, *Ts], object],
+        *args: *Ts,
+        on_error: Callable[[Exception], None] | None = None,
+    ) -> None:
+        """Queue a write and do not wait. It runs before any later one that is not urgent."""
+        self._queue.append(_Write(function, args, None, on_error))
+        if self._writer:
+            self._writer.unpark()
 
     async def flush(self) -> None:
         await self.write(lambda tx: None)
@@ -158,30 +175,49 @@ class Store:
                 await trio.sleep(_LOCK_RETRY)
 
     def _fill(self, batch: list[_Write]) -> None:
+        """Run queued writes until the batch's time is up.
+
+        A savepoint around each would cost a fifth of the work, and writes seldom fail. So the
+        batch runs without any, and if one does fail, it is rolled back and run again with them.
+        """
         tx = self._tx
         tx.now = self._world.now()
-        deadline = trio.current_time() + _BATCH_TIME
-        while (queue := self._urgent or self._queue) and trio.current_time() < deadline:
+        try:
+            for write in self._take(batch):
+                write.result = write.function(tx, *write.args)
+        except _STORE_FAULTS:
+            raise
+        except Exception:
+            tx.roll_back()
+            tx.run("BEGIN IMMEDIATE")
+            for write in itertools.chain(batch.copy(), self._take(batch)):
+                self._run_alone(write)
+
+    def _take(self, batch: list[_Write]) -> Iterator[_Write]:
+        clock = trio.lowlevel.current_clock().current_time
+        deadline = clock() + _BATCH_TIME
+        while (queue := self._urgent or self._queue) and clock() < deadline:
             write = queue.popleft()
-            if write.taken:
-                continue
-            write.taken = True
-            batch.append(write)
-            try:
-                write.result = outcome.Value(tx.atomically(write.function, *write.args))
-            except Exception as error:
-                # If SQLite ended the transaction, the earlier writes of this batch are gone too.
-                if isinstance(error, _STORE_FAULTS) or not tx.connection.in_transaction:
-                    raise
-                write.result = outcome.Error(error)
+            if not write.taken:
+                write.taken = True
+                batch.append(write)
+                yield write
+
+    def _run_alone(self, write: _Write) -> None:
+        try:
+            write.result = self._tx.atomically(write.function, *write.args)
+        except Exception as error:
+            # If SQLite ended the transaction, the earlier writes of this batch are gone too.
+            if isinstance(error, _STORE_FAULTS) or not self._tx.connection.in_transaction:
+                raise
+            write.error = error
 
     async def _commit(self) -> None:
-        with trio.CancelScope(shield=True):
-            if self._world.threads:
-                await trio.to_thread.run_sync(self._tx.run, "COMMIT", limiter=self._commit_thread)
-            else:
-                await trio.lowlevel.checkpoint()
-                self._tx.run("COMMIT")
+        if self._world.threads:
+            await _in_thread(self._tx.run, "COMMIT")
+        else:
+            await trio.lowlevel.cancel_shielded_checkpoint()
+            self._tx.run("COMMIT")
         self.commits += 1
         self.fault = None
 
@@ -193,8 +229,7 @@ class Store:
                 self.on_commit(change)
         finally:
             for write in batch:
-                if write.caller and write.result:
-                    trio.lowlevel.reschedule(write.caller, write.result)
+                write.finish()
 
     def _take_all(self) -> list[_Write]:
         writes = [write for write in (*self._urgent, *self._queue) if not write.taken]
@@ -208,16 +243,27 @@ class Store:
         self._fail(batch)
         self._batch_failed.set()
         self._batch_failed = trio.Event()
-        if isinstance(error, apsw.FullError):  # Nothing was committed, and reopening needs room.
-            if self._tx.connection.in_transaction:
-                self._tx.run("ROLLBACK")
-            self._tx = Tx(self._tx.connection, self._world, self._limits)
+        if isinstance(error, apsw.FullError | apsw.BusyError):  # Nothing was committed.
+            self._tx.roll_back()
         else:
             self._disconnect()
             self._open()
 
     def _fail(self, writes: list[_Write]) -> None:
         for write in writes:
-            if write.caller:
-                error = StoreUnavailable(str(self.fault))
-                trio.lowlevel.reschedule(write.caller, outcome.Error(error))
+            write.error = StoreUnavailable(str(self.fault))
+            write.finish()
+
+
+async def _in_thread(function: Callable[..., object], *args: object) -> None:
+    """Call a function in a thread, and wait for it even if cancelled.
+
+    `trio.to_thread` takes three more trips round the event loop, and would queue behind a host
+    that has filled its pool.
+    """
+    task, token = trio.lowlevel.current_task(), trio.lowlevel.current_trio_token()
+    trio.lowlevel.start_thread_soon(
+        lambda: function(*args),
+        lambda result: token.run_sync_soon(trio.lowlevel.reschedule, task, result),
+    )
+    await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)

@@ -8,6 +8,7 @@ import msgspec
 
 from trilogue.domain.accounts import Setup
 from trilogue.domain.changes import Change
+from trilogue.domain.scopes import ScopeName
 from trilogue.domain.settings import Limits, World
 
 T = TypeVar("T")
@@ -44,8 +45,10 @@ class Tx(Reader):
         self.limits = limits
         self.now = 0.0
         self.changes: list[Change] = []
+        # Caches of what the transaction sees. They outlast a commit, and any rollback empties them.
         self.setups: dict[str, Setup | None] = {}
-        """A cache of what this transaction sees. Any rollback empties it."""
+        self.scope_rows: dict[int, tuple[Any, ...]] = {}
+        self.scope_ids: dict[ScopeName, int] = {}
 
     def run(self, sql: str, *values: Any) -> int:
         """Run a statement, and return how many rows it changed."""
@@ -59,13 +62,22 @@ class Tx(Reader):
         try:
             result = write(self, *args)
         except Exception:
-            del self.changes[announced:]
-            self.setups.clear()
+            self._forget(announced)
             if self.connection.in_transaction:
                 self._execute("ROLLBACK TO write; RELEASE write", ())
             raise
         self._execute("RELEASE write", ())
         return result
+
+    def roll_back(self) -> None:
+        self._forget(0)
+        if self.connection.in_transaction:
+            self._execute("ROLLBACK", ())
+
+    def _forget(self, announced: int) -> None:
+        del self.changes[announced:]
+        for cache in (self.setups, self.scope_rows, self.scope_ids):
+            cache.clear()
 
 
 def to_json(value: object) -> str:

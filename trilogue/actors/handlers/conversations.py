@@ -6,7 +6,7 @@ import trio
 
 from trilogue.domain import requests
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.outbox import Delivery, Reply
+from trilogue.domain.outbox import Delivery, Draft
 from trilogue.domain.scopes import Scope
 from trilogue.storage import replies, scopes, setups
 from trilogue.storage.writes import admission, handling, sending
@@ -39,7 +39,7 @@ async def manual_send(call: Call, request: requests.ManualSend) -> Delivery:
     store.read(setups.get, request.account)
     parts = tuple(running(call, request.account).connection.split(request.text))
     request_id = request.request_id or call.services.world.new_id("send")
-    draft = Reply(0, request_id, call.actor, request.text, parts, None, None)
+    draft = Draft(request_id, call.actor, request.text, parts)
     await call.change(request_id, sending.register_manual, request.name, draft, urgent=True)
     scope = _release(call, request)
     reply = store.read(replies.by_request, scope.id, request_id)

@@ -5,7 +5,7 @@ import attrs
 from trilogue.domain import outbox
 from trilogue.domain.accounts import Setup
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.outbox import Delivery, Fence, Reason, Reply, Withheld
+from trilogue.domain.outbox import Delivery, Draft, Fence, Reason, Reply, Withheld
 from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName
 from trilogue.domain.sends import Outcome, Sent, Unknown
 
@@ -15,15 +15,16 @@ from ..transaction import Tx
 from . import echoes, handling
 
 
-def register(tx: Tx, reply: Reply, entries: Entries) -> tuple[Reply, bool]:
+def register(
+    tx: Tx, scope_id: int, draft: Draft, fence: Fence, entries: Entries
+) -> tuple[Reply, bool]:
     """Store an agent's reply with the log entries that led to it.
 
     If nothing stands before it, its first attempt is granted too: that saves a commit, and the
     caller is told by `True`. A request id that is already stored gives the stored row.
     """
-    sessions.append(tx, reply.actor, entries)
-    scope = scopes.get(tx, reply.scope)
-    return _register(tx, scope, reply)
+    sessions.append(tx, draft.actor, entries)
+    return _register(tx, scopes.get(tx, scope_id), draft, fence, may_begin=True)
 
 
 def hand_off(
@@ -31,7 +32,7 @@ def hand_off(
     generation: GenerationRecord,
     fence: Fence,
     reason: str,
-    notice: Reply | None,
+    notice: Draft | None,
     entries: Entries,
 ) -> tuple[bool, Reply | None]:
     """Pause and flag a scope for its agent, and queue the one notice that crosses this pause."""
@@ -39,17 +40,15 @@ def hand_off(
     sessions.append(tx, session, entries)
     if scope.epoch != fence.epoch or scope.paused:
         is_repeat = scope.epoch == fence.epoch + 1 and scope.paused_by == session
-        return is_repeat, notice and replies.by_request(tx, scope.id, notice.request_id)
+        return is_repeat, replies.by_request(tx, scope.id, notice.request_id) if notice else None
     handling.pause(tx, scope, session)
     scopes.raise_flag(tx, scope, Flag.HANDOFF, reason)
     scopes.save(tx, scope)
-    if notice:
-        notice.fence = attrs.evolve(fence, epoch=scope.epoch, is_notice=True)
-        notice, _ = _register(tx, scope, notice, may_begin=False)
-    return True, notice
+    fence = attrs.evolve(fence, epoch=scope.epoch, is_notice=True)
+    return True, _register(tx, scope, notice, fence)[0] if notice else None
 
 
-def register_manual(tx: Tx, name: ScopeName, reply: Reply) -> Delivery:
+def register_manual(tx: Tx, name: ScopeName, draft: Draft) -> Delivery:
     setup = setups.require(tx, name[0])
     account = setup.account
     if not account.can_send:
@@ -59,19 +58,29 @@ def register_manual(tx: Tx, name: ScopeName, reply: Reply) -> Delivery:
             f"authorization is {account.authorization.state}. Nothing was sent.",
         )
     scope = scopes.ensure(tx, *name)
-    reply.scope = scope.id
-    if replies.by_request(tx, scope.id, reply.request_id):
+    if replies.by_request(tx, scope.id, draft.request_id):
         raise TrilogueError(Code.OPERATION_REUSED, "An agent's reply has that request id.")
     route = setup.route_for(scope.kind, scope.conversation)
-    handling.pause_for_human_reply(tx, scope, route, reply.actor)
+    handling.pause_for_human_reply(tx, scope, route, draft.actor)
     handling.revoke_void_replies(tx, scope, overruled=True)
     scopes.save(tx, scope)
-    return _register(tx, scope, reply, may_begin=False)[0].delivery()
+    return _register(tx, scope, draft, None)[0].delivery()
 
 
-def _register(tx: Tx, scope: Scope, reply: Reply, may_begin: bool = True) -> tuple[Reply, bool]:
+def _register(
+    tx: Tx, scope: Scope, draft: Draft, fence: Fence | None, may_begin: bool = False
+) -> tuple[Reply, bool]:
     setup = setups.require(tx, scope.account)
-    reply.created_at = tx.now
+    reply = Reply(
+        scope.id,
+        draft.request_id,
+        draft.actor,
+        draft.text,
+        draft.parts,
+        draft.reply_to,
+        fence,
+        tx.now,
+    )
     if reason := _obstacle(tx, scope, setup, reply):
         outbox.settle(reply, Withheld(reason))
     elif may_begin and not scope.queued and _is_free(tx, scope):
@@ -89,28 +98,32 @@ def _register(tx: Tx, scope: Scope, reply: Reply, may_begin: bool = True) -> tup
 def begin_next(tx: Tx, scope_id: int, held: bool) -> Reply | None:
     """Grant one attempt to the first reply in the scope's lane, if it may leave now."""
     scope = scopes.get(tx, scope_id)
-    begun = _advance_lane(tx, scope, setups.require(tx, scope.account), by_hand=held)
-    scopes.save(tx, scope)
-    return begun
-
-
-def settle(tx: Tx, attempt: Reply, outcome: Outcome | Withheld, go_on: bool) -> Reply | None:
-    """Record an attempt's outcome and, with `go_on`, grant the next attempt."""
-    scope = scopes.get(tx, attempt.scope)
+    if not scope.queued:
+        return None
     setup = setups.require(tx, scope.account)
-    reply = replies.get(tx, attempt.id)
-    # Its echo may have settled it already.
-    if reply and reply.state == "dispatching" and reply.attempts == attempt.attempts:
-        _record(tx, scope, setup, reply, outcome)
-    begun = _advance_lane(tx, scope, setup, by_hand=False) if go_on and scope.queued else None
+    head = _clear_head(tx, scope, setup, by_hand=held)
+    begun = head if head and _is_free(tx, scope) else None
+    if begun:
+        outbox.begin(begun, _dedup_domain(setup))
+        replies.save(tx, scope, begun)
+    replies.count_queued(tx, scope)
     scopes.save(tx, scope)
     return begun
+
+
+def settle(tx: Tx, scope_id: int, reply_id: int, attempt: int, outcome: Outcome | Withheld) -> None:
+    """Record an attempt's outcome, unless its echo has settled it already."""
+    scope = scopes.get(tx, scope_id)
+    reply = replies.get(tx, reply_id)
+    if reply and reply.state == "dispatching" and reply.attempts == attempt:
+        _record(tx, scope, setups.require(tx, scope.account), reply, outcome)
+    scopes.save(tx, scope)
 
 
 def rescue(tx: Tx, scope_id: int) -> None:
     """Settle an attempt whose task is gone. Nobody can tell how far it got."""
     if reply := replies.dispatching(tx, scope_id):
-        settle(tx, reply, Unknown("The runtime stopped during the send"), False)
+        settle(tx, scope_id, reply.id, reply.attempts, outbox.CUT_OFF)
 
 
 def _record(tx: Tx, scope: Scope, setup: Setup, reply: Reply, outcome: Outcome | Withheld) -> None:
@@ -118,6 +131,7 @@ def _record(tx: Tx, scope: Scope, setup: Setup, reply: Reply, outcome: Outcome |
         scope.quiet_until = tx.now + delay
     replies.save(tx, scope, reply)
     if reply.state == "pending":
+        _clear_head(tx, scope, setup, by_hand=False)
         replies.count_queued(tx, scope)
     if isinstance(outcome, Sent):
         echoes.record_sent(tx, scope, setup, reply)
@@ -126,21 +140,15 @@ def _record(tx: Tx, scope: Scope, setup: Setup, reply: Reply, outcome: Outcome |
     )
 
 
-def _advance_lane(tx: Tx, scope: Scope, setup: Setup, by_hand: bool) -> Reply | None:
-    """Fail the replies at the lane's head that will never leave, and begin the first that may."""
-    begun = None
-    while begun is None and (head := replies.pending(tx, scope.id, by_hand, 1)):
+def _clear_head(tx: Tx, scope: Scope, setup: Setup, by_hand: bool) -> Reply | None:
+    """Fail the replies at the lane's head that will never leave, and return the first that may."""
+    while head := replies.pending(tx, scope.id, by_hand, 1):
         (reply,) = head
-        if reason := _obstacle(tx, scope, setup, reply):
-            outbox.settle(reply, Withheld(reason))
-        elif _is_free(tx, scope):
-            outbox.begin(reply, _dedup_domain(setup))
-            begun = reply
-        else:
-            break
+        if (reason := _obstacle(tx, scope, setup, reply)) is None:
+            return reply
+        outbox.settle(reply, Withheld(reason))
         replies.save(tx, scope, reply)
-    replies.count_queued(tx, scope)
-    return begun
+    return None
 
 
 def _is_free(tx: Tx, scope: Scope) -> bool:
