@@ -152,7 +152,7 @@ class Rig:
             shutil.move(self.folder / "crash.sqlite", self.folder / "trilogue.sqlite")
 
     def crash(self):
-        """Act as if the process died now. The next `run` finds what was committed by this instant."""
+        """Act as if the process died now: the next `run` finds what is committed so far."""
         self._crashed = True
         for wire in self._wires:
             wire.cut = True

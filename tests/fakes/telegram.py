@@ -120,7 +120,7 @@ class FakeTelegram:
         return self.unconfirmed[: max(1, min(int(limit), 100))]
 
     async def _send(self, chat_id, text="", message_thread_id=None, reply_parameters=None):
-        chat = self._chats.get(int(chat_id))
+        chat = next((c for c in self._chats.values() if str(c["id"]) == str(chat_id)), None)
         if chat is None:
             raise Refusal(400, "Bad Request: chat not found")
         if chat["id"] in self.blocked:

@@ -157,6 +157,7 @@ class AccountActor:
             actor.wake()
 
     def _scope_crashed(self, scope_id: int, crash: Crash) -> None:
+        self._services.store.post(sending.rescue, scope_id)
         if crash.decision == "quarantine":
             detail = f"It kept crashing ({type(crash.error).__name__}). Resolve it to try again."
             self._services.store.post(handling.flag, scope_id, Flag.QUARANTINED, detail)

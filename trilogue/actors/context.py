@@ -67,4 +67,4 @@ class ScopeContext:
 
     @property
     def held(self) -> bool:
-        return self.scope.name in self.services.holds
+        return self.services.holds.covers(self.scope)

@@ -79,7 +79,7 @@ class Generation:
             end = await self._run_agent(agent, turn)
         if turn.deadline.cancelled_caught:
             end = log.progress.end("failed", f"The turn took more than {preset.turn_timeout:g} s.")
-        await self._end(log, end)
+        self._end(log, end)
 
     async def _run_agent(self, agent: Agent, turn: LiveTurn) -> TurnEnd:
         try:
@@ -94,15 +94,17 @@ class Generation:
     async def _fail_setup(self, resumed: OpenTurn | None, private: bool, detail: str) -> None:
         if resumed:
             log = self._load_log(False, resumed)
-            await self._end(log, log.progress.end("failed", detail))
+            self._end(log, log.progress.end("failed", detail))
         else:
             store, scope_id = self._context.services.store, self.record.scope
             await store.write(admission.give_up, scope_id, Flag.AGENT_FAILED, detail, private)
 
-    async def _end(self, log: SessionLog, end: TurnEnd) -> None:
+    def _end(self, log: SessionLog, end: TurnEnd) -> None:
         log.close_calls(INTERRUPTED)
         log.add(end)
-        await self._context.services.store.write(sessions.end_turn, self.record, log.unsaved, end)
+        # Nothing waits on a turn's end: the next write queues behind it.
+        store, crash = self._context.services.store, self._context.crash
+        store.post(sessions.end_turn, self.record, log.unsaved, end, on_error=crash)
         log.unsaved = []
 
     def _load_log(self, remembers: bool, resumed: OpenTurn | None) -> SessionLog:

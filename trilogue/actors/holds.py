@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import trio
 
-from trilogue.domain.scopes import ScopeName
+from trilogue.domain.scopes import Scope, ScopeName
 
 
 class Hold:
@@ -40,6 +40,9 @@ class Holds:
 
     def __contains__(self, name: ScopeName) -> bool:
         return name in self._held
+
+    def covers(self, scope: Scope) -> bool:
+        return bool(self._held) and scope.name in self._held
 
     async def wait_until_clear(self, name: ScopeName) -> None:
         while name in self._held:

@@ -6,7 +6,6 @@ import os
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-import apsw
 import structlog
 import trio
 
@@ -70,11 +69,9 @@ async def open_runtime(
             routes = checking.checked_routes(routes, accounts, roster, limits)
             await checking.check_workspaces(workspaces, roster, path)
         stack.enter_context(folder.claim(path))
-        try:
+        with folder.explained(path):
             digest_key = folder.lasting_secret(path / "receipts.key").encode()
             store = Store(path / database.FILE_NAME, world, limits)
-        except (OSError, apsw.Error) as error:
-            raise folder.unusable(path, error) from None
         stack.callback(store.close)
         services = Services(
             store=store,

@@ -8,8 +8,8 @@ import trio
 from trilogue.domain.scopes import GenerationRecord, Scope, generation_key
 from trilogue.domain.triggers import admission_due, is_due, is_stranded, sending_due
 from trilogue.domain.turns import OpenTurn
-from trilogue.storage import replies, scopes, sessions
-from trilogue.storage.writes import handling, sending
+from trilogue.storage import scopes, sessions
+from trilogue.storage.writes import handling
 from trilogue.supervision import Mailbox
 
 from .context import AccountContext, ScopeContext, Services
@@ -78,9 +78,10 @@ class ScopeActor:
 
     async def _recover(self) -> None:
         store, scope = self._context.services.store, self._context.scope
-        if store.read(replies.dispatching, scope.id):
-            await store.write(sending.rescue, scope.id)
-        turns = store.read(sessions.open_turns, scope.id) if scope.session else []
+        if not (scope.session and store.read(sessions.open_turns, scope.id)):
+            return
+        await store.flush()  # The end of a turn may be in the queue.
+        turns = store.read(sessions.open_turns, scope.id)
         for turn in sorted(turns, key=lambda turn: turn.session == scope.session):
             self._start_generation(self._stored(turn.session), turn)
         if turns and self._generations[-1].record.session != scope.session:

@@ -19,7 +19,7 @@ class Account:
     """Keep history flowing even while no route is enabled."""
     options: Mapping[str, Any]
 
-    def __init__(self, platform: str, *, observe: bool = False, **options: Any) -> None:
+    def __init__(self, /, platform: str, *, observe: bool = False, **options: Any) -> None:
         self.__attrs_init__(platform, observe, options)
 
 

@@ -20,8 +20,10 @@ _LONGEST_QUOTE = 300
 
 _OPENING = re.compile(r"[\[\uff3b\u3010\u3014\u27e6](?=([^\[\]\uff3d\u3011\u3015\u27e7]{0,40}))")
 _LABEL_WORDS = re.compile(r"operator|counterpart|runtime|quotedfrom|you$")
+# Small models invent variations, such as "[operator Mike]" and "[account owner]".
 ECHOED_LABEL = re.compile(
-    r"^(?:[ \t]*\[(?:counterpart|operator from)[^\]\n]{0,80}\]:?|[ \t]*\[(?:runtime|you)\]:?)+ *",
+    r"^(?:[ \t]*\[(?:(?:counterpart|operator)\b[^\]\n]{0,80}"
+    r"|runtime|you|assistant|(?:account )?owner)\](?!\():?)+ *",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -29,7 +31,7 @@ ECHOED_LABEL = re.compile(
 def label(sender: Sender) -> str:
     if fixed := _FIXED.get(sender.kind):
         return fixed
-    name = _plain(sender.name, _LONGEST_NAME) if sender.name else ""
+    name = plain(sender.name, _LONGEST_NAME) if sender.name else ""
     return f"[counterpart {name}] " if name else "[counterpart] "
 
 
@@ -37,8 +39,8 @@ def render(message: Message) -> str:
     prefix = label(message.sender)
     body = labelled(prefix, _content(message))
     if quote := message.quote:
-        author = _plain(quote.sender, _LONGEST_NAME) or "an earlier message"
-        return f"{prefix}[quoted from {author}: {_plain(quote.text, _LONGEST_QUOTE)}]\n{body}"
+        author = plain(quote.sender, _LONGEST_NAME) or "an earlier message"
+        return f"{prefix}[quoted from {author}: {plain(quote.text, _LONGEST_QUOTE)}]\n{body}"
     return body
 
 
@@ -54,9 +56,9 @@ def placeholder(message: Message) -> str:
         case "image":
             return "[image]"
         case "file":
-            return f"[file: {_plain(media.name or media.type, 100)}]" if media else "[file]"
+            return f"[file: {plain(media.name or media.type, 100)}]" if media else "[file]"
         case "unsupported":
-            return f"[unsupported message type: {_plain(media.type, 40) if media else 'unknown'}]"
+            return f"[unsupported message type: {plain(media.type, 40) if media else 'unknown'}]"
     return ""
 
 
@@ -69,7 +71,7 @@ def _defuse(opening: re.Match[str]) -> str:
     return "(" if _LABEL_WORDS.match("".join(letters)) else opening[0]
 
 
-def _plain(text: str, limit: int) -> str:
+def plain(text: str, limit: int = 256) -> str:
     """One line with no bracket of any script, so that it cannot close the one it stands in."""
     return " ".join("".join(map(_plain_character, text[:limit])).split())
 

@@ -36,7 +36,8 @@ class Secrets:
             # Not quoted back: the likely mistake is the secret itself, pasted in.
             problem = f"Give the name of an environment variable for {purpose}, not its value."
         elif not (value := self._environ.get(variable, "").strip()):
-            problem = f"The environment variable {variable} is not set. It should hold {purpose}."
+            name = variable if variable.isupper() else "named there"  # Some tokens look like names.
+            problem = f"The environment variable {name} is not set. It should hold {purpose}."
         elif not (value.isascii() and value.isprintable()):
             problem = f"The environment variable {variable} has characters that no credential has."
         else:

@@ -7,31 +7,35 @@ import secrets
 from collections.abc import Iterator
 from pathlib import Path
 
+import apsw
+
 from trilogue.domain.errors import Code, TrilogueError
 
 
 @contextlib.contextmanager
-def claim(folder: Path) -> Iterator[None]:
+def claim(folder: Path, lock_name: str = "trilogue.lock") -> Iterator[None]:
     """Create the folder and lock it. The lock dies with the process, so it is never stale."""
     with contextlib.ExitStack() as stack:
-        try:
+        with explained(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.chmod(0o700)
-            lock = stack.enter_context((folder / "trilogue.lock").open("a"))
+            lock = stack.enter_context((folder / lock_name).open("a"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise TrilogueError(
-                Code.DATA_DIR_UNUSABLE,
-                f"The data folder {folder} is in use by another Trilogue: stop that one first.",
-            ) from None
-        except OSError as error:
-            raise unusable(folder, error) from None
         yield
 
 
-def unusable(folder: Path, error: Exception) -> TrilogueError:
-    cause = error.strerror if isinstance(error, OSError) else error
-    return TrilogueError(Code.DATA_DIR_UNUSABLE, f"Cannot use the data folder {folder}: {cause}.")
+@contextlib.contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Turn a failure to use the folder into one sentence."""
+    try:
+        yield
+    except BlockingIOError:
+        problem = f"The data folder {folder} is in use by another Trilogue: stop that one first."
+        raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem) from None
+    except (OSError, UnicodeError, apsw.Error) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        problem = f"Cannot use the data folder {folder}: {cause}."
+        raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem) from None
 
 
 def lasting_secret(path: Path) -> str:

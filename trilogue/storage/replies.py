@@ -73,6 +73,10 @@ def dispatching(db: Reader, scope_id: int) -> Reply | None:
     return _reply(row) if row else None
 
 
+def is_sending(db: Reader, scope_id: int) -> bool:
+    return db.row(f"SELECT 1 {_LANE} AND state = 'dispatching' LIMIT 1", scope_id) is not None
+
+
 def count_queued(db: Reader, scope: Scope) -> None:
     sql = f"SELECT count(*), count(*) - count(fence) {_LANE} AND state = 'pending'"
     scope.queued, scope.queued_by_hand = db.rows(sql, scope.id)[0]

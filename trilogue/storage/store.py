@@ -157,6 +157,10 @@ class Store:
                     await self._commit()
                 except apsw.Error as error:
                     self._abandon(batch or self._take_all(), error)
+                except Exception:
+                    self.fault = "its writer failed"
+                    self._fail(batch)
+                    raise
                 else:
                     self._publish(batch)
 

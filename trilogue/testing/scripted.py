@@ -1,6 +1,5 @@
 """A model that follows a script."""
 
-import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -20,7 +19,7 @@ class ScriptedModel:
 
     async def complete(self, request: ModelRequest) -> AssistantMessage:
         answer = self._script(request)
-        if inspect.isawaitable(answer):
+        if not isinstance(answer, str | AssistantMessage):
             answer = await answer
         return AssistantMessage(answer) if isinstance(answer, str) else answer
 

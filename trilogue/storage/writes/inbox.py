@@ -60,7 +60,7 @@ def _judge(tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: In
     sender = Sender(senders.attribute(incoming, setup), incoming.sender_id, incoming.sender_name)
     stage = senders.first_stage(incoming, sender, setup, route, scope.paused)
     is_doubtful = senders.could_be_echo(incoming, setup) and not senders.is_history(incoming, setup)
-    if is_doubtful and replies.dispatching(tx, scope.id):
+    if is_doubtful and replies.is_sending(tx, scope.id):
         stage = "unattributed"
         sender = attrs.evolve(sender, kind="ai" if incoming.origin == "echo" else "unknown")
     return Message(

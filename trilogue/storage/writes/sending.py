@@ -152,7 +152,7 @@ def _clear_head(tx: Tx, scope: Scope, setup: Setup, by_hand: bool) -> Reply | No
 
 
 def _is_free(tx: Tx, scope: Scope) -> bool:
-    return scope.quiet_until <= tx.now and replies.dispatching(tx, scope.id) is None
+    return scope.quiet_until <= tx.now and not replies.is_sending(tx, scope.id)
 
 
 def _obstacle(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> Reason | None:
