@@ -30,6 +30,6 @@ def test_the_readme_program_is_sound_up_to_its_missing_token(tmp_path):
 
 def test_links_in_the_docs_lead_to_files():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+        prose = re.sub(r"(?s)`+.*?`+", "", page.read_text())
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

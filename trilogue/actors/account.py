@@ -86,6 +86,10 @@ class AccountActor:
         if scope := self._services.store.read(scopes.find, *name):
             self._wake_scope(scope.id)
 
+    async def refresh(self) -> None:
+        await self.listener.refresh()
+        self._note_verified()
+
     def reconsider(self) -> None:
         self._bell.offer(None)
 
@@ -109,6 +113,9 @@ class AccountActor:
 
     async def _verify(self) -> None:
         await self.listener.verify()
+        self._note_verified()
+
+    def _note_verified(self) -> None:
         self._verified = True
         self.reconsider()
 

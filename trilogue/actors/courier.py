@@ -2,7 +2,16 @@
 
 import trio
 
-from trilogue.domain.outbox import CUT_OFF, Reason, Reply, Withheld, settle, void_reason
+from trilogue.domain.outbox import (
+    CUT_OFF,
+    Ending,
+    Postponed,
+    Reason,
+    Reply,
+    Withheld,
+    settle,
+    void_reason,
+)
 from trilogue.domain.sends import Outcome, Outgoing, Retry, Sent, Unknown
 from trilogue.storage import replies
 from trilogue.storage.writes import sending
@@ -10,7 +19,7 @@ from trilogue.transports.protocol import TransportError, describe_fault
 
 from .context import ScopeContext
 
-_POSTPONED = Retry("It was put off before it left", delay=0)
+_POSTPONED = Postponed()
 
 
 class Courier:
@@ -41,11 +50,11 @@ class Courier:
             await attempt.make()
             self._attempts.remove(attempt)
         # Not awaited, so that it is stored even if this task has been cancelled.
-        arguments = reply.scope, reply.id, reply.attempts, attempt.outcome
-        store.post(sending.settle, *arguments, on_error=context.crash)
+        store.post(sending.settle, reply, attempt.outcome, on_error=context.crash)
         if isinstance(attempt.outcome, Sent):
-            settle(reply, attempt.outcome)  # Nothing undoes a send, so there is no need to ask.
-            return reply
+            sent = reply.copy()  # Nothing undoes a send, so there is no need to ask the store.
+            settle(sent, attempt.outcome)
+            return sent
         await store.flush()
         return store.read(replies.get, reply.id) or reply
 
@@ -68,7 +77,7 @@ class _Attempt:
 
     def __init__(self, context: ScopeContext, reply: Reply) -> None:
         self.reply = reply
-        self.outcome: Outcome | Withheld = _POSTPONED
+        self.outcome: Ending = _POSTPONED
         self._context = context
         # Shielded: if a turn's deadline could cut a send short, its outcome would be in doubt.
         self._cancel = trio.move_on_after(context.services.limits.send_timeout, shield=True)
@@ -114,6 +123,6 @@ class _Attempt:
         self._authorized = True
         self.outcome = CUT_OFF
 
-    def stop(self, outcome: Outcome | Withheld) -> None:
+    def stop(self, outcome: Ending) -> None:
         self.outcome, self._stopped = outcome, True
         self._cancel.cancel()

@@ -3,7 +3,7 @@
 import structlog
 
 from trilogue.agents.log import INTERRUPTED, SessionLog
-from trilogue.agents.protocol import Agent
+from trilogue.agents.protocol import OutOfTime
 from trilogue.domain.entries import TurnEnd
 from trilogue.domain.errors import StoreUnavailable, TrilogueError
 from trilogue.domain.scopes import Flag, GenerationRecord
@@ -75,21 +75,17 @@ class Generation:
         turn = LiveTurn(context, self._courier, record, state, log, preset, workspace)
         if not resumed and not await turn.steer(chat=not private, private=private):
             return
-        with turn.deadline:
-            end = await self._run_agent(agent, turn)
-        if turn.deadline.cancelled_caught:
-            end = log.progress.end("failed", f"The turn took more than {preset.turn_timeout:g} s.")
-        self._end(log, end)
-
-    async def _run_agent(self, agent: Agent, turn: LiveTurn) -> TurnEnd:
         try:
-            return await agent.run_turn(turn)
+            end = await agent.run_turn(turn)
+        except OutOfTime:
+            end = log.progress.end("failed", f"The turn took more than {preset.turn_timeout:g} s.")
         except StoreUnavailable:
             raise
         except Exception as error:
-            described = self._context.services.secrets.describe(error)
+            described = context.services.secrets.describe(error)
             _log.error("agent failed", turn=turn.id, **described)
-            return turn.log.progress.end("failed", described["error"])
+            end = log.progress.end("failed", described["error"])
+        self._end(log, end)
 
     async def _fail_setup(self, resumed: OpenTurn | None, private: bool, detail: str) -> None:
         if resumed:

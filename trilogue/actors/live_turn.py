@@ -25,13 +25,14 @@ from .courier import Courier
 class LiveTurn:
     __slots__ = (
         "_admitted",
+        "_bound",
         "_context",
         "_courier",
+        "_deadline",
         "_generation",
         "_preset",
         "_state",
         "chat",
-        "deadline",
         "id",
         "log",
         "session",
@@ -53,10 +54,19 @@ class LiveTurn:
         self.chat = context.chat
         self.log = log
         self.workspace = workspace
-        self.deadline = trio.move_on_after(preset.turn_timeout)
+        self._deadline = trio.current_time() + preset.turn_timeout
+        self._bound: trio.CancelScope | None = None
         self._context, self._courier = context, courier
         self._generation, self._state, self._preset = generation, state, preset
         self._admitted: admission.Admitted | None = None
+
+    @property
+    def time_left(self) -> float:
+        return self._deadline - trio.current_time()
+
+    def until_deadline(self) -> trio.CancelScope:
+        self._bound = trio.move_on_at(self._deadline)
+        return self._bound
 
     async def proceed(self) -> bool:
         if self._context.held:
@@ -153,7 +163,8 @@ class LiveTurn:
         )
         if not waiting:
             return 0
-        verdict = await services.policies.ask(controller, lambda p: p.may_admit(self.chat, waiting))
+        shown = [*services.store.read(admission.aside_for_context, scope), *waiting]
+        verdict = await services.policies.ask(controller, lambda p: p.may_admit(self.chat, shown))
         if verdict:
             return waiting[-1].seq
         if verdict is None:
@@ -168,11 +179,17 @@ class LiveTurn:
 
     async def _wait_out_hold(self) -> None:
         """Time spent under a hold is not the agent's, so the turn's deadline stands still."""
-        left, self.deadline.deadline = self.deadline.deadline - trio.current_time(), math.inf
+        left = self.time_left
+        self._move_deadline(math.inf)
         try:
             await self._context.services.holds.wait_until_clear(self._context.scope.name)
         finally:
-            self.deadline.deadline = trio.current_time() + left
+            self._move_deadline(trio.current_time() + left)
+
+    def _move_deadline(self, deadline: float) -> None:
+        self._deadline = deadline
+        if self._bound:
+            self._bound.deadline = deadline
 
     def _fence(self) -> Fence:
         generation, state = self._generation, self._state

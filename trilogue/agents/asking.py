@@ -16,7 +16,7 @@ from . import compaction
 from .model import ContextOverflow, Model, ModelError, ModelRequest, ToolSpec
 from .preset import PresetOptions
 from .prompt import SUMMARIZE
-from .protocol import TurnPort
+from .protocol import OutOfTime, TurnPort
 
 _log = structlog.get_logger("trilogue")
 
@@ -74,18 +74,19 @@ class Asker:
 
     async def _complete(self, turn: TurnPort, request: ModelRequest) -> AssistantMessage:
         """Retry passing failures for as long as the turn's deadline leaves time for another try."""
-        timeout, failures = self.options.model_timeout, 0
+        failures = 0
         while True:
+            timeout, left = self.options.model_timeout, turn.time_left
             try:
-                with trio.move_on_after(timeout):
+                with trio.move_on_after(max(min(timeout, left), 0)):
                     return await self.model.complete(request)
+                if left <= timeout:
+                    raise OutOfTime
                 raise ModelError(f"The model gave no answer within {timeout:g} s.", passing=True)
             except ModelError as error:
                 failures += 1
                 delay = max(error.retry_after or 0, _BACKOFF.delay(failures, self.world.chance))
-                if not error.passing or (
-                    trio.current_time() + delay >= trio.current_effective_deadline()
-                ):
+                if not error.passing or delay >= turn.time_left:
                     raise
                 _log.warning("model failed", cause=str(error), turn=turn.id, retry_in=delay)
             await trio.sleep(delay)

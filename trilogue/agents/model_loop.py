@@ -21,7 +21,7 @@ from .chat_tools import CHAT_TOOLS, ChatTools
 from .log import INTERRUPTED
 from .model import ModelError, ToolSpec
 from .prompt import REMINDERS, takeover
-from .protocol import TurnPort
+from .protocol import OutOfTime, TurnPort
 from .tool import Tool, ToolContext, ToolError
 from .workspace import Content
 
@@ -71,6 +71,8 @@ class ModelLoop:
                     f"The agent used all {progress.steps} steps of its turn.",
                 )
             if progress.steps:
+                if turn.time_left <= 0:
+                    raise OutOfTime
                 # Where text is the reply, private and public input cannot share a turn.
                 await turn.steer(
                     chat=not (self._sends_text and progress.private),
@@ -124,18 +126,20 @@ class ModelLoop:
                 raise ToolError(f"There is no such tool. {suggest(call.name, known)}")
             if not await turn.proceed():
                 raise ToolError("Not run: a person has paused you in this conversation.")
+            if turn.time_left <= 0:
+                raise ToolError("Not run: the turn is out of time.")
             await turn.save()  # After a crash, the log must show that this call may have run.
             context = ToolContext(turn.chat, progress.sender, request_id)
             return ToolResult(
-                call.id, self._safe(await self._run(kit.tools[call.name], call, context))
+                call.id, self._safe(await self._run(turn, kit.tools[call.name], call, context))
             )
         except ToolError as error:
             return ToolResult(call.id, self._safe(str(error)), failed=True)
 
-    async def _run(self, tool: Tool, call: ToolCall, context: ToolContext) -> str:
-        timeout = self._options.tool_timeout
+    async def _run(self, turn: TurnPort, tool: Tool, call: ToolCall, context: ToolContext) -> str:
+        timeout = min(self._options.tool_timeout, turn.time_left)
         try:
-            with trio.move_on_after(timeout):
+            with trio.move_on_after(max(timeout, 0)):
                 return await tool.run(call.arguments, context)
         except ToolError:
             raise

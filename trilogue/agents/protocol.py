@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+import trio
+
 from trilogue.domain.entries import TurnEnd, UserMessage
 from trilogue.domain.messages import Chat, Message
 from trilogue.domain.outbox import Reply
 
 from .log import SessionLog
 from .workspace import Content
+
+
+class OutOfTime(Exception):
+    """The turn's deadline has passed."""
 
 
 class TurnPort(Protocol):
@@ -31,6 +37,13 @@ class TurnPort(Protocol):
 
     @property
     def workspace(self) -> Content: ...
+
+    @property
+    def time_left(self) -> float:
+        """Seconds to the turn's deadline, which stands still under a hold."""
+
+    def until_deadline(self) -> trio.CancelScope:
+        """For work that has no shorter deadline of its own."""
 
     async def proceed(self) -> bool:
         """Wait out any hold, and tell whether the turn may take another step."""
@@ -62,4 +75,7 @@ class Agent(Protocol):
         """Whether it reads earlier turns from the log."""
 
     async def run_turn(self, turn: TurnPort) -> TurnEnd:
-        """Carry the turn on from wherever its log stands: its first input, or a crash."""
+        """Carry the turn on from wherever its log stands: its first input, or a crash.
+
+        Raises `OutOfTime` once the turn has no time left.
+        """

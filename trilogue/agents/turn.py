@@ -14,7 +14,7 @@ from trilogue.domain.shapes import storable
 
 from .chat_tools import ChatTools
 from .log import INTERRUPTED
-from .protocol import TurnPort
+from .protocol import OutOfTime, TurnPort
 
 
 class Turn:
@@ -110,7 +110,10 @@ class FunctionAgent:
         if not await turn.proceed():
             return progress.end("paused")
         view = Turn(turn)
-        answer = await self._function(view)
+        with turn.until_deadline() as deadline:
+            answer = await self._function(view)
+        if deadline.cancelled_caught:
+            raise OutOfTime
         if not isinstance(answer, str | None):
             raise TypeError(f"An agent returns text or None, not {type(answer).__name__}")
         turn.log.close_calls(INTERRUPTED)

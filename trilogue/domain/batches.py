@@ -8,6 +8,7 @@ from .messages import Kind, Message, Sender
 from .tokens import clip, tokens
 
 CONTEXT_ROWS = 50
+_URGENT = frozenset({"mention", "operator"})
 
 EARLIER = f"{RUNTIME}Earlier in this conversation, for context only:"
 HANDLED = f"{RUNTIME}You were not answering for a while. A person handled these messages:"
@@ -22,7 +23,7 @@ def choose(
     Only chatter ahead of a mention is ever passed over. What does not fit waits for the next batch.
     """
     start = 0
-    if {"mention", "operator"}.issuperset(triggers):
+    if _URGENT.issuperset(triggers):
         urgent = (i for i, m in enumerate(waiting) if m.mentioned or m.sender.is_operator)
         anchor = next(urgent, 0)
         start = anchor + 1 - len(_fit(reversed(waiting[: anchor + 1]), budget))

@@ -63,7 +63,8 @@ def placeholder(message: Message) -> str:
 
 
 def _content(message: Message) -> str:
-    return f"{placeholder(message)} {message.text}" if placeholder(message) else message.text
+    stand_in = placeholder(message)
+    return f"{stand_in} {message.text}" if stand_in else message.text
 
 
 def _defuse(opening: re.Match[str]) -> str:

@@ -7,6 +7,8 @@ import attrs
 
 from .shapes import storable
 
+_LATEST = 2.0**37
+
 Kind = Literal["direct", "group"]
 Format = Literal["text", "markdown", "image", "file", "unsupported"]
 SenderKind = Literal["external", "ai", "human-console", "human-native", "unknown"]
@@ -27,6 +29,11 @@ Stage = Literal[
     "kept",  # History only.
     "barred",  # History that no agent may read.
 ]
+
+
+def _timestamp(seconds: float) -> float:
+    """A time that can be stored. One that makes no sense counts as late, so that it is answered."""
+    return float(seconds) if -_LATEST < seconds < _LATEST else _LATEST
 
 
 @attrs.frozen
@@ -62,7 +69,7 @@ class Incoming:
     sender_id: str = attrs.field(converter=storable)
     sender_name: str = attrs.field(default="", converter=storable)
     origin: Origin = "person"
-    occurred_at: float
+    occurred_at: float = attrs.field(converter=_timestamp)
     """Unix seconds, by the platform's clock."""
     text: str = attrs.field(default="", converter=storable)
     """For an image or a file, its caption."""

@@ -6,6 +6,7 @@ pending -> dispatching -> sent | confirmed-failed | result-unknown
    pre-send-failed                                      sent
 """
 
+import operator
 from enum import StrEnum
 from typing import Literal
 
@@ -41,6 +42,14 @@ class Withheld:
     """An attempt that the runtime stopped before its first byte."""
 
     reason: Reason
+
+
+@attrs.frozen
+class Postponed:
+    """An attempt given up before its first byte, for a hold or a shutdown. It will be made again."""
+
+
+Ending = Outcome | Withheld | Postponed
 
 
 @attrs.frozen
@@ -124,6 +133,9 @@ class Reply:
         # With the time, because a restored backup hands out the same row ids again.
         return f"{self.id}.{len(self.message_ids)}.{self.created_at * 1e6:.0f}"
 
+    def copy(self) -> "Reply":
+        return Reply(*_reply_fields(self))
+
     def delivery(self) -> Delivery:
         return Delivery(
             request_id=self.request_id,
@@ -137,6 +149,9 @@ class Reply:
             attempts=self.attempts,
             created_at=self.created_at,
         )
+
+
+_reply_fields = operator.attrgetter(*attrs.fields_dict(Reply))
 
 
 def row_of(key: str) -> int | None:
@@ -176,7 +191,7 @@ def begin(reply: Reply, dedup_domain: str | None) -> None:
     reply.dedup_domain = dedup_domain
 
 
-def settle(reply: Reply, outcome: Outcome | Withheld) -> float:
+def settle(reply: Reply, outcome: Ending) -> float:
     """Move the reply on by one outcome. Returns how long its scope must now keep quiet."""
     match outcome:
         case Sent(message_id):
@@ -188,7 +203,9 @@ def settle(reply: Reply, outcome: Outcome | Withheld) -> float:
                 reply.state = "pending"
         case Retry(reason, delay):
             reply.state, reply.reason = "pending", reason
-            return _backoff(reply) if delay is None else delay
+            return delay if delay and delay > 0 else _backoff(reply)
+        case Postponed():
+            reply.state = "pending"
         case Unknown(reason) if reply.dedup_domain:
             reply.state, reply.reason, reply.in_doubt = "pending", reason, True
             return _backoff(reply)

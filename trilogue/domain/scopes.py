@@ -40,6 +40,8 @@ class Scope:
     conversation: str
     thread: str
     kind: Kind
+    kind_is_known: bool = False
+    """False while the platform has delivered nothing from here, and "direct" is a guess."""
     last_seq: int = 0
 
     epoch: int = 0

@@ -53,6 +53,8 @@ def _fields(record: type) -> dict[str, tuple["attrs.Attribute[Any]", Any]]:
 def _checked(field: "attrs.Attribute[Any]", accepted: Any, value: Any) -> Any:
     try:
         value = msgspec.convert(value, accepted)
+        if isinstance(value, str) and storable(value) != value:
+            raise ValueError("It is not valid Unicode")
         if inspect.isfunction(field.converter):
             field.converter(value)  # Tried here as well, so that its error can name the key.
     except (msgspec.ValidationError, ValueError) as error:
@@ -71,7 +73,7 @@ def duration(value: float | str) -> float:
     """Positive seconds, from a number or from text such as "500ms", "30s" or "1h 30m"."""
     seconds = _parse_duration(value) if isinstance(value, str) else value
     if not 0 < seconds < math.inf:
-        raise ValueError(f"Expected a positive duration such as '30s' or '5m', got {value!r}")
+        raise ValueError(f"Expected a positive duration such as '30s' or '5m', got {value!r:.100}")
     return float(seconds)
 
 

@@ -77,6 +77,11 @@ def is_sending(db: Reader, scope_id: int) -> bool:
     return db.row(f"SELECT 1 {_LANE} AND state = 'dispatching' LIMIT 1", scope_id) is not None
 
 
+def is_under_way(db: Reader, attempt: Reply) -> bool:
+    sql = "SELECT 1 FROM outbox WHERE id = ? AND attempts = ? AND state = 'dispatching'"
+    return db.row(sql, attempt.id, attempt.attempts) is not None
+
+
 def count_queued(db: Reader, scope: Scope) -> None:
     sql = f"SELECT count(*), count(*) - count(fence) {_LANE} AND state = 'pending'"
     scope.queued, scope.queued_by_hand = db.rows(sql, scope.id)[0]

@@ -44,7 +44,11 @@ class TransportRegistry:
             if platform not in sources:
                 hint = suggest(platform, {*sources, *self._transports})
                 raise TrilogueError(Code.INVALID, f"There is no platform {platform!r}. {hint}")
-            self._transports[platform] = pkgutil.resolve_name(sources[platform])()
+            try:
+                self._transports[platform] = pkgutil.resolve_name(sources[platform])()
+            except Exception as error:
+                problem = f"The transport for {platform!r} cannot be loaded: {error}."
+                raise TrilogueError(Code.INVALID, problem) from error
         return self._transports[platform]
 
 

@@ -12,6 +12,7 @@ from trilogue.domain.routes import Route, RouteRecord
 from trilogue.domain.shapes import build
 from trilogue.domain.views import AccountStatus, Listing
 from trilogue.storage import scopes, setups
+from trilogue.storage.transaction import Tx
 from trilogue.storage.writes import configuring
 from trilogue.transports import TransportError
 
@@ -32,7 +33,7 @@ async def account_refresh(call: Call, request: requests.AccountRefresh) -> Accou
     store = call.services.store
     store.read(setups.get, request.account)
     try:
-        await running(call, request.account).listener.refresh()
+        await running(call, request.account).refresh()
     except TransportError as error:
         problem = f"The platform could not be asked: {error}."
         raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, problem) from None
@@ -46,8 +47,11 @@ async def route_list(call: Call, request: requests.RouteList) -> Listing[RouteRe
 
 
 async def route_create(call: Call, request: requests.RouteCreate) -> Any:
-    _check_names(call, request.workspace, request.preset)
-    return await call.change(request.operation_id, configuring.create_route, request)
+    def create(tx: Tx) -> RouteRecord:
+        _check_names(call, request.workspace, request.preset)
+        return configuring.create_route(tx, request)
+
+    return await call.change(request.operation_id, create)
 
 
 async def route_save(call: Call, request: requests.RouteSave) -> Any:
@@ -58,12 +62,10 @@ async def route_save(call: Call, request: requests.RouteSave) -> Any:
         if name in editable and value is not msgspec.UNSET
     }
     build(Route, {"account": "any", "kind": "group", **changes})  # Names a value that is malformed.
-    _check_names(call, None, changes.get("preset"))
     return await _edit(call, request, None, changes)
 
 
 async def route_rebind(call: Call, request: requests.RouteRebind) -> Any:
-    _check_names(call, request.to, None)
     return await _edit(call, request, request.workspace, {"workspace": request.to})
 
 
@@ -93,8 +95,14 @@ async def _edit(
     workspace: str | None,
     changes: dict[str, Any] | None,
 ) -> Any:
-    arguments = request.id, request.revision, workspace, changes, call.declared_in
-    return await call.change(request.operation_id, configuring.edit_route, *arguments)
+    def edit(tx: Tx) -> RouteRecord:
+        if changes:
+            _check_names(call, changes.get("workspace"), changes.get("preset"))
+        return configuring.edit_route(
+            tx, request.id, request.revision, workspace, changes, call.declared_in
+        )
+
+    return await call.change(request.operation_id, edit)
 
 
 def _check_names(call: Call, workspace: str | None, preset: str | None) -> None:

@@ -8,11 +8,10 @@ from trilogue.domain import requests
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.outbox import Delivery, Draft
 from trilogue.domain.scopes import Scope
-from trilogue.storage import replies, scopes, setups
+from trilogue.storage import replies, scopes
 from trilogue.storage.writes import admission, handling, sending
 
 from .call import Call
-from .configuration import running
 
 _SEND_WAIT = 10.0
 
@@ -36,10 +35,11 @@ async def manual_send(call: Call, request: requests.ManualSend) -> Delivery:
     store = call.services.store
     if not request.text.strip():
         raise TrilogueError(Code.INVALID, "The text is blank.")
-    store.read(setups.get, request.account)
-    parts = tuple(running(call, request.account).connection.split(request.text))
     request_id = request.request_id or call.services.world.new_id("send")
-    draft = Draft(request_id, call.actor, request.text, parts)
+    draft = None
+    if actor := call.accounts.get(request.account):
+        parts = tuple(actor.connection.split(request.text))
+        draft = Draft(request_id, call.actor, request.text, parts)
     await call.change(request_id, sending.register_manual, request.name, draft, urgent=True)
     scope = _release(call, request)
     reply = store.read(replies.by_request, scope.id, request_id)

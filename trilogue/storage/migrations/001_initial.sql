@@ -36,6 +36,7 @@ CREATE TABLE scopes (
     conversation      TEXT NOT NULL,
     thread            TEXT NOT NULL,
     kind              TEXT NOT NULL,
+    kind_is_known     INTEGER NOT NULL DEFAULT 0,
     last_seq          INTEGER NOT NULL DEFAULT 0,
     epoch             INTEGER NOT NULL DEFAULT 0,
     paused            INTEGER NOT NULL DEFAULT 0,

@@ -18,7 +18,7 @@ from trilogue.domain.turns import OpenTurn
 
 from .. import messages, scopes, sessions, setups
 from ..sessions import Entries
-from ..transaction import Tx
+from ..transaction import Reader, Tx
 from . import handling
 
 _HOUR = 3600
@@ -90,6 +90,8 @@ def bar(tx: Tx, scope_id: int, through: int, detail: str) -> None:
     scope = scopes.get(tx, scope_id)
     if count := messages.move(tx, scope.id, scope.waiting_from, through, "waiting", "barred"):
         handling.recount_waiting(tx, scope, count)
+        if scope.aside_from:  # The policy was shown these too.
+            messages.move(tx, scope.id, scope.aside_from, through, "aside", "barred")
         scopes.raise_flag(tx, scope, Flag.POLICY_REFUSED, detail)
         scopes.save(tx, scope)
 
@@ -105,7 +107,9 @@ def _take_batch(
 ) -> Admitted | None:
     size = tx.limits.admission_batch_size
     waiting = messages.in_stage(tx, scope.id, "waiting", scope.waiting_from, size + 1)
-    if unwelcome := [m for m in waiting if not may_reach_agent(m.sender, route)]:
+    if route.allow_from and (
+        unwelcome := [m for m in waiting if not may_reach_agent(m.sender, route)]
+    ):
         for message in unwelcome:  # `allow_from` was narrowed while they waited.
             messages.move(tx, scope.id, message.seq, message.seq, "waiting", "barred")
         handling.recount_waiting(tx, scope, len(unwelcome))
@@ -166,7 +170,7 @@ def _context(
         seen = [m for m in recent if m.stage == "submitted" or m.sender.kind == "ai"]
         sections.append((batches.EARLIER, seen))
     if start := scope.aside_from:
-        aside = messages.latest_in_stage(tx, scope.id, "aside", start, batches.CONTEXT_ROWS)
+        aside = aside_for_context(tx, scope)
         sections.append((batches.HANDLED, aside))
         if aside:
             messages.move(tx, scope.id, aside[0].seq, messages.LAST, "aside", "submitted", session)
@@ -176,6 +180,12 @@ def _context(
         (heading, [message for message in section if may_reach_agent(message.sender, route)])
         for heading, section in sections
     ]
+
+
+def aside_for_context(db: Reader, scope: Scope) -> list[Message]:
+    if not scope.aside_from:
+        return []
+    return messages.latest_in_stage(db, scope.id, "aside", scope.aside_from, batches.CONTEXT_ROWS)
 
 
 def prompt(tx: Tx, name: ScopeName, text: str) -> None:

@@ -22,7 +22,7 @@ def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
     """
     platform_id = reply.message_ids[-1]
     route = setup.route_for(scope.kind, scope.conversation)
-    stage = "kept" if reply.fence else live_stage(route, scope.paused)
+    stage = "kept" if reply.fence else live_stage(route, scope.paused or not scope.kind_is_known)
     identity = setup.account.identity
     sender = Sender(
         reply.sender, identity.id if identity else "", "" if reply.fence else reply.actor

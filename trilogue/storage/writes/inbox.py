@@ -23,7 +23,7 @@ def store_page(tx: Tx, account: str, page: Page, observed_cursor: str | None) ->
         by_scope.setdefault((incoming.conversation, incoming.thread), []).append(incoming)
     for (conversation, thread), arrivals in by_scope.items():
         scope = scopes.ensure(tx, account, conversation, thread)
-        scope.kind = arrivals[-1].kind
+        scope.kind, scope.kind_is_known = arrivals[-1].kind, True
         if scope.pause_is_over(tx.now):
             handling.resume(scope)
         for incoming in arrivals:
@@ -81,7 +81,9 @@ def _judge(tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: In
 def _complete(tx: Tx, scope: Scope, quote: Quote) -> Quote:
     quoted = None if quote.text else messages.by_id(tx, scope.id, quote.id)
     return (
-        Quote(quote.id, quote.sender or quoted.sender.name, quoted.text[:1000]) if quoted else quote
+        Quote(quote.id, quote.sender or quoted.sender.name, quoted.text[:1000])
+        if quoted and quoted.stage != "barred"
+        else quote
     )
 
 

@@ -5,9 +5,9 @@ import attrs
 from trilogue.domain import outbox
 from trilogue.domain.accounts import Setup
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.outbox import Delivery, Draft, Fence, Reason, Reply, Withheld
+from trilogue.domain.outbox import Delivery, Draft, Ending, Fence, Reason, Reply, Withheld
 from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName
-from trilogue.domain.sends import Outcome, Sent, Unknown
+from trilogue.domain.sends import Sent, Unknown
 
 from .. import replies, scopes, sessions, setups
 from ..sessions import Entries
@@ -48,9 +48,15 @@ def hand_off(
     return True, _register(tx, scope, notice, fence)[0] if notice else None
 
 
-def register_manual(tx: Tx, name: ScopeName, draft: Draft) -> Delivery:
+def register_manual(tx: Tx, name: ScopeName, draft: Draft | None) -> Delivery:
+    """Store the operator's own reply. There is no draft while no transport is there to split it."""
     setup = setups.require(tx, name[0])
     account = setup.account
+    if draft is None:
+        raise TrilogueError(
+            Code.ACCOUNT_UNAVAILABLE,
+            f"The account {account.name!r} is not running. Nothing was sent.",
+        )
     if not account.can_send:
         raise TrilogueError(
             Code.ACCOUNT_UNAVAILABLE,
@@ -111,22 +117,21 @@ def begin_next(tx: Tx, scope_id: int, held: bool) -> Reply | None:
     return begun
 
 
-def settle(tx: Tx, scope_id: int, reply_id: int, attempt: int, outcome: Outcome | Withheld) -> None:
+def settle(tx: Tx, attempt: Reply, outcome: Ending) -> None:
     """Record an attempt's outcome, unless its echo has settled it already."""
-    scope = scopes.get(tx, scope_id)
-    reply = replies.get(tx, reply_id)
-    if reply and reply.state == "dispatching" and reply.attempts == attempt:
-        _record(tx, scope, setups.require(tx, scope.account), reply, outcome)
+    scope = scopes.get(tx, attempt.scope)
+    if replies.is_under_way(tx, attempt):
+        _record(tx, scope, setups.require(tx, scope.account), attempt.copy(), outcome)
     scopes.save(tx, scope)
 
 
 def rescue(tx: Tx, scope_id: int) -> None:
     """Settle an attempt whose task is gone. Nobody can tell how far it got."""
     if reply := replies.dispatching(tx, scope_id):
-        settle(tx, scope_id, reply.id, reply.attempts, outbox.CUT_OFF)
+        settle(tx, reply, outbox.CUT_OFF)
 
 
-def _record(tx: Tx, scope: Scope, setup: Setup, reply: Reply, outcome: Outcome | Withheld) -> None:
+def _record(tx: Tx, scope: Scope, setup: Setup, reply: Reply, outcome: Ending) -> None:
     if delay := outbox.settle(reply, outcome):
         scope.quiet_until = tx.now + delay
     replies.save(tx, scope, reply)
