@@ -1,5 +1,6 @@
 """Carries one scope's replies to its platform, one attempt at a time."""
 
+import attrs
 import trio
 
 from trilogue.domain.outbox import (
@@ -97,8 +98,11 @@ class _Attempt:
                 outcome = await self._context.account.connection.send(message, self._authorize)
         except Exception as error:
             fault = describe_fault(error, self._context.services.secrets)
-        if isinstance(outcome, Sent) or (outcome and not self._stopped):
+        if isinstance(outcome, Sent):
             self.outcome = outcome
+        elif outcome and not self._stopped:
+            reason = self._context.services.secrets.redact(outcome.reason)
+            self.outcome = attrs.evolve(outcome, reason=reason)
         elif not self._stopped:
             self.outcome = Unknown(fault) if self._authorized else Retry(fault)
 
@@ -108,7 +112,8 @@ class _Attempt:
         context, fence = self._context, self.reply.fence
         if reason := void_reason(fence, context.scope, context.account.setup):
             self.stop(Withheld(reason))
-        elif fence and context.held:
+        elif fence and (context.held or context.scope.unattributed_from):
+            # No byte has left, so a message from our own account is not this attempt's echo.
             self.stop(_POSTPONED)
 
     async def _authorize(self) -> None:

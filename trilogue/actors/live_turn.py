@@ -61,6 +61,10 @@ class LiveTurn:
         self._admitted: admission.Admitted | None = None
 
     @property
+    def was_paused(self) -> bool:
+        return self._context.scope.epoch != self._state.epoch
+
+    @property
     def time_left(self) -> float:
         return self._deadline - trio.current_time()
 
@@ -71,7 +75,7 @@ class LiveTurn:
     async def proceed(self) -> bool:
         if self._context.held:
             await self._wait_out_hold()
-        return self._context.scope.epoch == self._state.epoch or self.log.progress.private
+        return not self.was_paused or self.log.progress.private
 
     async def steer(self, *, chat: bool, private: bool) -> UserMessage | None:
         context = self._context
@@ -81,9 +85,7 @@ class LiveTurn:
         if private and scope.prompts:
             return await self._admit(True, messages.LAST)
         due = admission_due(scope, context.account.setup)
-        if not (
-            chat and scope.epoch == self._state.epoch and is_due(due, context.services.world.now())
-        ):
+        if not chat or self.was_paused or not is_due(due, context.services.world.now()):
             return None
         controller = self._generation.controller
         through = await self._consult(controller) if controller else messages.LAST

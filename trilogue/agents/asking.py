@@ -8,8 +8,8 @@ import trio
 
 from trilogue.domain.entries import AssistantMessage, Summary, UserMessage
 from trilogue.domain.output import clean_reply
+from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import World
-from trilogue.domain.tokens import tokens
 from trilogue.supervision import Backoff
 
 from . import compaction
@@ -34,13 +34,19 @@ class Asker:
     model: Model
     options: PresetOptions
     world: World
+    secrets: Secrets
+
+    def room(self, preamble: int) -> int:
+        """The tokens left for messages, beside a system prompt and tools of this size."""
+        window = self.options.context_window
+        return max(
+            window - (self.options.max_output_tokens or window // 8) - preamble, _SMALLEST_ROOM
+        )
 
     async def ask(
-        self, turn: TurnPort, system: str, tools: Sequence[ToolSpec], tools_size: int
+        self, turn: TurnPort, system: str, tools: Sequence[ToolSpec], free: int
     ) -> AssistantMessage:
         log, options = turn.log, self.options
-        window = options.context_window
-        free = window - (options.max_output_tokens or window // 8) - tokens(system) - tools_size
         overflows = 0
         while True:
             room = max(min(free, log.room or free), _SMALLEST_ROOM)
@@ -58,7 +64,7 @@ class Asker:
 
     async def _compact(self, turn: TurnPort, room: int) -> None:
         context = turn.log.context
-        kept = compaction.positions_to_keep(context, room // 2)
+        kept = compaction.positions_to_keep(context, room)
         dropped = [message for at, message in context.items() if at not in kept]
         if not dropped:
             return
@@ -68,7 +74,7 @@ class Asker:
             answer = await self._complete(turn, request)
         except ModelError:  # The turn can do without a summary, but not without the room.
             answer = AssistantMessage()
-        text = compaction.summary_text(clean_reply(answer.text), room // 4)
+        text = compaction.summary_text(clean_reply(answer.text), room)
         turn.log.add(Summary(text, kept, answer.usage))
         await turn.save()
 
@@ -88,7 +94,8 @@ class Asker:
                 delay = max(error.retry_after or 0, _BACKOFF.delay(failures, self.world.chance))
                 if not error.passing or delay >= turn.time_left:
                     raise
-                _log.warning("model failed", cause=str(error), turn=turn.id, retry_in=delay)
+                cause = self.secrets.redact(str(error))
+                _log.warning("model failed", cause=cause, turn=turn.id, retry_in=delay)
             await trio.sleep(delay)
             if not await turn.proceed():
                 raise Interrupted

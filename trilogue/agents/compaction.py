@@ -8,25 +8,28 @@ from trilogue.domain.tokens import clip, tokens
 
 from .log import size_of
 
+_SUMMARY_SHARE = 5
 _NO_SUMMARY = "Earlier messages were dropped to make room. im_query_history can still read them."
 
 
 def positions_to_keep(context: Mapping[int, ModelMessage], room: int) -> tuple[int, ...]:
-    """The latest input whatever its size, and as many of the latest whole steps as fit."""
-    latest_input = next((at for at in reversed(list(context)) if _is_input(context[at])), None)
+    """The latest input, and the latest whole steps that fit beside it in half the room.
+
+    The very last step may take what a summary leaves, since the model has yet to read its results.
+    """
+    positions = list(context)
+    latest_input = next((at for at in reversed(positions) if _is_input(context[at])), None)
     kept = set() if latest_input is None else {latest_input}
-    room -= sum(size_of(context[at]) for at in kept)
+    used, limit = sum(size_of(context[at]) for at in kept), room - room // _SUMMARY_SHARE
     step: list[int] = []
     # The first message is an old summary, or the oldest there is: something must go.
-    for at in reversed(list(context)[1:]):
-        if at == latest_input:
-            continue
-        if (room := room - size_of(context[at])) < 0:
+    for at in reversed(positions[1:]):
+        if at not in kept and (used := used + size_of(context[at])) > limit:
             break
         step.append(at)
         if not isinstance(context[at], ToolResult):  # A result never stays without its call.
             kept.update(step)
-            step.clear()
+            step, limit = [], room // 2
     return tuple(sorted(kept))
 
 
@@ -45,7 +48,9 @@ def transcript(messages: Iterable[ModelMessage], room: int) -> str:
 def summary_text(summary: str, room: int) -> str:
     if not summary:
         return RUNTIME + _NO_SUMMARY
-    return clip(labelled(RUNTIME, f"A summary of this session so far:\n{summary}"), room)
+    return clip(
+        labelled(RUNTIME, f"A summary of this session so far:\n{summary}"), room // _SUMMARY_SHARE
+    )
 
 
 def _is_input(message: ModelMessage) -> bool:

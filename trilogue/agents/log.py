@@ -68,9 +68,7 @@ class SessionLog:
             self.context = {position: UserMessage(entry.text, "runtime"), **kept}
             self.size = sum(map(size_of, self.context.values()))
         else:
-            # The model has no use for a batch's trace, and a long session would hold thousands.
-            is_traced = isinstance(entry, UserMessage) and entry.batch
-            self.context[position] = UserMessage(entry.text) if is_traced else entry
+            self.context[position] = entry
             self.size += size_of(entry)
 
     def close_calls(self, explanation: str) -> None:

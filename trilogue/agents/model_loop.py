@@ -13,14 +13,13 @@ import trio
 
 from trilogue.domain.entries import ToolCall, ToolResult, TurnEnd, UserMessage
 from trilogue.domain.errors import suggest
-from trilogue.domain.secrets import Secrets
 from trilogue.domain.tokens import clip, tokens
 
 from .asking import Asker, Interrupted
 from .chat_tools import CHAT_TOOLS, ChatTools
 from .log import INTERRUPTED
 from .model import ModelError, ToolSpec
-from .prompt import REMINDERS, takeover
+from .prompt import REMINDERS, TAKEOVER_SIZE, takeover
 from .protocol import OutOfTime, TurnPort
 from .tool import Tool, ToolContext, ToolError
 from .workspace import Content
@@ -38,19 +37,20 @@ class _Kit:
     instructions: str
     tools: dict[str, Tool]
     specs: tuple[ToolSpec, ...]
-    specs_size: int
+    room: int
+    """For messages, in tokens."""
+    output_budget: int
 
 
 class ModelLoop:
     remembers = True
 
-    def __init__(self, asker: Asker, tools: Sequence[Tool], secrets: Secrets) -> None:
+    def __init__(self, asker: Asker, tools: Sequence[Tool]) -> None:
         self._asker = asker
         self._options = asker.options
         self._tools = tools
-        self._secrets = secrets
+        self._secrets = asker.secrets
         self._sends_text = asker.options.reply == "final-text"
-        self._output_budget = max(asker.options.context_window // 8, 1500)
         self._kits: dict[str, _Kit] = {}
 
     async def run_turn(self, turn: TurnPort) -> TurnEnd:
@@ -79,8 +79,10 @@ class ModelLoop:
                     private=not self._sends_text or progress.private,
                 )
                 await turn.save()
+                if not await turn.proceed():
+                    return progress.end("paused")
             try:
-                log.add(await self._asker.ask(turn, system, kit.specs, kit.specs_size))
+                log.add(await self._asker.ask(turn, system, kit.specs, kit.room))
             except ModelError as error:
                 return progress.end("failed", self._secrets.redact(str(error)))
             except Interrupted:
@@ -101,7 +103,7 @@ class ModelLoop:
                 progress.settle(result.result or "silent")
         if not progress.owes_reply:
             return True
-        if not await turn.proceed():
+        if turn.was_paused:
             progress.settle("paused")
         elif not progress.reminded:
             turn.log.add(UserMessage(REMINDERS[self._options.reply], "runtime"))
@@ -117,7 +119,7 @@ class ModelLoop:
             if progress.closed_calls >= _MOST_CALLS:
                 raise ToolError(f"Not run: one step can make {_MOST_CALLS} calls at most.")
             if own := CHAT_TOOLS.get(call.name):
-                tools = ChatTools(turn, call.id, request_id, self._output_budget)
+                tools = ChatTools(turn, call.id, request_id, kit.output_budget)
                 return await own.run(tools, **own.parse(call.arguments))
             if recovering:
                 raise ToolError(INTERRUPTED)
@@ -131,10 +133,10 @@ class ModelLoop:
             await turn.save()  # After a crash, the log must show that this call may have run.
             context = ToolContext(turn.chat, progress.sender, request_id)
             return ToolResult(
-                call.id, self._safe(await self._run(turn, kit.tools[call.name], call, context))
+                call.id, self._safe(kit, await self._run(turn, kit.tools[call.name], call, context))
             )
         except ToolError as error:
-            return ToolResult(call.id, self._safe(str(error)), failed=True)
+            return ToolResult(call.id, self._safe(kit, str(error)), failed=True)
 
     async def _run(self, turn: TurnPort, tool: Tool, call: ToolCall, context: ToolContext) -> str:
         timeout = min(self._options.tool_timeout, turn.time_left)
@@ -148,8 +150,8 @@ class ModelLoop:
             raise ToolError(f"The tool failed ({type(error).__name__}).") from None
         raise ToolError(f"The tool was stopped after {timeout:g} s. It may have taken effect.")
 
-    def _safe(self, output: str) -> str:
-        return clip(self._secrets.redact(output), self._output_budget)
+    def _safe(self, kit: _Kit, output: str) -> str:
+        return clip(self._secrets.redact(output), kit.output_budget)
 
     def _kit(self, content: Content) -> _Kit:
         kit = self._kits.get(content.revision)
@@ -167,5 +169,8 @@ class ModelLoop:
         specs = (*own, *(tool.spec for tool in tools.values()))
         parts = (self._options.instructions.strip(), content.prompt.strip())
         instructions = "".join(f"{part}\n\n" for part in parts if part)
-        size = tokens(msgspec.json.encode(specs).decode())
-        return _Kit(content, instructions, tools, specs, size)
+        preamble = (
+            tokens(instructions) + TAKEOVER_SIZE + tokens(msgspec.json.encode(specs).decode())
+        )
+        room = self._asker.room(preamble)
+        return _Kit(content, instructions, tools, specs, room, min(max(room // 7, 1500), room // 3))

@@ -2,6 +2,7 @@
 
 from trilogue.domain.labels import RUNTIME, plain
 from trilogue.domain.messages import Chat
+from trilogue.domain.tokens import tokens
 
 # Worded against a 360M-parameter model too, which parrots lists and quoted ids.
 _LABELS = """\
@@ -26,6 +27,8 @@ REMINDERS = {
     "Call im_send_message, im_stay_silent or im_handoff now.",
     "final-text": f"{RUNTIME}The counterpart has had no reply. Write it now.",
 }
+
+TAKEOVER_SIZE = tokens(_LABELS + _REPLYING["tool"]) + 50
 
 SUMMARIZE = """\
 Summarize this log of a chat agent's session for the agent itself, which will go on without it. \

@@ -39,6 +39,10 @@ class TurnPort(Protocol):
     def workspace(self) -> Content: ...
 
     @property
+    def was_paused(self) -> bool:
+        """Whether a pause has come since the turn began. If so it can send nothing more."""
+
+    @property
     def time_left(self) -> float:
         """Seconds to the turn's deadline, which stands still under a hold."""
 

@@ -91,7 +91,7 @@ class Roster:
                 secrets=self._secrets,
             )
             self._resources.push_async_callback(hosted.aclose)
-        return ModelLoop(Asker(model, options, self._world), self._tools(preset), self._secrets)
+        return ModelLoop(Asker(model, options, self._world, self._secrets), self._tools(preset))
 
     def _tools(self, preset: Preset) -> list[Tool]:
         tools: dict[str, Tool] = {}

@@ -1,6 +1,7 @@
 """What a host's own agent function is handed."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -36,6 +37,7 @@ class Turn:
         """From the workspace's folder."""
         self._port = port
         self._steered_before_crash = steered
+        self._progress = port.log.progress
         self._sends = 0
         self._lock = trio.StrictFIFOLock()
 
@@ -47,11 +49,11 @@ class Turn:
     @property
     def owes_reply(self) -> bool:
         """A direct message or a mention stands unanswered, by you and by the operator."""
-        return self._port.log.progress.owes_reply
+        return self._progress.owes_reply
 
     async def steers(self) -> list[Message]:
         """Take the messages that have come since. Any left untaken get a turn of their own."""
-        async with self._lock:
+        async with self._exclusively():
             inputs, self._steered_before_crash = self._steered_before_crash, []
             if not inputs and (new := await self._port.steer(chat=not self.prompt, private=False)):
                 inputs = [new]
@@ -76,9 +78,16 @@ class Turn:
         """Pause the conversation and flag it for a person. The notice is still sent."""
         await self._act("im_handoff", "notice", reason=reason, notice=notice)
 
+    @contextlib.asynccontextmanager
+    async def _exclusively(self) -> AsyncIterator[None]:
+        async with self._lock:
+            if self._port.log.progress is not self._progress:
+                raise RuntimeError("This turn has ended. To speak later, use `manual_send`.")
+            yield
+
     async def _send(self, key: str, text: str, reply_to: int | None) -> Delivery:
         text = storable(text)
-        async with self._lock:
+        async with self._exclusively():
             tools = self._begin_call("im_send_message", key, {"text": text})
             reply, result = await tools.send(text, reply_to, done=False)
             self._port.log.add(result)
@@ -86,7 +95,7 @@ class Turn:
 
     async def _act(self, tool: str, key: str, **arguments: str | None) -> None:
         arguments = {name: value and storable(value) for name, value in arguments.items()}
-        async with self._lock:
+        async with self._exclusively():
             tools = self._begin_call(tool, key, arguments)
             self._port.log.add(await getattr(tools, tool)(**arguments))
 

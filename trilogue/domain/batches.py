@@ -38,7 +38,7 @@ def compose(
     for heading, messages in context:
         if messages:
             parts += [heading, *reversed(_fit(reversed(messages), budget // 4))]
-    return "\n".join([*parts, NEW, *lines] if parts else lines)
+    return "\n".join([*parts, NEW, *lines] if context else lines)
 
 
 def owed_to(batch: Sequence[Message], kind: Kind) -> bool:

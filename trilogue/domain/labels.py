@@ -18,11 +18,12 @@ _FIXED = {
 _LONGEST_NAME = 64
 _LONGEST_QUOTE = 300
 
-_OPENING = re.compile(r"[\[\uff3b\u3010\u3014\u27e6](?=([^\[\]\uff3d\u3011\u3015\u27e7]{0,40}))")
+_OPENERS, _CLOSERS = r"\[\uff3b\ufe47\u3010\u3014\u27e6", r"\]\uff3d\ufe48\u3011\u3015\u27e7"
+_OPENING = re.compile(f"[{_OPENERS}](?=([^{_OPENERS}{_CLOSERS}]*))")
 _LABEL_WORDS = re.compile(r"operator|counterpart|runtime|quotedfrom|you$")
 # Small models invent variations, such as "[operator Mike]" and "[account owner]".
 ECHOED_LABEL = re.compile(
-    r"^(?:[ \t]*\[(?:(?:counterpart|operator)\b[^\]\n]{0,80}"
+    r"^(?:[^\S\n]*\[(?:(?:counterpart|operator)\b[^\]\n]{0,80}"
     r"|runtime|you|assistant|(?:account )?owner)\](?!\():?)+ *",
     re.IGNORECASE | re.MULTILINE,
 )

@@ -46,7 +46,7 @@ class Withheld:
 
 @attrs.frozen
 class Postponed:
-    """An attempt given up before its first byte, for a hold or a shutdown. It will be made again."""
+    """An attempt given up before its first byte, as for a hold. It will be made again."""
 
 
 Ending = Outcome | Withheld | Postponed

@@ -35,6 +35,7 @@ _BATCH_TIME = 0.01  # The longest that one batch's SQL keeps the event loop.
 _LOCK_RETRY = 0.02
 _SCAN_TIME = 10.0
 _STORE_FAULTS = (apsw.FullError, apsw.IOError, apsw.CorruptError, apsw.ReadOnlyError)
+_READ_FAULTS = (*_STORE_FAULTS, apsw.BusyError, apsw.CantOpenError)
 
 
 @attrs.define(eq=False)
@@ -93,7 +94,10 @@ class Store:
     def read(self, query: Callable[[Reader, *Ts], T], *args: *Ts) -> T:
         """Run a query that an index keeps short. It sees what is committed."""
         self._check_open()
-        return query(self._reader, *args)
+        try:
+            return query(self._reader, *args)
+        except _READ_FAULTS as error:
+            raise StoreUnavailable(str(error)) from None
 
     async def scan(self, query: Callable[[Reader, *Ts], T], *args: *Ts) -> T:
         """Run a query that may be long: off the loop, on its own connection, under a deadline."""
@@ -110,6 +114,8 @@ class Store:
             return await trio.to_thread.run_sync(run, limiter=self._scan_threads)
         except apsw.InterruptError:
             raise StoreUnavailable(f"the query took more than {_SCAN_TIME:g} s") from None
+        except _READ_FAULTS as error:
+            raise StoreUnavailable(str(error)) from None
 
     async def write(self, function: Callable[[Tx, *Ts], T], *args: *Ts, urgent: bool = False) -> T:
         """Run a write, and return its result once it is on disk.

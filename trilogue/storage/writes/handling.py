@@ -1,5 +1,7 @@
 """Pausing and resuming a scope, and what becomes of the messages caught in between."""
 
+import itertools
+
 from trilogue.domain import outbox
 from trilogue.domain.messages import Message
 from trilogue.domain.outbox import Reason, Withheld
@@ -10,6 +12,8 @@ from trilogue.domain.views import Handling
 
 from .. import messages, replies, scopes, sessions, setups
 from ..transaction import Tx
+
+_ANSWER_LOST = frozenset({Flag.WAITING, Flag.UNANSWERED, Flag.AGENT_FAILED, Flag.SEND_FAILED})
 
 
 def set_paused(
@@ -27,17 +31,31 @@ def set_paused(
 def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     setup = setups.require(tx, name[0])
     scope = scopes.ensure(tx, *name)
-    scopes.clear_flags(tx, scope, list(scopes.flags(tx, scope.id)))
+    flags = scopes.flags(tx, scope.id)
+    scopes.clear_flags(tx, scope, list(flags))
     resume(scope)
-    route = setup.route_for(scope.kind, scope.conversation)
-    if hand_over and route and scope.aside_from:
-        # What came before the operator's last line was theirs to answer.
-        start = max(scope.aside_from, scope.operator_seq + 1)
-        size = tx.limits.admission_batch_size
-        for message in messages.latest_in_stage(tx, scope.id, "aside", start, size):
-            messages.move(tx, scope.id, message.seq, message.seq, "aside", "waiting")
+    if hand_over and (route := setup.route_for(scope.kind, scope.conversation)):
+        for message in _left_unanswered(tx, scope, again=not _ANSWER_LOST.isdisjoint(flags)):
+            messages.move(tx, scope.id, message.seq, message.seq, message.stage, "waiting")
             enqueue(tx, scope, route, message)
     return _conclude(tx, scope)
+
+
+def _left_unanswered(tx: Tx, scope: Scope, again: bool) -> list[Message]:
+    """What was set aside since the operator last wrote.
+
+    If there is none and an answer was lost, it is `again` what the agent has had since its last.
+    """
+    start, size = scope.operator_seq + 1, tx.limits.admission_batch_size
+    if scope.aside_from:
+        start = max(start, scope.aside_from)
+        if aside := messages.latest_in_stage(tx, scope.id, "aside", start, size):
+            return aside
+    recent = (
+        reversed(messages.latest(tx, scope.id, messages.LAST, size, None, True)) if again else ()
+    )
+    since_reply = itertools.takewhile(lambda message: message.sender.kind == "external", recent)
+    return [message for message in since_reply if message.stage == "submitted"][::-1]
 
 
 def tidy(tx: Tx, scope_id: int) -> None:

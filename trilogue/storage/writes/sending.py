@@ -42,6 +42,7 @@ def hand_off(
         is_repeat = scope.epoch == fence.epoch + 1 and scope.paused_by == session
         return is_repeat, replies.by_request(tx, scope.id, notice.request_id) if notice else None
     handling.pause(tx, scope, session)
+    scope.aside_from = scope.aside_from or scope.last_seq + 1  # So it is told when it is back.
     scopes.raise_flag(tx, scope, Flag.HANDOFF, reason)
     scopes.save(tx, scope)
     fence = attrs.evolve(fence, epoch=scope.epoch, is_notice=True)
