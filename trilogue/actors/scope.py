@@ -63,18 +63,20 @@ class ScopeActor:
         async with trio.open_nursery() as self._nursery:
             try:
                 await self._recover()
-                while self._failure is None:
+                while True:
                     await self._advance()
                     self._resting = True
                     await self._bell.receive()
                     self._resting = False
-                raise self._failure
             finally:
                 self._courier.abort()
+        assert self._failure
+        raise self._failure
 
     def _crash(self, error: Exception) -> None:
+        """A write that nobody waited for has failed. Stop before anything is built on it."""
         self._failure = error
-        self._bell.offer(None)
+        self._nursery.cancel_scope.cancel()
 
     async def _recover(self) -> None:
         store, scope = self._context.services.store, self._context.scope

@@ -162,7 +162,7 @@ class Store:
                     self._fill(batch)
                     await self._commit()
                 except apsw.Error as error:
-                    self._abandon(batch or self._take_all(), error)
+                    self._abandon(batch + self._take_all(), error)
                 except Exception:
                     self.fault = "its writer failed"
                     self._fail(batch)
@@ -248,7 +248,10 @@ class Store:
         return writes
 
     def _abandon(self, batch: list[_Write], error: apsw.Error) -> None:
-        """Acknowledge nothing and start afresh: a commit that failed may still be on disk."""
+        """Acknowledge nothing and start afresh.
+
+        A commit that failed may still be on disk, and queued writes may depend on it.
+        """
         self.fault = str(error)
         self._fail(batch)
         self._batch_failed.set()
