@@ -245,6 +245,8 @@ class Store:
         writes = [write for write in (*self._urgent, *self._queue) if not write.taken]
         self._urgent.clear()
         self._queue.clear()
+        for write in writes:
+            write.taken = True
         return writes
 
     def _abandon(self, batch: list[_Write], error: apsw.Error) -> None:
