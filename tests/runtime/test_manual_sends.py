@@ -16,6 +16,7 @@ from tests.runtime.probes import (
     slow_receipt,
     together,
 )
+from trilogue.domain.access import Caller
 from trilogue.transports import Refused, Retry, Sent, Unauthorized, Unknown
 
 HELLO = {"account": "shop", "conversation": "ann", "text": "hello", "request_id": "r1"}
@@ -28,7 +29,7 @@ async def hello(rig, **changes):
 async def test_a_manual_send_is_sent_recorded_and_given_to_the_agent_as_the_operators(rig):
     async with rig.run(silent) as runtime:
         await rig.say("hi")
-        reply = await runtime.call("manual_send", HELLO, actor="admin")
+        reply = await runtime.call("manual_send", HELLO, caller=Caller("admin"))
         assert await senders(rig) == [("external", "hi"), ("human-console", "hello")]
         [_, given] = await inputs(rig)
     assert (reply.request_id, reply.state) == ("r1", "sent")

@@ -5,6 +5,7 @@ import trio
 from tests.rig import now
 from tests.runtime.probes import account, add_route, refused, together
 from trilogue import Workspace
+from trilogue.domain.access import Caller
 
 PAUSE = {"account": "shop", "conversation": "ann", "paused": True, "operation_id": "op1"}
 
@@ -74,7 +75,7 @@ async def test_calls_without_an_id_are_separate_changes(rig):
 
 async def test_a_receipt_tells_who_did_what_and_when(rig):
     async with rig.run() as runtime:
-        result, at = await runtime.call("handling_set", PAUSE, actor="admin"), now()
+        result, at = await runtime.call("handling_set", PAUSE, caller=Caller("admin")), now()
     async with rig.run() as runtime:
         receipt = await runtime.receipt_get(operation_id="op1")
     assert (receipt.operation, receipt.actor, receipt.at) == ("handling_set", "admin", at)

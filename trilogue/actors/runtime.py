@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import trio
 
+from trilogue.domain.access import HOST, Caller
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.operations import OPERATIONS, Operations
 from trilogue.domain.shapes import build
@@ -42,15 +43,20 @@ class Runtime(Operations):
         self._services, self._accounts, self._supervisor = services, accounts, supervisor
         self._declared_in, self._digest_key = declared_in, digest_key
 
-    async def call(self, name: str, arguments: Mapping[str, Any], *, actor: str = "host") -> Any:
+    async def call(self, name: str, arguments: Mapping[str, Any], *, caller: Caller = HOST) -> Any:
         await trio.lowlevel.checkpoint()
         if name not in OPERATIONS:
             problem = f"There is no operation {name[:100]!r}. {suggest(name, OPERATIONS)}"
             raise TrilogueError(Code.OPERATION_NOT_FOUND, problem)
+        operation = OPERATIONS[name]
+        caller.check_role(operation.roles, name)
+        request = build(operation.request, arguments)
+        if account := getattr(request, "account", None):
+            caller.check_account(account)
         call = Call(
             operation=name,
-            request=build(OPERATIONS[name].request, arguments),
-            actor=actor,
+            request=request,
+            caller=caller,
             services=self._services,
             accounts=self._accounts,
             declared_in=self._declared_in,

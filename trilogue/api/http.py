@@ -13,6 +13,7 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from trilogue.domain.access import Caller
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.operations import OPERATIONS
 
@@ -28,7 +29,7 @@ class Served(Protocol):
     @property
     def healthy(self) -> bool: ...
 
-    async def call(self, name: str, arguments: Mapping[str, Any], *, actor: str) -> Any: ...
+    async def call(self, name: str, arguments: Mapping[str, Any], *, caller: Caller) -> Any: ...
 
 
 def asgi_app(
@@ -58,7 +59,7 @@ def asgi_app(
             message = f"There is no operation {name[:100]!r}. {suggest(name, OPERATIONS)}"
             raise TrilogueError(Code.OPERATION_NOT_FOUND, message)
         arguments = _parse(await _read(request))
-        return json_response(await operations.call(name, arguments, actor=request.user))
+        return json_response(await operations.call(name, arguments, caller=Caller(request.user)))
 
     private = _router(Route("/api/{operation}", call, methods=["POST"]), otherwise=_not_found)
 

@@ -57,6 +57,8 @@ class AccountRecord:
     platform: str
     options: dict[str, Any]
     observe: bool = False
+    declared: bool = True
+    """It belongs to the config file or the host's settings, so operations cannot edit it."""
     connection: Literal["connected", "disconnected"] = "connected"
     paused: bool = False
     revision: int = 1

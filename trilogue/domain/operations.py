@@ -1,24 +1,17 @@
-"""Every operation, defined once. The Python API and the HTTP API both derive from this table."""
+"""Every operation, defined once. Python, HTTP, OpenAPI and the CLI derive from this table."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
-from . import requests
+from . import views
+from .access import ADMINS, EVERYONE, INSPECTORS, STAFF, Caller, Role
 from .accounts import AccountRecord
 from .messages import Message
 from .outbox import Delivery
+from .requests import accounts, administration, conversations, replies, routes
 from .routes import RouteRecord
-from .views import (
-    AccountStatus,
-    Customer,
-    Done,
-    Handling,
-    Listing,
-    LogEntry,
-    Receipt,
-    SessionStatus,
-)
+from .views import Done, Listing
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -29,9 +22,12 @@ OPERATIONS: dict[str, "Operation[..., Any]"] = {}
 class Operation(Generic[P, R]):
     """On an `Operations` object, a method whose keyword arguments are its request's fields."""
 
-    def __init__(self, request: Callable[P, object], reply: type[R]) -> None:
+    def __init__(
+        self, request: Callable[P, object], reply: type[R], roles: frozenset[Role] = ADMINS
+    ) -> None:
         self.request = cast(type[Any], request)
         self.reply = reply
+        self.roles = roles
         self.__doc__ = request.__doc__
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -47,28 +43,61 @@ class Operation(Generic[P, R]):
 
 
 class Operations(ABC):
-    account_list = Operation(requests.AccountList, Listing[AccountStatus])
-    account_set = Operation(requests.AccountSet, AccountRecord)
-    account_refresh = Operation(requests.AccountRefresh, AccountStatus)
-    route_list = Operation(requests.RouteList, Listing[RouteRecord])
-    route_create = Operation(requests.RouteCreate, RouteRecord)
-    route_save = Operation(requests.RouteSave, RouteRecord)
-    route_rebind = Operation(requests.RouteRebind, RouteRecord)
-    route_delete = Operation(requests.RouteDelete, Done)
-    customer_list = Operation(requests.CustomerList, Listing[Customer])
-    history_list = Operation(requests.HistoryList, Listing[Message])
-    outbox_list = Operation(requests.OutboxList, Listing[Delivery])
-    handling_set = Operation(requests.HandlingSet, Handling)
-    handling_resolve = Operation(requests.HandlingResolve, Handling)
-    manual_send = Operation(requests.ManualSend, Delivery)
-    generation_list = Operation(requests.GenerationList, Listing[SessionStatus])
-    session_prompt = Operation(requests.SessionPrompt, Done)
-    session_log = Operation(requests.SessionLog, Listing[LogEntry])
-    receipt_get = Operation(requests.ReceiptGet, Receipt)
+    account_list = Operation(accounts.AccountList, Listing[views.AccountStatus], EVERYONE)
+    account_preview = Operation(accounts.AccountPreview, views.AccountSetup)
+    account_confirm = Operation(accounts.AccountConfirm, AccountRecord)
+    account_cancel = Operation(accounts.AccountCancel, Done)
+    account_set = Operation(accounts.AccountSet, AccountRecord)
+    account_refresh = Operation(accounts.AccountRefresh, views.AccountStatus)
+    account_reauthorize = Operation(accounts.AccountReauthorize, AccountRecord)
+    account_delete = Operation(accounts.AccountDelete, Done)
+    platform_list = Operation(accounts.PlatformList, Listing[views.Platform], INSPECTORS)
+
+    route_list = Operation(routes.RouteList, Listing[RouteRecord], INSPECTORS)
+    route_create = Operation(routes.RouteCreate, RouteRecord)
+    route_save = Operation(routes.RouteSave, RouteRecord)
+    route_rebind = Operation(routes.RouteRebind, RouteRecord)
+    route_delete = Operation(routes.RouteDelete, Done)
+    workspace_list = Operation(routes.WorkspaceList, Listing[views.WorkspaceRecord], INSPECTORS)
+    workspace_save = Operation(routes.WorkspaceSave, views.WorkspaceRecord)
+    workspace_delete = Operation(routes.WorkspaceDelete, Done)
+    preset_list = Operation(routes.PresetList, Listing[views.PresetSummary], INSPECTORS)
+
+    customer_list = Operation(conversations.CustomerList, Listing[views.Customer], EVERYONE)
+    customer_get = Operation(conversations.CustomerGet, views.Customer, EVERYONE)
+    customer_read = Operation(conversations.CustomerRead, views.Customer, EVERYONE)
+    customer_rebuild = Operation(conversations.CustomerRebuild, Done)
+    history_list = Operation(conversations.HistoryList, Listing[Message], EVERYONE)
+    history_import = Operation(conversations.HistoryImport, views.Imported)
+    history_export = Operation(conversations.HistoryExport, Listing[str], EVERYONE)
+    handling_set = Operation(conversations.HandlingSet, views.Handling, STAFF)
+    handling_resolve = Operation(conversations.HandlingResolve, views.Handling, STAFF)
+    generation_list = Operation(
+        conversations.GenerationList, Listing[views.SessionStatus], EVERYONE
+    )
+    session_prompt = Operation(conversations.SessionPrompt, Done, STAFF)
+    session_log = Operation(conversations.SessionLog, Listing[views.LogEntry], EVERYONE)
+
+    outbox_list = Operation(replies.OutboxList, Listing[Delivery], EVERYONE)
+    manual_send = Operation(replies.ManualSend, Delivery, STAFF)
+    manual_query = Operation(replies.ManualQuery, Delivery, EVERYONE)
+    manual_confirm = Operation(replies.ManualConfirm, Delivery, STAFF)
+    manual_retry = Operation(replies.ManualRetry, Delivery, STAFF)
+    reply_settle = Operation(replies.ReplySettle, Delivery, STAFF)
+    reply_approve = Operation(replies.ReplyApprove, Delivery, STAFF)
+    reply_reject = Operation(replies.ReplyReject, Delivery, STAFF)
+
+    token_create = Operation(administration.TokenCreate, views.NewToken)
+    token_list = Operation(administration.TokenList, Listing[views.Token])
+    token_revoke = Operation(administration.TokenRevoke, Done)
+    caller_get = Operation(administration.CallerGet, Caller, EVERYONE)
+    runtime_status = Operation(administration.RuntimeStatus, views.RuntimeReport, INSPECTORS)
+    traffic_get = Operation(administration.TrafficGet, views.Traffic, EVERYONE)
+    receipt_get = Operation(administration.ReceiptGet, views.Receipt, EVERYONE)
 
     @abstractmethod
-    async def call(self, name: str, arguments: Mapping[str, Any], *, actor: str = "host") -> Any:
-        """Run an operation by name, and record `actor` as the one who acted.
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> Any:
+        """Run an operation by name.
 
         Raises `TrilogueError`. The answer is a record that `msgspec` can encode as JSON.
         """

@@ -82,6 +82,10 @@ class Delivery:
     """The platform's id for each part sent so far."""
     attempts: int
     created_at: float
+    awaits_approval: bool
+    approved_by: str | None
+    retry_of: str | None
+    """The request id of the reply in doubt that this one sends again."""
 
 
 @attrs.define
@@ -148,6 +152,9 @@ class Reply:
             message_ids=list(self.message_ids),
             attempts=self.attempts,
             created_at=self.created_at,
+            awaits_approval=False,
+            approved_by=None,
+            retry_of=None,
         )
 
 

@@ -52,6 +52,8 @@ class Route:
     allow_from: tuple[str, ...] | None = attrs.field(default=None, converter=platform_ids)
     debounce: float | None = attrs.field(default=None, converter=optional_duration)
     pause_on_human_reply: bool | float = attrs.field(default=False, converter=pause_length, eq=repr)
+    approve: bool = False
+    """Every automated reply waits for the operator to approve, edit or reject it."""
 
     def allows(self, sender_id: str) -> bool:
         return self.allow_from is None or sender_id in self.allow_from or "*" in self.allow_from

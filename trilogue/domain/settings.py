@@ -13,6 +13,10 @@ import msgspec
 from .shapes import duration
 
 
+def _optional_id(value: str | int | None) -> str | None:
+    return None if value is None else str(value)
+
+
 @attrs.frozen
 class Workspace:
     """A named owner of sessions. Its folder holds instructions, skills and files to look up."""
@@ -31,6 +35,20 @@ class Limits:
     """How long a quiet conversation keeps its actor."""
     drain_timeout: float = attrs.field(default=8.0, converter=duration)
     """How long running turns and sends get to finish at shutdown."""
+    retention: float = attrs.field(default=7 * 86400.0, converter=duration)
+    """How long events are kept for subscribers that resume."""
+    account_setup_ttl: float = attrs.field(default=300.0, converter=duration)
+    """How long a previewed account waits to be confirmed."""
+
+
+@attrs.frozen(kw_only=True)
+class Notify:
+    """Where to tell the operator of flags and failures: one chat of an account, or a webhook."""
+
+    account: str | None = None
+    conversation: str | None = attrs.field(default=None, converter=_optional_id)
+    webhook_env: str | None = None
+    """The variable that holds the webhook's URL, which often has a secret in it."""
 
 
 @attrs.frozen(kw_only=True)

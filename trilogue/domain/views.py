@@ -4,7 +4,8 @@ from typing import Any, Generic, Literal, TypeVar
 
 import attrs
 
-from .accounts import AccountRecord, ListenerStatus
+from .access import Role
+from .accounts import AccountRecord, Authorization, Identity, ListenerStatus
 from .messages import Kind
 
 T = TypeVar("T")
@@ -31,9 +32,12 @@ class Customer:
     kind: Kind
     title: str
     preview: str
+    unread: int
+    """Counterparts' messages past the caller's own read mark."""
     last_message_at: float
     paused: bool
     paused_until: float | None
+    paused_by: str | None
     flags: list[str]
     reasons: dict[str, str]
     """Why each flag was raised."""
@@ -95,3 +99,108 @@ class Receipt:
 @attrs.frozen
 class Done:
     """The answer of a change that has nothing else to say."""
+
+
+@attrs.frozen(kw_only=True)
+class AccountSetup:
+    setup_id: str
+    identity: Identity
+    authorization: Authorization
+    expires_at: float
+
+
+@attrs.frozen(kw_only=True)
+class PlatformOption:
+    name: str
+    secret: bool
+    """It goes in `secrets`, and not in `options`."""
+    required: bool
+    default: Any = None
+
+
+@attrs.frozen
+class Platform:
+    name: str
+    options: list[PlatformOption]
+
+
+@attrs.frozen(kw_only=True)
+class WorkspaceRecord:
+    name: str
+    folder: str | None = None
+    revision: int = 1
+    declared: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class PresetSummary:
+    name: str
+    model: str | None
+    """Absent for a function or a model of the host's own."""
+    is_default: bool
+
+
+@attrs.frozen
+class Imported:
+    total: int
+    imported: int
+    duplicates: int
+
+
+@attrs.frozen(kw_only=True)
+class Token:
+    name: str
+    role: Role
+    account: str | None
+    created_at: float
+
+
+@attrs.frozen(kw_only=True)
+class NewToken(Token):
+    token: str | None = attrs.field(repr=False)
+    """Absent when the call is a repeat: revoke the name, and make another."""
+
+
+@attrs.frozen(kw_only=True)
+class ActorNode:
+    name: str
+    state: str
+    restarts: int
+    last_error: str | None
+    children: list["ActorNode"]
+    omitted: int
+    """Children left out past the first 200. Those with restarts come first."""
+
+
+@attrs.frozen(kw_only=True)
+class RuntimeReport:
+    version: str
+    started_at: float
+    problems: list[str]
+    """Why work is not progressing. It is empty when healthy."""
+    tree: ActorNode
+
+
+@attrs.define(kw_only=True)
+class Tally:
+    received: int = 0
+    """Counterparts' messages."""
+    sent_by_agent: int = 0
+    sent_by_hand: int = 0
+    """From the console and from the platform's own client."""
+    answers: int = 0
+    """Those of the sent messages that a counterpart was waiting for."""
+    answer_seconds: float = 0.0
+    """How long they waited, in all."""
+
+
+@attrs.define(kw_only=True)
+class TrafficBucket(Tally):
+    start: float
+
+
+@attrs.frozen(kw_only=True)
+class Traffic:
+    step: float
+    buckets: list[TrafficBucket]
+    """Oldest first, the empty ones included."""

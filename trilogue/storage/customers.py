@@ -54,6 +54,8 @@ def page(
                 kind=kind,
                 title=title or (name if kind == "direct" else "") or conversation,
                 preview=preview,
+                unread=0,
+                paused_by=None,
                 last_message_at=at,
                 paused=bool(paused),
                 paused_until=until,

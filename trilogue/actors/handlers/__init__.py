@@ -1,16 +1,21 @@
-"""What each operation does. A handler has the name of its operation."""
+"""What each operation does. A handler has the name of its operation, and its module a subject."""
 
+import importlib
+import pkgutil
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from trilogue.domain.operations import OPERATIONS
 
-from . import configuration, conversations, records
 from .call import Call
 
 Handler = Callable[[Call, Any], Awaitable[Any]]
 
-_defined = vars(configuration) | vars(conversations) | vars(records)
-HANDLERS: dict[str, Handler] = {name: _defined[name] for name in OPERATIONS}
+HANDLERS: dict[str, Handler] = {
+    name: handler
+    for module in pkgutil.iter_modules(__path__)
+    for name, handler in vars(importlib.import_module(f"{__name__}.{module.name}")).items()
+    if name in OPERATIONS
+}
 
 __all__ = ["HANDLERS", "Call"]

@@ -7,6 +7,7 @@ from typing import Any, TypeVarTuple
 import attrs
 import msgspec
 
+from trilogue.domain.access import Caller
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
 from trilogue.storage import receipts
@@ -22,7 +23,7 @@ Ts = TypeVarTuple("Ts")
 class Call:
     operation: str
     request: Any
-    actor: str
+    caller: Caller
     services: Services
     accounts: Accounts
     declared_in: str
@@ -41,7 +42,7 @@ class Call:
         call = receipts.Call(
             operation_id=operation_id or self.services.world.new_id("op"),
             operation=self.operation,
-            actor=self.actor,
+            actor=self.caller.name,
             digest=hmac.digest(self.digest_key, content, "sha256"),
         )
         receipt = await self.services.store.write(

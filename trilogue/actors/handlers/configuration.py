@@ -5,9 +5,16 @@ from typing import Any
 import attrs
 import msgspec
 
-from trilogue.domain import requests
 from trilogue.domain.accounts import AccountRecord
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.requests.accounts import AccountList, AccountRefresh, AccountSet
+from trilogue.domain.requests.routes import (
+    RouteCreate,
+    RouteDelete,
+    RouteList,
+    RouteRebind,
+    RouteSave,
+)
 from trilogue.domain.routes import Route, RouteRecord
 from trilogue.domain.shapes import build
 from trilogue.domain.views import AccountStatus, Listing
@@ -20,16 +27,16 @@ from ..account import AccountActor
 from .call import Call
 
 
-async def account_list(call: Call, request: requests.AccountList) -> Listing[AccountStatus]:
+async def account_list(call: Call, request: AccountList) -> Listing[AccountStatus]:
     records = call.services.store.read(setups.accounts)
     return Listing([await status_of(call, record) for record in records])
 
 
-async def account_set(call: Call, request: requests.AccountSet) -> Any:
+async def account_set(call: Call, request: AccountSet) -> Any:
     return await call.change(request.operation_id, configuring.set_account, request, urgent=True)
 
 
-async def account_refresh(call: Call, request: requests.AccountRefresh) -> AccountStatus:
+async def account_refresh(call: Call, request: AccountRefresh) -> AccountStatus:
     store = call.services.store
     store.read(setups.get, request.account)
     try:
@@ -40,13 +47,13 @@ async def account_refresh(call: Call, request: requests.AccountRefresh) -> Accou
     return await status_of(call, store.read(setups.get, request.account).account)
 
 
-async def route_list(call: Call, request: requests.RouteList) -> Listing[RouteRecord]:
+async def route_list(call: Call, request: RouteList) -> Listing[RouteRecord]:
     if request.account:
         call.services.store.read(setups.get, request.account)
     return Listing(call.services.store.read(setups.routes, request.account))
 
 
-async def route_create(call: Call, request: requests.RouteCreate) -> Any:
+async def route_create(call: Call, request: RouteCreate) -> Any:
     def create(tx: Tx) -> RouteRecord:
         _check_names(call, request.workspace, request.preset)
         return configuring.create_route(tx, request)
@@ -54,7 +61,7 @@ async def route_create(call: Call, request: requests.RouteCreate) -> Any:
     return await call.change(request.operation_id, create)
 
 
-async def route_save(call: Call, request: requests.RouteSave) -> Any:
+async def route_save(call: Call, request: RouteSave) -> Any:
     editable = attrs.fields_dict(Route)
     changes = {
         name: value
@@ -65,11 +72,11 @@ async def route_save(call: Call, request: requests.RouteSave) -> Any:
     return await _edit(call, request, None, changes)
 
 
-async def route_rebind(call: Call, request: requests.RouteRebind) -> Any:
+async def route_rebind(call: Call, request: RouteRebind) -> Any:
     return await _edit(call, request, request.workspace, {"workspace": request.to})
 
 
-async def route_delete(call: Call, request: requests.RouteDelete) -> Any:
+async def route_delete(call: Call, request: RouteDelete) -> Any:
     return await _edit(call, request, request.workspace, None)
 
 
@@ -91,7 +98,7 @@ def running(call: Call, account: str) -> AccountActor:
 
 async def _edit(
     call: Call,
-    request: requests.RouteSave | requests.RouteRebind | requests.RouteDelete,
+    request: RouteSave | RouteRebind | RouteDelete,
     workspace: str | None,
     changes: dict[str, Any] | None,
 ) -> Any:

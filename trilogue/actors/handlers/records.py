@@ -4,10 +4,18 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-from trilogue.domain import requests
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Message
 from trilogue.domain.outbox import Delivery
+from trilogue.domain.requests.administration import ReceiptGet
+from trilogue.domain.requests.common import InScope
+from trilogue.domain.requests.conversations import (
+    CustomerList,
+    GenerationList,
+    HistoryList,
+    SessionLog,
+)
+from trilogue.domain.requests.replies import OutboxList
 from trilogue.domain.scopes import Scope
 from trilogue.domain.views import Customer, Listing, LogEntry, Receipt, SessionStatus
 from trilogue.storage import customers, messages, receipts, replies, scopes, sessions, setups
@@ -18,7 +26,7 @@ from .configuration import status_of
 T = TypeVar("T")
 
 
-async def customer_list(call: Call, request: requests.CustomerList) -> Listing[Customer]:
+async def customer_list(call: Call, request: CustomerList) -> Listing[Customer]:
     store = call.services.store
     store.read(setups.check_known, request.account)
     time, _, scope_id = (request.cursor or f"{math.inf}:0").partition(":")
@@ -29,7 +37,7 @@ async def customer_list(call: Call, request: requests.CustomerList) -> Listing[C
     return await store.scan(customers.page, request.account, request.search, before, request.limit)
 
 
-async def history_list(call: Call, request: requests.HistoryList) -> Listing[Message]:
+async def history_list(call: Call, request: HistoryList) -> Listing[Message]:
     if (scope := _find(call, request)) is None:
         return Listing([])
     arguments = scope.id, _position(request.cursor), request.limit + 1, request.search, False
@@ -37,7 +45,7 @@ async def history_list(call: Call, request: requests.HistoryList) -> Listing[Mes
     return _page(found, request.limit, lambda message: message.seq)
 
 
-async def outbox_list(call: Call, request: requests.OutboxList) -> Listing[Delivery]:
+async def outbox_list(call: Call, request: OutboxList) -> Listing[Delivery]:
     if (scope := _find(call, request)) is None:
         return Listing([])
     arguments = scope.id, _position(request.cursor), request.limit + 1
@@ -46,7 +54,7 @@ async def outbox_list(call: Call, request: requests.OutboxList) -> Listing[Deliv
     return Listing([reply.delivery() for reply in page.items], page.next)
 
 
-async def generation_list(call: Call, request: requests.GenerationList) -> Listing[SessionStatus]:
+async def generation_list(call: Call, request: GenerationList) -> Listing[SessionStatus]:
     store = call.services.store
     if (scope := _find(call, request)) is None:
         return Listing([])
@@ -73,7 +81,7 @@ async def generation_list(call: Call, request: requests.GenerationList) -> Listi
     )
 
 
-async def session_log(call: Call, request: requests.SessionLog) -> Listing[LogEntry]:
+async def session_log(call: Call, request: SessionLog) -> Listing[LogEntry]:
     store = call.services.store
     if store.read(sessions.generation, request.session) is None:
         raise TrilogueError(Code.SESSION_NOT_FOUND, f"There is no session {request.session!r}.")
@@ -82,12 +90,12 @@ async def session_log(call: Call, request: requests.SessionLog) -> Listing[LogEn
     return _page(found, request.limit, lambda entry: entry.position)
 
 
-async def receipt_get(call: Call, request: requests.ReceiptGet) -> Receipt:
+async def receipt_get(call: Call, request: ReceiptGet) -> Receipt:
     await call.services.store.flush()  # The uncertain call may still be in the queue.
     return call.services.store.read(receipts.get, request.operation_id)
 
 
-def _find(call: Call, request: requests.InScope) -> Scope | None:
+def _find(call: Call, request: InScope) -> Scope | None:
     call.services.store.read(setups.check_known, request.account)
     return call.services.store.read(scopes.find, *request.name)
 

@@ -7,7 +7,7 @@ import attrs
 from trilogue.domain import routes
 from trilogue.domain.accounts import Account, AccountRecord, Authorization, Identity
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.requests import AccountSet
+from trilogue.domain.requests.accounts import AccountSet
 from trilogue.domain.routes import Route, RouteRecord
 
 from .. import replies, scopes, setups

@@ -1,0 +1,1 @@
+"""What operations take, by subject. Each class's docstring describes its operation."""

@@ -1,0 +1,84 @@
+"""Requests about routes, and the workspaces and presets that they name."""
+
+import attrs
+from msgspec import UNSET, UnsetType
+
+from ..routes import Name, Route
+from .common import Change
+
+
+@attrs.frozen(kw_only=True)
+class RouteList:
+    """List the routes of one account, or of all."""
+
+    account: Name | None = None
+
+
+@attrs.frozen(kw_only=True)
+class RouteCreate(Route, Change):
+    """Add a route."""
+
+
+@attrs.frozen(kw_only=True)
+class RouteSave(Change):
+    """Edit a route. What is left out stays as it is."""
+
+    id: Name
+    revision: int
+    enabled: bool | UnsetType = UNSET
+    preset: str | UnsetType | None = UNSET
+    controller: str | UnsetType | None = UNSET
+    mention: bool | UnsetType = UNSET
+    every_n: int | UnsetType | None = UNSET
+    interval: float | str | UnsetType | None = UNSET
+    allow_from: list[str | int] | UnsetType | None = UNSET
+    debounce: float | str | UnsetType | None = UNSET
+    pause_on_human_reply: bool | float | str | UnsetType = UNSET
+    approve: bool | UnsetType = UNSET
+
+
+@attrs.frozen(kw_only=True)
+class RouteRebind(Change):
+    """Move a route from its `workspace` to another. Its conversations start new sessions."""
+
+    id: Name
+    revision: int
+    workspace: Name
+    to: Name
+
+
+@attrs.frozen(kw_only=True)
+class RouteDelete(Change):
+    """Delete a route. History stays."""
+
+    id: Name
+    revision: int
+    workspace: Name
+
+
+@attrs.frozen(kw_only=True)
+class WorkspaceList:
+    """List the workspaces."""
+
+
+@attrs.frozen(kw_only=True)
+class WorkspaceSave(Change):
+    """Add a workspace or, with its `revision`, change its folder. Sessions carry on."""
+
+    name: Name
+    folder: str | None = None
+    """An absolute path on the runtime's machine."""
+    revision: int | None = None
+
+
+@attrs.frozen(kw_only=True)
+class WorkspaceDelete(Change):
+    """Delete a workspace that no route names. Its folder is left alone."""
+
+    name: Name
+    revision: int
+
+
+@attrs.frozen(kw_only=True)
+class PresetList:
+    """List the presets that a route can name."""
