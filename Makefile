@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-real lint bench
+.PHONY: run test test-real test-browser lint bench
 
 run: .venv/.installed
 	$(BIN)/trilogue demo
@@ -12,6 +12,10 @@ test: .venv/.installed-dev
 # Set MODEL_URL to an OpenAI-compatible server to use a real model in place of the scripted one.
 test-real: .venv/.installed-dev .venv-synapse/.installed
 	$(BIN)/pytest -m real
+
+# Needs `chromium` on the PATH, or its path in CHROMIUM.
+test-browser: .venv/.installed-dev
+	$(BIN)/pytest -m browser
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
