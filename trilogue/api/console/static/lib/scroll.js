@@ -1,0 +1,22 @@
+/**
+ * An `updating` hook for a scroller: what its reader is looking at stays put while items come and
+ * go. At its origin (a list's top, a reversed column's bottom) it follows new items instead.
+ */
+export function holdScroll(scroller) {
+  if (atOrigin(scroller)) return null;
+  const frame = scroller.getBoundingClientRect();
+  const place = (item) => item.getBoundingClientRect().top;
+  const seen = [...scroller.querySelectorAll("li")]
+    .filter((item) => item.getBoundingClientRect().bottom > frame.top && place(item) < frame.bottom)
+    .map((item) => [item, place(item)]);
+  return () => {
+    // The median, because one of the items may be the one that has moved.
+    const shifts = seen
+      .filter(([item]) => item.isConnected)
+      .map(([item, was]) => place(item) - was);
+    const shift = shifts.sort((a, b) => a - b)[shifts.length >> 1];
+    if (shift) scroller.scrollTop += shift;
+  };
+}
+
+export const atOrigin = (scroller) => Math.abs(scroller.scrollTop) < 8;

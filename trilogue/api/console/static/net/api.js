@@ -1,0 +1,49 @@
+// Calls to the runtime. Every address is relative, so the console works under any prefix.
+
+const TOKEN = `trilogue token ${location.pathname}`;
+const DEADLINE = 40_000;
+
+export const token = {
+  get: () => localStorage.getItem(TOKEN),
+  set: (value) => localStorage.setItem(TOKEN, value),
+  clear: () => localStorage.removeItem(TOKEN),
+};
+
+/** Fires "unauthorized" when the runtime no longer knows the caller. */
+export const access = new EventTarget();
+
+export class ApiError extends Error {
+  constructor(status, { code, message }) {
+    super(message);
+    Object.assign(this, { status, code });
+  }
+
+  /** The call may or may not have taken effect. */
+  get inDoubt() {
+    return this.status === 0 || this.status >= 500;
+  }
+}
+
+export const call = (operation, body = {}) => request(`api/${operation}`, body);
+
+/** GET `path`, or POST `body` to it. */
+export async function request(path, body, bearer = token.get()) {
+  const headers = new Headers(body && { "Content-Type": "application/json" });
+  if (bearer) headers.set("Authorization", `Bearer ${bearer}`);
+  const response = await fetch(path, {
+    method: body ? "POST" : "GET",
+    headers,
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(DEADLINE),
+  }).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (response?.ok && answer) return answer;
+  if (!response || response.ok) throw new ApiError(0, { message: "Trilogue cannot be reached." });
+  if (response.status === 401) access.dispatchEvent(new Event("unauthorized"));
+  const unexplained = { message: `The server answered ${response.status}.` };
+  throw new ApiError(response.status, answer?.error ?? unexplained);
+}
+
+// Not randomUUID, which a page served over plain HTTP lacks.
+export const newId = () =>
+  `console_${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;

@@ -1,0 +1,47 @@
+// The change feed. It reconnects by itself, and resumes after the last frame that it handled.
+
+import { redraw } from "../lib/dom.js";
+import { call } from "./api.js";
+
+const FIRST_DELAY = 250;
+const LONGEST_DELAY = 4000;
+
+export const feed = { state: "connecting" };
+
+export async function follow(onFrame) {
+  let position = null;
+  let delay = FIRST_DELAY;
+  for (;;) {
+    try {
+      const { ticket } = await call("ticket");
+      await listen({ ticket, ...(position !== null && { after: position }) }, (frame) => {
+        [position, delay, feed.state] = [frame.position, FIRST_DELAY, "live"];
+        onFrame(frame);
+        redraw();
+      });
+    } catch (error) {
+      if (error.status === 401) return;
+    }
+    feed.state = "offline";
+    redraw();
+    await new Promise((wake) => setTimeout(wake, delay * (0.5 + Math.random() / 2)));
+    delay = Math.min(2 * delay, LONGEST_DELAY);
+  }
+}
+
+/** Resolves when the socket has closed, or the device has lost its network. */
+function listen(query, onFrame) {
+  const url = new URL(`events?${new URLSearchParams(query)}`, location.href);
+  url.protocol = url.protocol.replace("http", "ws");
+  const socket = new WebSocket(url);
+  const done = new AbortController();
+  const options = { signal: done.signal };
+  socket.addEventListener("message", ({ data }) => onFrame(JSON.parse(data)), options);
+  return new Promise((resolve) => {
+    socket.addEventListener("close", resolve, options);
+    addEventListener("offline", resolve, options);
+  }).finally(() => {
+    done.abort();
+    socket.close();
+  });
+}

@@ -1,0 +1,96 @@
+// One conversation: who is answering, what needs a person, and the controls to step in.
+
+import { h, redraw } from "../lib/dom.js";
+import { clock } from "../lib/format.js";
+import { may } from "../state/session.js";
+import { agentPane } from "./agent.js";
+import { composer } from "./composer.js";
+import { icon } from "./icons.js";
+import { messageList } from "./messages.js";
+import { avatar, button, flag } from "./parts.js";
+import { toast } from "./toast.js";
+
+export function conversationPanes(chat) {
+  // On a narrow screen the two panes take turns.
+  const turn = (agentSide, box) => () => {
+    chat.agentSide = agentSide;
+    redraw(() => document.querySelector(box)?.focus());
+  };
+  return h(
+    "div.panes",
+    { key: chat.key, class: chat.agentSide && "agent-side" },
+    h(
+      "section.chat",
+      { "aria-label": "Conversation" },
+      header(chat, turn(true, ".agent header button")),
+      flags(chat),
+      messageList(chat),
+      may.act() && composer(chat),
+    ),
+    agentPane(chat, turn(false, ".chat .to-agent")),
+  );
+}
+
+function header(chat, showAgent) {
+  const customer = chat.customer.value;
+  const title = customer?.title ?? chat.scope.conversation;
+  return h(
+    "header",
+    h("a.button.quiet.back", { href: "#/inbox", "aria-label": "Back to the inbox" }, icon("back")),
+    avatar(title),
+    h(
+      "div.who",
+      h("h2", { dir: "auto" }, title),
+      h("p", customer && handling(customer), place(chat.scope)),
+    ),
+    customer && may.act() && controls(chat, customer),
+    button(icon("agent"), showAgent, { class: "to-agent", "aria-label": "Show the agent's side" }),
+  );
+}
+
+const place = ({ account, conversation, thread }) =>
+  h("span.place", [account, conversation, thread].filter(Boolean).join(" · "));
+
+function handling({ paused, paused_by: by, paused_until: until, flags }) {
+  if (!paused) return h("span.state.good", "Agent on");
+  const who = flags.includes("handoff") ? " for a handoff" : by ? ` by ${by}` : "";
+  return h("span.state.warn", `Paused${who}${until ? ` until ${clock(until)}` : ""}`);
+}
+
+function controls(chat, { paused, flags }) {
+  async function toggle() {
+    const { in_flight: inFlight } = await chat.run("handling_set", { paused: !paused });
+    if (!paused && inFlight.length)
+      toast("Paused. One reply was already on its way, and may still arrive.");
+  }
+  const labelled = (symbol, text) => [icon(symbol), h("span.label", text)];
+  return [
+    button(paused ? labelled("play", "Resume") : labelled("pause", "Pause"), toggle, {
+      "aria-keyshortcuts": "P",
+    }),
+    (paused || flags.length > 0) &&
+      button(labelled("check", "Resolve"), () => chat.run("handling_resolve"), {
+        class: "primary",
+        title: "Clear the flags and resume the agent",
+        "aria-keyshortcuts": "E",
+      }),
+  ];
+}
+
+function flags(chat) {
+  const customer = chat.customer.value;
+  if (!customer?.flags.length) return null;
+  const handOver = () => chat.run("handling_resolve", { hand_over: true });
+  const title = "Resolve, and have the agent answer the messages that are waiting";
+  const onlyApproval = customer.flags.every((name) => name === "approval");
+  return h(
+    "div.flags",
+    h(
+      "ul",
+      customer.flags.map((name) =>
+        h("li", flag(name), h("span", { dir: "auto" }, customer.reasons[name])),
+      ),
+    ),
+    may.act() && !onlyApproval && button("Hand to agent", handOver, { class: "small", title }),
+  );
+}

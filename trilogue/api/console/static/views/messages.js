@@ -1,0 +1,104 @@
+// Who said what.
+
+import { h } from "../lib/dom.js";
+import { day } from "../lib/format.js";
+import { atOrigin, holdScroll } from "../lib/scroll.js";
+import { timeline } from "../state/timeline.js";
+import { deliveryActions, deliveryState } from "./delivery.js";
+import { icon } from "./icons.js";
+import { button, empty, failure, loading, time } from "./parts.js";
+
+const STAGES = {
+  aside: "Came while the agent was not answering",
+  barred: "Kept from the agent",
+  imported: "Imported",
+};
+
+export function messageList(chat) {
+  function onscroll({ target }) {
+    const wasBack = chat.lookingBack;
+    chat.lookingBack = !atOrigin(target);
+    if (wasBack && !chat.lookingBack) chat.customer.refresh();
+  }
+  const unread = chat.customer.value?.unread;
+  return h(
+    "div.messages",
+    h(
+      "div.scroller.reversed",
+      { updating: holdScroll, onscroll, tabindex: 0, role: "log", "aria-label": "Messages" },
+      contents(chat),
+    ),
+    chat.lookingBack &&
+      button([icon("down"), unread ? `${unread} new` : "Latest"], showLatest, { class: "latest" }),
+  );
+}
+
+export function showLatest() {
+  document.querySelector(".messages .scroller").scrollTop = 0;
+}
+
+function contents(chat) {
+  const { messages, replies } = chat;
+  const error = messages.error ?? replies.error;
+  if (!messages.loaded || !replies.loaded)
+    return error ? failure(error, () => chat.retry()) : loading();
+  const items = timeline(messages.items, replies.items, messages.hasOlder);
+  if (!items.length) return empty("inbox", "No messages yet");
+  const days = items.map((item) => day(item.at));
+  return h(
+    "div",
+    messages.hasOlder && button("Show earlier messages", () => chat.loadOlder(), { class: "more" }),
+    error && h("p.error", error.message),
+    h(
+      "ol",
+      items.map((item, index) => [
+        days[index] !== days[index - 1] && h("li.day", { key: `day ${item.key}` }, days[index]),
+        bubble(chat, item),
+      ]),
+    ),
+  );
+}
+
+function bubble(chat, { key, at, message, reply }) {
+  const kind = message?.sender.kind ?? reply.sender;
+  // A message exists only for a part that arrived, whatever became of the reply's other parts.
+  const delivery = reply && (message ? { ...reply, state: "sent", awaits_approval: false } : reply);
+  return h(
+    "li.message",
+    { key, class: `${kind} ${delivery?.state ?? ""}` },
+    h("div.bubble", message && extras(message), h("p", { dir: "auto" }, (message ?? reply).text)),
+    h(
+      "div.meta",
+      h("bdi", author(kind, message, reply)),
+      time(at),
+      kind === "external" && STAGES[message.stage] && h("span", STAGES[message.stage]),
+      delivery && deliveryState(delivery),
+    ),
+    !message && deliveryActions(chat, reply),
+  );
+}
+
+function author(kind, message, reply) {
+  return {
+    external: message?.sender.name || message?.sender.id,
+    ai: "Agent",
+    "human-console": reply?.actor ?? (message?.sender.name || "Operator"),
+    "human-native": "Operator, in the platform's app",
+    unknown: "Unknown sender",
+  }[kind];
+}
+
+function extras({ quote, format, media }) {
+  const attachment = { image: "Image", file: "File", unsupported: "Unsupported message" }[format];
+  return [
+    quote &&
+      h(
+        "blockquote",
+        { dir: "auto" },
+        h("strong", quote.sender),
+        quote.text || "An earlier message",
+      ),
+    attachment &&
+      h("span.attachment", [attachment, media?.name || media?.type].filter(Boolean).join(": ")),
+  ];
+}

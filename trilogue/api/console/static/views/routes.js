@@ -1,0 +1,79 @@
+// An account's routes, each told in a line.
+
+import { h } from "../lib/dom.js";
+import { span } from "../lib/format.js";
+import { call } from "../net/api.js";
+import { may } from "../state/session.js";
+import { confirm } from "./dialog.js";
+import { icon } from "./icons.js";
+import { button, chip } from "./parts.js";
+import { editRoute } from "./route-form.js";
+
+export function routeList(account, routes) {
+  const add = button([icon("plus"), "Add a route"], () => editRoute(account.name), {
+    class: "small",
+  });
+  return h(
+    "div.routes",
+    h("header", h("h3", "Routes"), may.configure() && add),
+    routes.length
+      ? h("ul", routes.map(row))
+      : h("p.muted", "No agent answers this account until it has a route."),
+  );
+}
+
+function row(route) {
+  return h(
+    "li",
+    { key: route.id },
+    h(
+      "div.who",
+      h("strong", subject(route), " → ", route.preset ?? "the default preset"),
+      h("p", rules(route)),
+    ),
+    !route.enabled && chip("Disabled", "warn"),
+    route.declared
+      ? chip([icon("lock"), "Declared: read-only here"])
+      : may.configure() && h("div.actions", actions(route)),
+  );
+}
+
+function subject({ kind, target }) {
+  if (target === "all") return kind === "direct" ? "All direct chats" : "All groups";
+  return `${kind === "direct" ? "Direct chat" : "Group"} ${target}`;
+}
+
+function rules(route) {
+  const pause = route.pause_on_human_reply;
+  return [
+    `Workspace ${route.workspace}`,
+    route.mention && "on a mention",
+    route.every_n && `every ${route.every_n} messages`,
+    route.interval && `every ${span(route.interval)}`,
+    route.debounce && `waits ${span(route.debounce)} for more`,
+    pause &&
+      `a person's reply pauses it ${pause === true ? "until resumed" : `for ${span(pause)}`}`,
+    route.approve && "replies need approval",
+    route.allow_from && `only from ${route.allow_from.join(", ")}`,
+    route.controller && `policy ${route.controller}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+function actions(route) {
+  const { id, revision, workspace, enabled } = route;
+  const remove = () =>
+    confirm("Delete this route?", `${subject(route)}: its history stays.`, "Delete", () =>
+      call("route_delete", { id, revision, workspace }),
+    );
+  return [
+    button(
+      enabled ? "Disable" : "Enable",
+      () => call("route_save", { id, revision, enabled: !enabled }),
+      { class: "small" },
+    ),
+    button("Edit", () => editRoute(route.account, route), { class: "small" }),
+    button("Delete", remove, { class: "small risky" }),
+  ];
+}
