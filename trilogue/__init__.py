@@ -20,15 +20,18 @@ if TYPE_CHECKING:
     from .agents.tool import ToolError as ToolError
     from .agents.turn import Turn as Turn
     from .api.http import asgi_app as asgi_app
+    from .domain.access import Caller as Caller
     from .domain.accounts import Account as Account
     from .domain.entries import AssistantMessage as AssistantMessage
     from .domain.entries import ToolCall as ToolCall
     from .domain.errors import RuntimeFailed as RuntimeFailed
     from .domain.errors import TrilogueError as TrilogueError
+    from .domain.events import Subscription as Subscription
     from .domain.messages import Chat as Chat
     from .domain.messages import Message as Message
     from .domain.routes import Route as Route
     from .domain.settings import Limits as Limits
+    from .domain.settings import Notify as Notify
     from .domain.settings import Workspace as Workspace
 
 _HOMES = {
@@ -42,12 +45,14 @@ _HOMES = {
     "agents.tool": ["ToolContext", "ToolError"],
     "agents.turn": ["Turn"],
     "api.http": ["asgi_app"],
+    "domain.access": ["Caller"],
     "domain.accounts": ["Account"],
     "domain.entries": ["AssistantMessage", "ToolCall"],
     "domain.errors": ["RuntimeFailed", "TrilogueError"],
+    "domain.events": ["Subscription"],
     "domain.messages": ["Chat", "Message"],
     "domain.routes": ["Route"],
-    "domain.settings": ["Limits", "Workspace"],
+    "domain.settings": ["Limits", "Notify", "Workspace"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 

@@ -49,6 +49,10 @@ class AccountActor:
     def quiet(self) -> bool:
         return all(actor.idle for actor in self._scopes.actors())
 
+    @property
+    def live_scopes(self) -> int:
+        return len(self._scopes)
+
     async def run(self) -> None:
         store = self._services.store
         await store.flush()  # A predecessor's parting writes come first.

@@ -1,76 +1,126 @@
-"""The set of running accounts: starts them, restarts them, and tells each what was committed."""
+"""The set of running accounts: starts and stops them, and tells how each stands."""
 
 import contextlib
 import functools
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Iterator
 
-import structlog
+import attrs
 import trio
 
-from trilogue.domain.accounts import ListenerStatus
-from trilogue.domain.changes import Change, ReplyChanged, ScopeChanged, SetupChanged
+from trilogue.domain import health
+from trilogue.domain.accounts import AccountRecord, Authorization, ListenerStatus
+from trilogue.domain.errors import StoreUnavailable, TrilogueError
 from trilogue.domain.scopes import ScopeName
-from trilogue.storage import setups
+from trilogue.domain.views import AccountStatus
+from trilogue.storage import scopes, setups
+from trilogue.storage.credentials import Credentials
+from trilogue.storage.writes import enrolling
 from trilogue.supervision import Backoff, Restart, RestartPolicy, Supervisor, open_supervisor
+from trilogue.transports import Connection, Transport
 from trilogue.transports.registry import TransportRegistry, read_options
 
 from .account import AccountActor
 from .context import Services
 from .listener import Listener
 
-_log = structlog.get_logger("trilogue")
-
 KEEP_TRYING = RestartPolicy(Restart.TRANSIENT, budget=None, backoff=Backoff(0.1, 10))
 
 
 class Accounts:
     def __init__(
-        self, services: Services, transports: TransportRegistry, platforms: Mapping[str, str]
+        self, services: Services, transports: TransportRegistry, credentials: Credentials
     ) -> None:
         self.transports = transports
-        self._services = services
-        self._platforms = platforms
+        self.changing = trio.Lock()
+        """Held while an account is added or stopped, or its credentials change."""
+        self._services, self._credentials = services, credentials
         self._actors: dict[str, AccountActor] = {}
-        self._heard_back = {name: trio.Event() for name in platforms}
+        self._heard_back: defaultdict[str, trio.Event] = defaultdict(trio.Event)
         self._leases = Counter[str]()
         self._supervisor: Supervisor | None = None
-        self._restarting = trio.Lock()
         self._draining = False
 
     def get(self, name: str) -> AccountActor | None:
         return self._actors.get(name)
 
-    def listener_status(self, name: str) -> ListenerStatus:
-        if actor := self._actors.get(name):
+    def connection(self, name: str) -> Connection | None:
+        return self._actors[name].connection if name in self._actors else None
+
+    def actors(self) -> list[AccountActor]:
+        return list(self._actors.values())
+
+    def listener_status(self, record: AccountRecord) -> ListenerStatus:
+        if actor := self._actors.get(record.name):
             return actor.listener.status
-        if self.transports.get(self._platforms[name]) is None:
+        if self._transport(record) is None:
             return ListenerStatus("stopped", "no-transport")
-        return ListenerStatus("reconnecting", self._services.store.fault or "It is restarting")
+        if record.authorization.reason:
+            return ListenerStatus("failed", record.authorization.reason)
+        fault = self._services.store.fault
+        return ListenerStatus("reconnecting", fault) if fault else ListenerStatus("starting")
+
+    async def status(self, record: AccountRecord) -> AccountStatus:
+        oldest = await self._services.store.scan(scopes.oldest_trigger, record.name)
+        return AccountStatus(
+            **attrs.asdict(record, recurse=False),
+            listener=self.listener_status(record),
+            oldest_waiting_age=None if oldest is None else self._services.world.now() - oldest,
+        )
+
+    async def statuses(self) -> list[AccountStatus]:
+        return [await self.status(record) for record in self._services.store.read(setups.accounts)]
+
+    async def problems(self) -> list[str]:
+        if fault := self._services.store.fault:
+            return [StoreUnavailable(fault).message]
+        try:
+            statuses, now = await self.statuses(), self._services.world.now()
+        except StoreUnavailable as error:
+            return [error.message]
+        return [problem for status in statuses for problem in health.problems(status, now)]
 
     async def run(self) -> None:
         """Run every account until the store fails. A restart then rebuilds them from their rows."""
         try:
             async with open_supervisor("accounts") as self._supervisor:
-                for name in self._platforms:
-                    self._start(name)
+                for record in self._services.store.read(setups.accounts):
+                    self.start(record.name)
                 await self._services.store.wait_for_failure()
         finally:
             self._supervisor = None
 
+    def start(self, name: str) -> None:
+        """Start an account, unless it is running or all of them are about to be restarted."""
+        if self._supervisor and name not in self._supervisor:
+            with contextlib.suppress(RuntimeError):  # The supervisor is shutting down.
+                self._supervisor.start(
+                    name, functools.partial(self._run_account, name), KEEP_TRYING
+                )
+
+    @contextlib.asynccontextmanager
+    async def stopped(self, name: str) -> AsyncIterator[None]:
+        """Stop an account for a block, and then start it from whatever the store says."""
+        async with self.changing:
+            try:
+                if self._supervisor:
+                    with trio.CancelScope(shield=True):
+                        await self._supervisor.stop(name)
+                yield
+            finally:
+                self.start(name)
+
     async def restart(self, platform: str) -> None:
-        """Stop a platform's accounts, and start them again on whatever transport it now has."""
-        async with self._restarting:
-            for name in [name for name, its in self._platforms.items() if its == platform]:
-                if supervisor := self._supervisor:
-                    await supervisor.stop(name)
-                    if self._supervisor is supervisor:
-                        self._start(name)
+        """Start a platform's accounts afresh, on whatever transport it now has."""
+        for record in self._services.store.read(setups.accounts):
+            if record.platform == platform:
+                async with self.stopped(record.name):
+                    pass
 
     async def wait_for_contact(self) -> None:
         """Wait until every account has heard from its platform, for good or ill."""
-        for heard_back in self._heard_back.values():
-            await heard_back.wait()
+        for record in self._services.store.read(setups.accounts):
+            await self._heard_back[record.name].wait()
 
     async def drain(self) -> None:
         self._draining = True
@@ -88,37 +138,33 @@ class Accounts:
         finally:
             self._count_lease(name, -1)
 
-    def on_commit(self, change: Change) -> None:
-        actor = self._actors.get(change.account)
-        if isinstance(change, ScopeChanged):
-            if actor:
-                actor.notice_scope(change.scope)
-        elif isinstance(change, ReplyChanged):
-            self._services.outcomes.notice(change.reply)
-        elif isinstance(change, SetupChanged):
-            if actor and change.setup:
-                actor.notice_setup(change.setup)
-        else:
-            where = {"account": change.account, "conversation": change.scope.conversation}
-            _log.warning("flagged", flag=change.flag, **where)
-
     def on_hold(self, name: ScopeName) -> None:
         if actor := self._actors.get(name[0]):
             actor.notice_hold(name)
 
-    def _start(self, name: str) -> None:
-        assert self._supervisor is not None
-        self._supervisor.start(name, functools.partial(self._run_account, name), KEEP_TRYING)
+    def _transport(self, record: AccountRecord) -> Transport | None:
+        with contextlib.suppress(TrilogueError):  # It was added under a transport now gone.
+            return self.transports.get(record.platform)
+        return None
+
+    async def _connect(self, record: AccountRecord) -> Connection | None:
+        if (transport := self._transport(record)) is None:
+            return None
+        given = None if record.declared else self._credentials.get(record.name) or {}
+        try:
+            options = read_options(transport, record.options, self._services.secrets, given)
+        except TrilogueError as error:
+            verdict = Authorization("required", f"Reauthorize it. {error.message}")
+            await self._services.store.write(enrolling.record_check, record.name, verdict)
+            return None
+        return transport.connect(options)
 
     async def _run_account(self, name: str) -> None:
         services = self._services
-        transport = self.transports.get(self._platforms[name])
-        setup = services.store.read(setups.load, name)
-        if transport is None or setup is None or self._draining:
+        setup = None if self._draining else services.store.read(setups.load, name)
+        if setup is None or (connection := await self._connect(setup.account)) is None:
+            self._heard_back[name].set()
             return
-        connection = transport.connect(
-            read_options(transport, setup.account.options, services.secrets)
-        )
         listener = Listener(services, name, connection, self._heard_back[name])
         actor = AccountActor(services, setup, connection, listener, lambda: self._leases[name] > 0)
         self._actors[name] = actor

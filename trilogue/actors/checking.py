@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from trilogue.agents.roster import Roster
+from trilogue.agents.workspace import WorkspaceFolder
 from trilogue.domain import routes as route_rules
 from trilogue.domain.accounts import Account
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
-from trilogue.domain.settings import Limits, Workspace
+from trilogue.domain.settings import Limits, Workspace, World
 from trilogue.domain.shapes import build
 from trilogue.transports.registry import TransportRegistry, read_options
 
@@ -56,16 +57,27 @@ def checked_routes(
     return list(checked.values())
 
 
-async def check_workspaces(
-    workspaces: Mapping[str, Workspace], roster: Roster, data_dir: Path
-) -> None:
-    for name, workspace in workspaces.items():
-        with blaming(f"workspace {name!r}"):
-            if workspace.folder and _contains(workspace.folder, data_dir):
-                problem = "Its folder contains the data folder, which its agents must not read."
-                raise TrilogueError(Code.INVALID, problem)
-            await roster.lease(name)
+async def checked_workspaces(
+    workspaces: Mapping[str, Workspace], data_dir: Path, declared_in: str, world: World
+) -> dict[str, str | None]:
+    """Each workspace's folder, as an absolute path."""
+    folders = {n: str(Path.cwd() / w.folder) if w.folder else None for n, w in workspaces.items()}
+    for name, folder in folders.items():
+        if folder:
+            with blaming(f"workspace {name!r}"):
+                await check_folder(folder, data_dir, declared_in, world)
+    return folders
 
 
-def _contains(folder: Path | str, path: Path) -> bool:
-    return path.resolve().is_relative_to(Path(folder).resolve())
+async def check_folder(folder: str, data_dir: Path, declared_in: str, world: World) -> None:
+    if private := _private_content(folder, data_dir, Path(declared_in)):
+        problem = f"Its folder contains the {private}, which its agents must not read."
+        raise TrilogueError(Code.INVALID, problem)
+    await WorkspaceFolder(Path(folder), threads=world.threads).lease()
+
+
+def _private_content(folder: str, data_dir: Path, config: Path) -> str | None:
+    root = Path(folder).resolve()
+    if data_dir.resolve().is_relative_to(root):
+        return "data folder"
+    return "config file" if config.is_file() and config.resolve().is_relative_to(root) else None

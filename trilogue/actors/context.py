@@ -15,6 +15,7 @@ from trilogue.storage.store import Store
 from trilogue.supervision import Timers
 from trilogue.transports import Connection
 
+from .feed import Feed
 from .holds import Holds
 from .outcomes import Outcomes
 from .policies import Policies
@@ -30,6 +31,7 @@ class Services:
     policies: Policies
     holds: Holds
     outcomes: Outcomes
+    feed: Feed
 
 
 @attrs.define

@@ -100,7 +100,14 @@ class Generation:
         log.add(end)
         # Nothing waits on a turn's end: the next write queues behind it.
         store, crash = self._context.services.store, self._context.crash
-        store.post(sessions.end_turn, self.record, log.unsaved, end, on_error=crash)
+        store.post(
+            sessions.end_turn,
+            self._context.scope.account,
+            self.record,
+            log.unsaved,
+            end,
+            on_error=crash,
+        )
         log.unsaved = []
 
     def _load_log(self, remembers: bool, resumed: OpenTurn | None) -> SessionLog:

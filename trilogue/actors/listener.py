@@ -8,12 +8,12 @@ import attrs
 import structlog
 import trio
 
-from trilogue.domain.accounts import Authorization, ListenerStatus, Plan
+from trilogue.domain.accounts import Authorization, Identity, ListenerStatus, Plan
 from trilogue.domain.errors import StoreUnavailable, first_cause
 from trilogue.domain.messages import Page
 from trilogue.domain.senders import page_order
 from trilogue.storage import setups
-from trilogue.storage.writes import configuring, inbox
+from trilogue.storage.writes import enrolling, inbox
 from trilogue.supervision import Backoff, Restart, RestartPolicy
 from trilogue.transports.protocol import Connection, TransportError, Unauthorized, describe_fault
 
@@ -25,6 +25,12 @@ RECONNECT = RestartPolicy(Restart.TRANSIENT, budget=None, window=15, backoff=Bac
 
 _CHUNK = 200  # Messages in one write, so that a huge page does not hold up the event loop.
 _IDENTIFY_TIMEOUT = 30.0
+
+
+async def identify(connection: Connection) -> Identity:
+    with trio.move_on_after(_IDENTIFY_TIMEOUT):
+        return await connection.identify()
+    raise TransportError("The platform did not answer in time")
 
 
 class Listener:
@@ -68,6 +74,7 @@ class Listener:
             log = _log.warning if status.state in ("reconnecting", "failed") else _log.info
             cause = {"reason": status.reason} if status.reason else {}
             log(f"listener {status.state}", account=self._account, **cause)
+            self._services.feed.publish_listener(self._account, self.status)
 
     def cursor(self, stream: str = "") -> str | None:
         if stream not in self._cursors:
@@ -95,15 +102,12 @@ class Listener:
         self.status = ListenerStatus("running", None, self._services.world.now())
 
     async def _identify(self) -> None:
-        with trio.move_on_after(_IDENTIFY_TIMEOUT) as deadline:
-            identity = await self._connection.identify()
-        if deadline.cancelled_caught:
-            raise TransportError("The platform did not answer in time")
-        await self._services.store.write(configuring.record_check, self._account, identity)
+        identity = await identify(self._connection)
+        await self._services.store.write(enrolling.record_check, self._account, identity)
 
     async def _reject(self, cause: str) -> None:
         verdict = Authorization("required", cause)
-        await self._services.store.write(configuring.record_check, self._account, verdict)
+        await self._services.store.write(enrolling.record_check, self._account, verdict)
 
     async def _listen(self, plan: Plan) -> NoReturn:
         await self._connection.listen(plan, self)

@@ -94,7 +94,7 @@ class LiveTurn:
     async def save(self) -> None:
         if self.log.unsaved:
             await self._context.services.store.write(
-                sessions.append, self.session, self.log.unsaved
+                sessions.append, self._generation.scope, self.session, self.log.unsaved
             )
             self.log.unsaved = []
 

@@ -15,8 +15,10 @@ from trilogue.domain.accounts import Account
 from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, first_cause
 from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
-from trilogue.domain.settings import Limits, Workspace, World
-from trilogue.storage import database, folder
+from trilogue.domain.settings import Limits, Notify, Workspace, World
+from trilogue.storage import database, folder, setups
+from trilogue.storage import workspaces as stored_workspaces
+from trilogue.storage.credentials import Credentials
 from trilogue.storage.store import Store
 from trilogue.storage.writes import configuring
 from trilogue.supervision import Crash, Escalated, RestartPolicy, open_supervisor
@@ -26,9 +28,14 @@ from trilogue.transports.registry import TransportRegistry
 from . import checking
 from .accounts import KEEP_TRYING, Accounts
 from .context import Services
+from .feed import Feed
+from .handlers import Parts
 from .holds import Holds
+from .notifier import Notifier
+from .onboarding import Onboarding
 from .outcomes import Outcomes
 from .policies import Policies, Policy
+from .publishing import Publisher
 from .runtime import Runtime
 
 _log = structlog.get_logger("trilogue")
@@ -49,6 +56,8 @@ async def open_runtime(
     transports: Iterable[Transport] = (),
     policies: Mapping[str, Policy] = {},
     holds: Holds | None = None,
+    notify: Sequence[Notify] = (),
+    console_url: str | None = None,
     limits: Limits | None = None,
     world: World | None = None,
     declared_in: str = "the program's settings",
@@ -63,14 +72,16 @@ async def open_runtime(
     secrets, registry = Secrets(world.environ), TransportRegistry(transports)
     async with contextlib.AsyncExitStack() as stack:
         with checking.blaming(declared_in):
-            roster = Roster(presets, default_preset, workspaces, secrets, world)
+            roster = Roster(presets, default_preset, secrets, world)
             stack.push_async_callback(_close, roster)
             checking.check_accounts(accounts, registry, secrets)
+            folders = await checking.checked_workspaces(workspaces, path, declared_in, world)
+            roster.use_workspaces({"default": None} | folders)
             routes = checking.checked_routes(routes, accounts, roster, limits)
-            await checking.check_workspaces(workspaces, roster, path)
         stack.enter_context(folder.claim(path))
         with folder.explained(path):
             digest_key = folder.lasting_secret(path / "receipts.key").encode()
+            credentials = Credentials(path)
             store = Store(path / database.FILE_NAME, world, limits)
         stack.callback(store.close)
         services = Services(
@@ -82,23 +93,53 @@ async def open_runtime(
             policies=Policies(policies, secrets),
             holds=holds or Holds(),
             outcomes=Outcomes(store, world),
+            feed=Feed(store, world),
         )
-        running = Accounts(services, registry, {name: a.platform for name, a in accounts.items()})
-        store.on_commit = running.on_commit
+        running = Accounts(services, registry, credentials)
+        publisher, onboarding = (
+            Publisher(services, running),
+            Onboarding(registry, credentials, world),
+        )
+        store.on_commit = publisher.on_commit
+        stack.callback(services.feed.drop_all, "The runtime has stopped.")
         stack.enter_context(services.holds.observed_by(running.on_hold))
         stack.enter_context(_escalation_as_failure(secrets))
         on_crash = functools.partial(_log_crash, secrets)
         supervisor = await stack.enter_async_context(open_supervisor("runtime", on_crash=on_crash))
 
+        parts = Parts(
+            services=services,
+            accounts=running,
+            onboarding=onboarding,
+            supervisor=supervisor,
+            data_dir=path,
+            declared_in=declared_in,
+            started_at=world.now(),
+            digest_key=digest_key,
+        )
+        runtime = Runtime(parts, publisher.totals)
+        added = [each.name for each in store.read(setups.accounts) if not each.declared]
+        with checking.blaming(declared_in):
+            notifier = Notifier(
+                services, notify, console_url, runtime.subscribe, running.connection
+            )
+            notifier.check([*accounts, *added])
+
         supervisor.start("store", store.run, RestartPolicy(budget=0))
+        await store.write(stored_workspaces.declare, folders)
         await store.write(configuring.declare, accounts, routes)
+        credentials.keep_only([name for name in added if name not in accounts])
+        supervisor.start("onboarding", onboarding.run)
+        if notify:
+            supervisor.start("notifier", notifier.run, KEEP_TRYING)
         supervisor.start("accounts", running.run, KEEP_TRYING)
         try:
             with trio.move_on_after(_CONTACT_WAIT):
                 await running.wait_for_contact()
-            yield Runtime(path, services, running, supervisor, declared_in, digest_key)
+            yield runtime
         finally:
             with trio.CancelScope(shield=True), contextlib.suppress(StoreUnavailable):
+                await supervisor.stop("notifier")
                 if not store.closed:
                     with trio.move_on_after(limits.drain_timeout):
                         await running.drain()

@@ -29,7 +29,7 @@ class Outcomes:
                 watcher.bell.offer(None)
 
     async def wait(self, reply: Reply) -> Reply:
-        """The reply once it is settled, or once its scope has to keep quiet for a while."""
+        """The reply once it is settled, or has to wait for an approval or for a delay to pass."""
         watcher = _Watcher(reply)
         watchers = self._watchers.setdefault(reply.scope, [])
         watchers.append(watcher)
@@ -50,4 +50,4 @@ class Outcomes:
             return (
                 self._store.read(scopes.read, watcher.reply.scope).quiet_until > self._world.now()
             )
-        return watcher.reply.settled
+        return watcher.reply.settled or watcher.reply.awaits_approval

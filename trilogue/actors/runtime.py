@@ -1,8 +1,7 @@
 """The handle that a host holds on a running Trilogue."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -10,40 +9,47 @@ import trio
 
 from trilogue.domain.access import HOST, Caller
 from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.events import Subscription
 from trilogue.domain.operations import OPERATIONS, Operations
 from trilogue.domain.shapes import build
-from trilogue.storage import scopes, setups
-from trilogue.supervision import Node, Supervisor
+from trilogue.domain.views import Tally
+from trilogue.storage import scopes, setups, tokens
+from trilogue.supervision import Node
 from trilogue.transports import Transport
 
-from .accounts import Accounts
-from .context import Services
-from .handlers import HANDLERS, Call
+from .feed import Subscriber
+from .frames import Frames
+from .handlers import HANDLERS, Call, Parts
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Statistics:
+    """Counts since the runtime started. The pairs are an account and a name."""
+
     commits: int
+    live_scopes: int
+    subscribers: int
+    traffic: dict[str, Tally]
+    turns: dict[tuple[str, str], int]
+    """By result."""
+    replies: dict[tuple[str, str], int]
+    """By the state that they settled in."""
+    tokens: dict[tuple[str, str], int]
+    """By "input", "output" and "cached"."""
 
 
 class Runtime(Operations):
     """Made by `open_runtime`. Each operation is a method: `await runtime.account_list()`."""
 
-    def __init__(
-        self,
-        data_dir: Path,
-        services: Services,
-        accounts: Accounts,
-        supervisor: Supervisor,
-        declared_in: str,
-        digest_key: bytes,
-    ) -> None:
-        self.data_dir = data_dir
-        self.holds = services.holds
-        self._services, self._accounts, self._supervisor = services, accounts, supervisor
-        self._declared_in, self._digest_key = declared_in, digest_key
+    def __init__(self, parts: Parts, totals: Mapping[tuple[str, str], float]) -> None:
+        self.data_dir = parts.data_dir
+        self.holds = parts.services.holds
+        self._parts = attrs.asdict(parts, recurse=False)
+        self._services, self._accounts = parts.services, parts.accounts
+        self._supervisor, self._totals = parts.supervisor, totals
 
     async def call(self, name: str, arguments: Mapping[str, Any], *, caller: Caller = HOST) -> Any:
+        """Run an operation by name, with the rights of `caller` and in that name."""
         await trio.lowlevel.checkpoint()
         if name not in OPERATIONS:
             problem = f"There is no operation {name[:100]!r}. {suggest(name, OPERATIONS)}"
@@ -53,16 +59,33 @@ class Runtime(Operations):
         request = build(operation.request, arguments)
         if account := getattr(request, "account", None):
             caller.check_account(account)
-        call = Call(
-            operation=name,
-            request=request,
-            caller=caller,
-            services=self._services,
-            accounts=self._accounts,
-            declared_in=self._declared_in,
-            digest_key=self._digest_key,
-        )
-        return await HANDLERS[name](call, call.request)
+        call = Call(**self._parts, operation=name, request=request, caller=caller)
+        return await HANDLERS[name](call, request)
+
+    def authenticate(self, token: str) -> Caller | None:
+        """The holder of a token made by `token_create`."""
+        return self._services.store.read(tokens.holder_of, token)
+
+    @contextlib.asynccontextmanager
+    async def subscribe(
+        self, wanted: Subscription | None = None, *, caller: Caller = HOST
+    ) -> AsyncIterator[Frames]:
+        """Follow the change feed for the length of a block."""
+        feed, store = self._services.feed, self._services.store
+        wanted = build(Subscription, attrs.asdict(wanted or Subscription()))
+        if wanted.account:
+            caller.check_account(wanted.account)
+            store.read(setups.check_known, wanted.account)
+        elif wanted.conversation:
+            raise TrilogueError(Code.INVALID, "A filter on a conversation needs its account.")
+        subscriber = Subscriber(wanted, caller)
+        feed.subscribers[subscriber] = None
+        try:
+            frames = Frames(feed, store, subscriber)
+            await frames.open(wanted.after, self._accounts.statuses)
+            yield frames
+        finally:
+            feed.remove(subscriber)
 
     def is_blocked(self, account: str, conversation: str, thread: str = "") -> bool:
         """Whether a hold, a pause or its account's pause blocks automatic handling there."""
@@ -89,14 +112,27 @@ class Runtime(Operations):
         self._accounts.transports.remove(platform)
         await self._accounts.restart(platform)
 
-    @property
-    def healthy(self) -> bool:
-        """Whether writes are getting through."""
-        return self._services.store.fault is None
+    async def problems(self) -> list[str]:
+        """Why work is not progressing: the store, a listener, or a message that waits too long."""
+        return await self._accounts.problems()
 
     def tree(self) -> Node:
         """The live actors, with their restarts."""
         return self._supervisor.tree()
 
     def statistics(self) -> Statistics:
-        return Statistics(commits=self._services.store.commits)
+        traffic: dict[str, Tally] = {}
+        groups: dict[str, dict[tuple[str, str], int]] = {"turns": {}, "replies": {}, "tokens": {}}
+        for (account, what), total in self._totals.items():
+            group, _, name = what.partition(":")
+            if name:
+                groups[group][account, name] = int(total)
+            else:
+                setattr(traffic.setdefault(account, Tally()), what, total)
+        return Statistics(
+            commits=self._services.store.commits,
+            live_scopes=sum(actor.live_scopes for actor in self._accounts.actors()),
+            subscribers=len(self._services.feed.subscribers),
+            traffic=traffic,
+            **groups,
+        )

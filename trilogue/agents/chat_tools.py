@@ -115,6 +115,8 @@ def _result(reply: Reply) -> Result | None:
 def _fate(reply: Reply) -> str:
     if reply.state == "sent":
         return "Sent."
+    if reply.awaits_approval:
+        return "The operator will approve, edit or reject it first. Do not send it again."
     if not reply.settled:
         return "Queued. It will be sent as soon as it can be, so do not send it again."
     if reply.state == "result-unknown":

@@ -8,8 +8,9 @@ import attrs
 
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.secrets import Secrets
-from trilogue.domain.settings import Workspace, World
+from trilogue.domain.settings import World
 from trilogue.domain.shapes import build
+from trilogue.domain.views import PresetSummary
 from trilogue.transports.http import HttpClient
 
 from .asking import Asker
@@ -30,7 +31,6 @@ class Roster:
         self,
         presets: Mapping[str, Preset],
         default_preset: str | None,
-        workspaces: Mapping[str, Workspace],
         secrets: Secrets,
         world: World,
     ) -> None:
@@ -45,10 +45,28 @@ class Roster:
                 self._agents[name] = self._make_agent(preset), preset
             except TrilogueError as error:
                 raise TrilogueError(Code.CONFIG_INVALID, f"preset {name!r}: {error}") from None
-        self._folders = {"default": None} | {
-            name: WorkspaceFolder(Path(w.folder), threads=world.threads) if w.folder else None
-            for name, w in workspaces.items()
-        }
+        self._folders: dict[str, WorkspaceFolder | None] = {}
+        self._paths: Mapping[str, str | None] = {}
+
+    def use_workspaces(self, paths: Mapping[str, str | None]) -> None:
+        """Take a new list of workspaces. A turn that is running keeps the content it leased."""
+        before, self._folders = self._folders, {}
+        for name, path in paths.items():
+            if path and path != self._paths.get(name):
+                self._folders[name] = WorkspaceFolder(Path(path), threads=self._world.threads)
+            else:
+                self._folders[name] = before[name] if path else None
+        self._paths = paths
+
+    def summaries(self) -> list[PresetSummary]:
+        return [
+            PresetSummary(
+                name=name,
+                model=preset.model if isinstance(preset.model, str) else None,
+                is_default=name == self.default_preset,
+            )
+            for name, (_, preset) in self._agents.items()
+        ]
 
     def agent(self, preset: str | None) -> tuple[Agent, Preset]:
         """A recorded preset is used as it is: nothing stands in for one that is missing."""

@@ -41,3 +41,5 @@ class Caller:
 
 
 HOST = Caller("host")
+NOTIFIER = "notify"
+RESERVED_NAMES = frozenset({"admin", HOST.name, NOTIFIER})

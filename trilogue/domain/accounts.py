@@ -66,6 +66,8 @@ class AccountRecord:
     identity: Identity | None = None
     authorization: Authorization = Authorization()
     created_at: float
+    setup_id: str | None = None
+    """The preview that it was confirmed from."""
 
     @property
     def can_send(self) -> bool:

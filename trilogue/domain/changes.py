@@ -1,10 +1,17 @@
-"""What a write announces. Each is published after its commit, in commit order."""
+"""What a write announces inside the runtime. Each is published after its commit, in order."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import attrs
 
 from .accounts import Setup
 from .outbox import Reply
 from .scopes import Scope
+from .views import WorkspaceRecord
+
+EventRef = tuple[str, int, Any, Any]
+"""A feed event as stored: its type, its scope or 0, which row, and what the row may since lose."""
 
 
 @attrs.define
@@ -14,23 +21,52 @@ class SetupChanged:
 
 
 @attrs.define
+class WorkspacesChanged:
+    records: list[WorkspaceRecord]
+
+
+@attrs.define
 class ScopeChanged:
-    account: str
     scope: Scope
 
 
 @attrs.define
 class ReplyChanged:
-    account: str
     reply: Reply
 
 
 @attrs.define
 class FlagRaised:
-    account: str
     scope: Scope
     flag: str
-    detail: str
 
 
-Change = SetupChanged | ScopeChanged | ReplyChanged | FlagRaised
+@attrs.define
+class TokenRevoked:
+    name: str
+
+
+@attrs.define
+class Published:
+    """One commit's feed events, numbered from `first`."""
+
+    first: int
+    at: float
+    refs: list[EventRef]
+
+
+@attrs.define
+class Counted:
+    counts: Mapping[tuple[str, str], float]
+
+
+Change = (
+    SetupChanged
+    | WorkspacesChanged
+    | ScopeChanged
+    | ReplyChanged
+    | FlagRaised
+    | TokenRevoked
+    | Published
+    | Counted
+)

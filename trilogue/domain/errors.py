@@ -23,6 +23,14 @@ class Code(StrEnum):
     FORBIDDEN = "IM_FORBIDDEN"
     OUTBOUND_STATE_INVALID = "IM_OUTBOUND_STATE_INVALID"
     SUBSCRIBER_DROPPED = "IM_SUBSCRIBER_DROPPED"
+    UNAUTHORIZED = "IM_UNAUTHORIZED"
+    FOREIGN_ORIGIN = "IM_FOREIGN_ORIGIN"
+    NOT_FOUND = "IM_NOT_FOUND"
+    METHOD_NOT_ALLOWED = "IM_METHOD_NOT_ALLOWED"
+    TOO_LARGE = "IM_TOO_LARGE"
+    TOO_MANY = "IM_TOO_MANY"
+    INTERNAL = "IM_INTERNAL"
+    UNREACHABLE = "IM_UNREACHABLE"
     CONFLICT = "IM_CONFLICT"
     OPERATION_REUSED = "IM_OPERATION_REUSED"
     DECLARED = "IM_DECLARED"
@@ -55,6 +63,17 @@ class RuntimeFailed(TrilogueError):
 
     def __init__(self, message: str) -> None:
         super().__init__(Code.RUNTIME_FAILED, message)
+
+
+def check_revision(subject: str, actual: int, expected: int) -> None:
+    if actual != expected:
+        problem = f"{subject} is at revision {actual}, not {expected}: read it again."
+        raise TrilogueError(Code.CONFLICT, problem)
+
+
+def declared(subject: str, declared_in: str) -> TrilogueError:
+    problem = f"This {subject} belongs to {declared_in}: change it there and restart."
+    return TrilogueError(Code.DECLARED, problem)
 
 
 def first_cause(error: BaseException) -> BaseException:

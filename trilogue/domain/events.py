@@ -1,7 +1,7 @@
 """The change feed's frames: one snapshot, then events in order. `type` tells them apart."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import attrs
 
@@ -13,6 +13,9 @@ from .routes import Name, RouteRecord
 from .views import AccountStatus, Customer, LogEntry, WorkspaceRecord
 
 EventType = Literal["message", "reply", "log", "customer", "account", "workspaces", "listener"]
+EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
+
+TOKEN_REVOKED = "Its token was revoked."
 
 
 @attrs.frozen(kw_only=True)
@@ -149,3 +152,4 @@ class SubscriberDropped(TrilogueError):
 
     def __init__(self, reason: str) -> None:
         super().__init__(Code.SUBSCRIBER_DROPPED, reason)
+        self.revoked = reason == TOKEN_REVOKED

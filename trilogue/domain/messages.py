@@ -28,6 +28,7 @@ Stage = Literal[
     "unattributed",  # From our own actor during a send: its echo, or the operator.
     "kept",  # History only.
     "barred",  # History that no agent may read.
+    "imported",  # History from a file. Agents can look it up, and are never given it.
 ]
 
 

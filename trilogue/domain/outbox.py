@@ -2,8 +2,8 @@
 
 pending -> dispatching -> sent | confirmed-failed | result-unknown
    |  ^________|  |                                      |
-   v              v                                      v  (its echo arrives)
-   pre-send-failed                                      sent
+   v              v                                      v  (an echo, a lookup or the operator)
+   pre-send-failed                            sent | confirmed-failed
 """
 
 import operator
@@ -12,6 +12,7 @@ from typing import Literal
 
 import attrs
 
+from .access import NOTIFIER
 from .accounts import Setup
 from .scopes import Flag, Scope, generation_key
 from .sends import Outcome, Refused, Retry, Sent, Unknown
@@ -21,6 +22,7 @@ State = Literal[
 ]
 
 CUT_OFF = Unknown("The runtime stopped during the send")
+NOT_ARRIVED = Refused("The operator found that it did not arrive")
 DEDUP_WINDOW = 3600.0
 _LONGEST_BACKOFF = 60.0
 
@@ -35,6 +37,8 @@ class Reason(StrEnum):
     OPERATOR_REPLIED = "operator-replied"
     POLICY_REFUSED = "policy-refused"
     EXPIRED = "expired"
+    REJECTED = "rejected"
+    CUT_SHORT = "cut-short"
 
 
 @attrs.frozen
@@ -97,6 +101,14 @@ class Draft:
     text: str
     parts: tuple[str, ...]
     reply_to: str | None = None
+    retry_of: str | None = None
+
+
+@attrs.frozen
+class Approval:
+    by: str
+    at: float
+    edited: bool
 
 
 @attrs.define
@@ -118,6 +130,10 @@ class Reply:
     dedup_domain: str | None = None
     in_doubt: bool = False
     """An earlier attempt at the current part may have arrived. Its repeats are deduplicated."""
+    awaits_approval: bool = False
+    """It is pending, but not yet in its scope's lane."""
+    approval: Approval | None = None
+    retry_of: str | None = None
     id: int = 0
 
     @property
@@ -126,7 +142,7 @@ class Reply:
 
     @property
     def sender(self) -> Literal["ai", "human-console"]:
-        return "ai" if self.fence else "human-console"
+        return "ai" if self.fence or self.actor == NOTIFIER else "human-console"
 
     @property
     def current_part(self) -> str:
@@ -152,9 +168,9 @@ class Reply:
             message_ids=list(self.message_ids),
             attempts=self.attempts,
             created_at=self.created_at,
-            awaits_approval=False,
-            approved_by=None,
-            retry_of=None,
+            awaits_approval=self.awaits_approval,
+            approved_by=self.approval.by if self.approval else None,
+            retry_of=self.retry_of,
         )
 
 
@@ -187,7 +203,7 @@ def void_reason(fence: Fence | None, scope: Scope, setup: Setup | None) -> Reaso
 
 def is_too_late(reply: Reply, at: float, ttl: float, dedup_domain: str | None) -> bool:
     """Whether an attempt at this time would be useless or, for a repeat, no longer safe."""
-    age = at - reply.created_at
+    age = at - (reply.approval.at if reply.approval else reply.created_at)
     unsafe = reply.in_doubt and (age > DEDUP_WINDOW or reply.dedup_domain != dedup_domain)
     return unsafe or age > ttl
 
@@ -223,16 +239,26 @@ def settle(reply: Reply, outcome: Ending) -> float:
             reply.reason = reason
         case Withheld(reason):
             reply.state = "result-unknown" if reply.in_doubt else "pre-send-failed"
-            reply.reason = reason.value
+            reply.reason, reply.awaits_approval = reason.value, False
     return 0.0
+
+
+def settle_doubt(reply: Reply, verdict: Sent | Refused) -> None:
+    """Apply what has since been learnt of the part that was in doubt."""
+    reply.in_doubt = False
+    settle(reply, verdict)
+    if reply.state == "result-unknown":  # That part arrived, and the rest will never leave.
+        settle(reply, Withheld(Reason.CUT_SHORT))
+
+
+_OVERRULED = {Reason.HANDLING_PAUSED, Reason.OPERATOR_REPLIED, Reason.REJECTED, NOT_ARRIVED.reason}
 
 
 def flag_for(reply: Reply) -> Flag | None:
     """A reply that the operator's own act revoked needs no flag. Any other failure does."""
     if reply.state == "result-unknown":
         return Flag.SEND_UNKNOWN
-    overruled = reply.reason in (Reason.HANDLING_PAUSED, Reason.OPERATOR_REPLIED)
-    if reply.state in ("pre-send-failed", "confirmed-failed") and not overruled:
+    if reply.state in ("pre-send-failed", "confirmed-failed") and reply.reason not in _OVERRULED:
         return Flag.SEND_FAILED
     return None
 

@@ -17,6 +17,7 @@ class Flag(StrEnum):
 
     WAITING = "waiting"
     UNANSWERED = "unanswered"
+    APPROVAL = "approval"
     HANDOFF = "handoff"
     AGENT_FAILED = "agent-failed"
     POLICY_REFUSED = "policy-refused"
@@ -59,6 +60,8 @@ class Scope:
     operator_seq: int = 0
     aside_from: int = 0
     unattributed_from: int = 0
+    owed_since: float | None = None
+    """When a counterpart began to wait for an answer from anyone."""
     prompts: int = 0
     """Private messages from the operator that no session has taken yet."""
 
@@ -70,6 +73,7 @@ class Scope:
 
     queued: int = 0
     queued_by_hand: int = 0
+    unapproved: int = 0
     quiet_until: float = 0.0
     """No send may start before this: the platform said so, or the last one could not connect."""
 

@@ -41,10 +41,13 @@ class Secrets:
         elif not (value.isascii() and value.isprintable()):
             problem = f"The environment variable {variable} has characters that no credential has."
         else:
-            if len(value) >= _SHORTEST_REDACTED and value not in self._seen:
-                self._seen.append(value)
-            return Secret(value)
+            return self.adopt(value)
         raise TrilogueError(Code.CONFIG_INVALID, problem)
+
+    def adopt(self, value: str) -> Secret:
+        if len(value) >= _SHORTEST_REDACTED and value not in self._seen:
+            self._seen.append(value)
+        return Secret(value)
 
     def redact(self, text: str) -> str:
         for value in self._seen:

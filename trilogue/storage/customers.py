@@ -1,25 +1,55 @@
 """The customer index: an account's conversations by recency. It is written with each message."""
 
+import math
+from typing import Any
+
+import msgspec
+
 from trilogue.domain.labels import placeholder
 from trilogue.domain.messages import Message
+from trilogue.domain.scopes import Scope
 from trilogue.domain.views import Customer, Listing
 
-from . import scopes
+from . import messages
 from .transaction import Reader, Tx, containing
 
+NEWEST = (math.inf, 0)
+
 _PREVIEW_LENGTH = 200
+_COLUMNS = """
+    conversation, thread, kind, title, name, preview, paused, paused_until, paused_by,
+    inbound - coalesce((SELECT inbound FROM read_marks WHERE scope = id AND reader = ?1), 0),
+    (SELECT json_group_object(flag, detail) FROM flags WHERE scope = id), last_message_at, id"""
+_EVERY = "customers CROSS JOIN scopes ON id = customers.scope"
+_FLAGGED = """(SELECT DISTINCT scope FROM flags) CROSS JOIN customers USING (scope)
+              CROSS JOIN scopes ON id = customers.scope"""
+_LIVE_INBOUND = """SELECT count(*) FROM messages
+    WHERE scope = ? AND seq > ? AND sender_kind = 'external' AND stage != 'imported'"""
+_decode_reasons = msgspec.json.Decoder(dict[str, str]).decode
 
 
 def note_message(tx: Tx, scope_id: int, message: Message) -> None:
-    name = message.sender.name if message.sender.kind == "external" else ""
+    is_inbound = message.sender.kind == "external"
     tx.run(
-        """UPDATE customers SET preview = ?, last_message_at = ?, name = coalesce(?, name)
-           WHERE scope = ?""",
-        message.text[:_PREVIEW_LENGTH] or placeholder(message),
-        tx.now,
-        name or None,
-        scope_id,
+        """UPDATE customers SET preview = ?, last_message_at = ?, name = coalesce(?, name),
+                                inbound = inbound + ? WHERE scope = ?""",
+        *(_preview(message), tx.now, (is_inbound and message.sender.name) or None),
+        *(is_inbound, scope_id),
     )
+    tx.events.append(("message", scope_id, message.seq, None))
+
+
+def note_import(tx: Tx, scope: Scope, last_message: Message) -> None:
+    """Imported messages show in the list only where there is nothing live to show."""
+    if not tx.value("SELECT 1 FROM messages WHERE scope = ? AND stage != 'imported'", scope.id):
+        sql = "UPDATE customers SET preview = ?, last_message_at = ? WHERE scope = ?"
+        tx.run(sql, _preview(last_message), min(last_message.occurred_at, tx.now), scope.id)
+    tx.events.append(("customer", scope.id, None, None))
+
+
+def note_own(tx: Tx, scope_id: int) -> None:
+    """A message that was counted as a counterpart's has turned out to be our own."""
+    tx.run("UPDATE customers SET inbound = inbound - 1 WHERE scope = ?", scope_id)
 
 
 def note_title(tx: Tx, scope_id: int, title: str) -> None:
@@ -27,40 +57,94 @@ def note_title(tx: Tx, scope_id: int, title: str) -> None:
         tx.run("UPDATE customers SET title = ?1 WHERE scope = ?2 AND title != ?1", title, scope_id)
 
 
+def mark_read(tx: Tx, scope: Scope, reader: str, seq: int | None) -> None:
+    """A mark counts the inbound messages read, so that an unread count is one subtraction."""
+    later = tx.value(_LIVE_INBOUND, scope.id, scope.last_seq if seq is None else seq)
+    sql = """INSERT INTO read_marks SELECT scope, ?, inbound - ? FROM customers WHERE scope = ?
+             ON CONFLICT DO UPDATE SET inbound = excluded.inbound
+             WHERE excluded.inbound > inbound"""
+    if tx.run(sql, reader, later, scope.id):
+        tx.events.append(("customer", scope.id, None, None))
+
+
+def rebuild(tx: Tx, account: str, after: tuple[str, str], count: int) -> tuple[str, str] | None:
+    """Derive the next `count` rows from their messages. Returns where to go on from."""
+    sql = """SELECT id, conversation, thread FROM scopes
+             WHERE account = ? AND (conversation, thread) > (?, ?) ORDER BY 2, 3 LIMIT ?"""
+    rows = tx.rows(sql, account, *after, count)
+    for scope_id, _, _ in rows:
+        tx.run(_ENSURE, scope_id, account, tx.now)
+        found = messages.by_seq(tx, scope_id, [tx.value(_LAST, scope_id) or 0])
+        for last in found:
+            at = min(last.occurred_at, tx.now) if last.stage == "imported" else last.received_at
+            inbound = tx.value(_LIVE_INBOUND, scope_id, 0)
+            tx.run(_REBUILD, _preview(last), at, inbound, scope_id)
+    return rows[-1][1:] if len(rows) == count else None
+
+
+_LAST = """SELECT seq FROM messages WHERE scope = ? ORDER BY stage = 'imported', seq DESC LIMIT 1"""
+_ENSURE = "INSERT OR IGNORE INTO customers (scope, account, last_message_at) VALUES (?, ?, ?)"
+_REBUILD = """
+    UPDATE customers SET preview = ?1, last_message_at = ?2, inbound = ?3, name = coalesce((
+        SELECT sender_name FROM messages WHERE scope = ?4 AND sender_kind = 'external'
+        AND sender_name != '' AND stage != 'imported' ORDER BY seq DESC LIMIT 1), '')
+    WHERE scope = ?4"""
+
+
 def title(db: Reader, scope_id: int) -> str | None:
     return db.value("SELECT title FROM customers WHERE scope = ?", scope_id) or None
 
 
+def get(db: Reader, reader: str, scope_id: int) -> Customer:
+    return _customer(db.rows(f"SELECT {_COLUMNS} FROM {_EVERY} WHERE id = ?2", reader, scope_id)[0])
+
+
+def in_conversation(db: Reader, reader: str, account: str, conversation: str) -> list[Customer]:
+    sql = f"""SELECT {_COLUMNS} FROM scopes CROSS JOIN customers ON id = scope
+              WHERE scopes.account = ?2 AND conversation = ?3
+              ORDER BY last_message_at DESC LIMIT 50"""
+    return [_customer(row) for row in db.rows(sql, reader, account, conversation)]
+
+
 def page(
-    db: Reader, account: str, search: str | None, before: tuple[float, int], limit: int
+    db: Reader,
+    reader: str,
+    account: str,
+    search: str | None,
+    flagged: bool,
+    before: tuple[float, int],
+    limit: int,
 ) -> Listing[Customer]:
     rows = db.rows(
-        """SELECT conversation, thread, kind, title, name, preview, paused, paused_until,
-                  last_message_at, scope
-           FROM customers JOIN scopes ON scopes.id = scope
-           WHERE customers.account = ?1 AND (last_message_at, scope) < (?2, ?3)
-             AND (?4 IS NULL OR title GLOB ?4 OR name GLOB ?4 OR conversation GLOB ?4
-                  OR preview GLOB ?4)
-           ORDER BY last_message_at DESC, scope DESC LIMIT ?5""",
-        *(account, *before, containing(search) if search else None, limit + 1),
+        f"""SELECT {_COLUMNS} FROM {_FLAGGED if flagged else _EVERY}
+            WHERE customers.account = ?2 AND (last_message_at, customers.scope) < (?3, ?4)
+              AND (?5 IS NULL OR title GLOB ?5 OR name GLOB ?5 OR conversation GLOB ?5
+                   OR preview GLOB ?5)
+            ORDER BY last_message_at DESC, customers.scope DESC LIMIT ?6""",
+        *(reader, account, *before, containing(search) if search else None, limit + 1),
     )
-    items = []
-    for conversation, thread, kind, title, name, preview, paused, until, at, scope in rows[:limit]:
-        reasons = scopes.flags(db, scope)
-        items.append(
-            Customer(
-                conversation=conversation,
-                thread=thread,
-                kind=kind,
-                title=title or (name if kind == "direct" else "") or conversation,
-                preview=preview,
-                unread=0,
-                paused_by=None,
-                last_message_at=at,
-                paused=bool(paused),
-                paused_until=until,
-                flags=list(reasons),
-                reasons=reasons,
-            )
-        )
-    return Listing(items, "{!r}:{}".format(*rows[limit - 1][-2:]) if len(rows) > limit else None)
+    cursor = "{!r}:{}".format(*rows[limit - 1][-2:]) if len(rows) > limit else None
+    return Listing([_customer(row) for row in rows[:limit]], cursor)
+
+
+def _preview(message: Message) -> str:
+    return message.text[:_PREVIEW_LENGTH] or placeholder(message)
+
+
+def _customer(row: tuple[Any, ...]) -> Customer:
+    conversation, thread, kind, title, name, preview, paused, until, by, unread, flags, at, _ = row
+    reasons = _decode_reasons(flags)
+    return Customer(
+        conversation=conversation,
+        thread=thread,
+        kind=kind,
+        title=title or (name if kind == "direct" else "") or conversation,
+        preview=preview,
+        unread=max(unread, 0),
+        last_message_at=at,
+        paused=bool(paused),
+        paused_until=until,
+        paused_by=by,
+        flags=list(reasons),
+        reasons=reasons,
+    )

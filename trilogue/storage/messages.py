@@ -44,6 +44,13 @@ def by_seq(db: Reader, scope_id: int, seqs: Sequence[int]) -> list[Message]:
     return [_message(row) for row in db.rows(sql, scope_id, to_json(seqs))]
 
 
+def latest_live(db: Reader, scope_id: int, before: int, limit: int) -> list[Message]:
+    """The last messages ahead of `before` that are neither imported nor kept from agents."""
+    sql = f"""{_SELECT} AND seq < ? AND stage NOT IN ('imported', 'barred', 'unattributed')
+              ORDER BY seq DESC LIMIT ?"""
+    return [_message(row) for row in reversed(db.rows(sql, scope_id, before, limit))]
+
+
 def in_stage(db: Reader, scope_id: int, stage: Stage, start: int, limit: int = -1) -> list[Message]:
     """The oldest messages in a stage, from `start` on."""
     return [_message(row) for row in db.rows(_IN_STAGE, scope_id, start, stage, limit)]
@@ -78,6 +85,7 @@ def move(
 def reattribute(tx: Tx, scope_id: int, seq: int, sender: SenderKind, stage: Stage) -> None:
     sql = "UPDATE messages SET sender_kind = ?, stage = ? WHERE scope = ? AND seq = ?"
     tx.run(sql, sender, stage, scope_id, seq)
+    tx.events.append(("message", scope_id, seq, None))
 
 
 def add_mention(tx: Tx, scope_id: int, seq: int) -> None:

@@ -55,6 +55,10 @@ def once(tx: Tx, call: Call, write: Callable[[Tx, *Ts], Any], *args: *Ts) -> Rec
     return receipt
 
 
+def exists(db: Reader, operation_id: str) -> bool:
+    return bool(db.value("SELECT 1 FROM receipts WHERE operation_id = ?", operation_id))
+
+
 def get(db: Reader, operation_id: str) -> Receipt:
     receipt = db.value("SELECT receipt FROM receipts WHERE operation_id = ?", operation_id)
     if receipt is None:

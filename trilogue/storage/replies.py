@@ -5,8 +5,9 @@ from typing import Any
 import msgspec
 
 from trilogue.domain.changes import ReplyChanged
-from trilogue.domain.outbox import Fence, Reply, flag_for
-from trilogue.domain.scopes import Scope
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.outbox import Approval, Fence, Reply, flag_for
+from trilogue.domain.scopes import Flag, Scope, ScopeName
 
 from . import scopes
 from .transaction import Reader, Tx, to_json
@@ -21,13 +22,14 @@ _decode_fence = msgspec.json.Decoder(Fence).decode
 def insert(tx: Tx, scope: Scope, reply: Reply) -> bool:
     """Store a new reply, unless its request id is already there."""
     is_new = tx.run(
-        """INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '[]', ?, 0)
+        """INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '[]', ?, 0, ?, NULL, ?)
            ON CONFLICT DO NOTHING""",
         *(reply.scope, reply.request_id, reply.actor, reply.text),
         None if reply.parts == (reply.text,) else to_json(reply.parts),
         reply.reply_to,
         to_json(reply.fence) if reply.fence else None,
         *(reply.created_at, reply.state, reply.reason, reply.attempts, reply.dedup_domain),
+        *(reply.awaits_approval, reply.retry_of),
     )
     if is_new:
         reply.id = tx.connection.last_insert_rowid()
@@ -38,15 +40,25 @@ def insert(tx: Tx, scope: Scope, reply: Reply) -> bool:
 def save(tx: Tx, scope: Scope, reply: Reply) -> None:
     tx.run(
         """UPDATE outbox SET state = ?, reason = ?, attempts = ?, message_ids = ?,
-                             dedup_domain = ?, in_doubt = ? WHERE id = ?""",
+                             dedup_domain = ?, in_doubt = ?, unapproved = ? WHERE id = ?""",
         *(reply.state, reply.reason, reply.attempts, to_json(reply.message_ids)),
-        *(reply.dedup_domain, reply.in_doubt, reply.id),
+        *(reply.dedup_domain, reply.in_doubt, reply.awaits_approval, reply.id),
     )
     _announce(tx, scope, reply)
 
 
+def save_approval(tx: Tx, reply: Reply) -> None:
+    sql = "UPDATE outbox SET text = ?, parts = ?, approval = ? WHERE id = ?"
+    tx.run(sql, reply.text, to_json(reply.parts), to_json(reply.approval), reply.id)
+
+
 def _announce(tx: Tx, scope: Scope, reply: Reply) -> None:
-    tx.changes.append(ReplyChanged(scope.account, reply))
+    tx.changes.append(ReplyChanged(reply))
+    tx.events.append(
+        ("reply", scope.id, reply.id, (reply.state, reply.reason, reply.awaits_approval))
+    )
+    if reply.settled:
+        tx.counts[scope.account, f"replies:{reply.state}"] += 1
     if flag := flag_for(reply):
         scopes.raise_flag(tx, scope, flag, f"A reply is {reply.state}: {reply.reason}")
 
@@ -61,10 +73,24 @@ def by_request(db: Reader, scope_id: int, request_id: str) -> Reply | None:
     return _reply(row) if row else None
 
 
-def pending(db: Reader, scope_id: int, by_hand: bool = False, limit: int = -1) -> list[Reply]:
-    """The scope's queued replies, or only the operator's, in the order in which they leave."""
-    sql = f"SELECT * {_LANE} AND state = 'pending' AND (fence IS NULL OR NOT ?) ORDER BY id LIMIT ?"
-    return [_reply(row) for row in db.rows(sql, scope_id, by_hand, limit)]
+def require(db: Reader, name: ScopeName, request_id: str) -> Reply:
+    scope = scopes.find(db, *name)
+    if scope and (reply := by_request(db, scope.id, request_id)):
+        return reply
+    problem = f"This conversation has no reply with the request id {request_id!r}."
+    raise TrilogueError(Code.OUTBOUND_NOT_FOUND, problem)
+
+
+def pending(db: Reader, scope_id: int) -> list[Reply]:
+    return [_reply(row) for row in db.rows(f"SELECT * {_LANE} AND state = 'pending'", scope_id)]
+
+
+def head(db: Reader, scope_id: int, by_hand: bool) -> Reply | None:
+    """The next reply to leave, or the next of the operator's own."""
+    sql = f"""SELECT * {_LANE} AND state = 'pending' AND NOT unapproved
+              AND (fence IS NULL OR NOT ?) ORDER BY id LIMIT 1"""
+    row = db.row(sql, scope_id, by_hand)
+    return _reply(row) if row else None
 
 
 def dispatching(db: Reader, scope_id: int) -> Reply | None:
@@ -82,13 +108,23 @@ def is_under_way(db: Reader, attempt: Reply) -> bool:
     return db.row(sql, attempt.id, attempt.attempts) is not None
 
 
-def count_queued(db: Reader, scope: Scope) -> None:
-    sql = f"SELECT count(*), count(*) - count(fence) {_LANE} AND state = 'pending'"
-    scope.queued, scope.queued_by_hand = db.rows(sql, scope.id)[0]
+def count_queued(tx: Tx, scope: Scope) -> None:
+    """Bring the scope's counts of pending replies, and its approval flag, up to date."""
+    sql = f"SELECT count(*), count(fence), total(unapproved) {_LANE} AND state = 'pending'"
+    every, automated, unapproved = tx.rows(sql, scope.id)[0]
+    if unapproved > scope.unapproved:
+        detail = f"Replies that await approval: {unapproved:.0f}."
+        scopes.raise_flag(tx, scope, Flag.APPROVAL, detail)
+    elif scope.unapproved and not unapproved:
+        scopes.clear_flags(tx, scope, [Flag.APPROVAL])
+    scope.unapproved = int(unapproved)
+    scope.queued, scope.queued_by_hand = every - scope.unapproved, every - automated
 
 
-def has_unknown(db: Reader, scope_id: int) -> bool:
-    sql = "SELECT 1 FROM outbox WHERE scope = ? AND state = 'result-unknown' LIMIT 1"
+def has_doubts(db: Reader, scope_id: int) -> bool:
+    """Whether any reply is in doubt and has not been retried."""
+    sql = """SELECT 1 FROM outbox WHERE scope = ?1 AND state = 'result-unknown' AND request_id
+             NOT IN (SELECT retry_of FROM outbox WHERE scope = ?1 AND retry_of IS NOT NULL)"""
     return bool(db.value(sql, scope_id))
 
 
@@ -105,7 +141,8 @@ def latest(db: Reader, scope_id: int, before: int, limit: int) -> list[Reply]:
 
 def _reply(row: tuple[Any, ...]) -> Reply:
     (id_, scope, request_id, actor, text, parts, reply_to, fence, created_at) = row[:9]
-    state, reason, attempts, message_ids, dedup_domain, in_doubt = row[9:]
+    state, reason, attempts, message_ids, dedup_domain, in_doubt = row[9:15]
+    unapproved, approval, retry_of = row[15:]
     return Reply(
         scope=scope,
         request_id=request_id,
@@ -121,5 +158,8 @@ def _reply(row: tuple[Any, ...]) -> Reply:
         message_ids=_decode_strings(message_ids),
         dedup_domain=dedup_domain,
         in_doubt=bool(in_doubt),
+        awaits_approval=bool(unapproved),
+        approval=msgspec.json.decode(approval, type=Approval) if approval else None,
+        retry_of=retry_of,
         id=id_,
     )

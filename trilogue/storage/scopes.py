@@ -18,6 +18,7 @@ _SELECT = f"SELECT {', '.join(_FIELDS)} FROM scopes"
 _BY_ID = f"{_SELECT} WHERE id = ?"
 _BY_NAME = f"{_SELECT} WHERE account = ? AND conversation = ? AND thread = ?"
 _HAS_WORK = "(waiting OR prompts OR queued OR paused_until)"  # As in the index.
+_EPOCH = _FIELDS.index("epoch")
 _CACHE_SIZE = 20_000
 _as_row = operator.attrgetter(*_FIELDS)
 
@@ -58,7 +59,9 @@ def save(tx: Tx, scope: Scope) -> None:
     if 1 in changed:
         tx.run(_update(changed), *itertools.compress(row, changed), scope.id)
         tx.scope_rows[scope.id] = row
-    tx.changes.append(ScopeChanged(scope.account, scope))
+        if changed[_EPOCH]:
+            tx.events.append(("customer", scope.id, None, None))
+    tx.changes.append(ScopeChanged(scope))
 
 
 @functools.lru_cache(maxsize=256)
@@ -90,12 +93,14 @@ def raise_flag(tx: Tx, scope: Scope, flag: str, detail: str) -> None:
     sql = """INSERT INTO flags VALUES (?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET detail = excluded.detail WHERE detail != excluded.detail"""
     if tx.run(sql, scope.id, str(flag), detail, tx.now):
-        tx.changes.append(FlagRaised(scope.account, scope, str(flag), detail))
+        tx.changes.append(FlagRaised(scope, str(flag)))
+        tx.events.append(("customer", scope.id, str(flag), None))
 
 
 def clear_flags(tx: Tx, scope: Scope, flags: Sequence[str]) -> None:
-    for flag in flags:
-        tx.run("DELETE FROM flags WHERE scope = ? AND flag = ?", scope.id, str(flag))
+    sql = "DELETE FROM flags WHERE scope = ? AND flag = ?"
+    if sum(tx.run(sql, scope.id, str(flag)) for flag in flags):
+        tx.events.append(("customer", scope.id, None, None))
 
 
 def flags(db: Reader, scope_id: int) -> dict[str, str]:

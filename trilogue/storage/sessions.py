@@ -49,7 +49,9 @@ def generations(db: Reader, scope_id: int) -> list[GenerationRecord]:
     return [GenerationRecord(*row) for row in rows]
 
 
-def append(tx: Tx, session: str, entries: Entries) -> None:
+def append(tx: Tx, scope_id: int, session: str, entries: Entries) -> None:
+    if entries:
+        tx.events.append(("log", scope_id, session, (entries[0][0], entries[-1][0])))
     for position, entry in entries:
         sql = "INSERT INTO entries VALUES (?, ?, ?, ?, ?)"
         tx.run(sql, session, position, _KINDS[type(entry)], tx.now, to_json(entry))
@@ -85,9 +87,16 @@ def save_turn(tx: Tx, scope_id: int, turn: OpenTurn) -> None:
     tx.run(sql, scope_id, turn.session, turn.start, turn.epoch, turn.heard)
 
 
-def end_turn(tx: Tx, record: GenerationRecord, entries: Entries, end: TurnEnd) -> None:
+def end_turn(
+    tx: Tx, account: str, record: GenerationRecord, entries: Entries, end: TurnEnd
+) -> None:
     """Store a turn's last entries, of which `end` is one."""
-    append(tx, record.session, entries)
+    append(tx, record.scope, record.session, entries)
+    tx.counts[account, f"turns:{end.result}"] += 1
+    if usage := end.usage:
+        tx.counts[account, "tokens:input"] += usage.input_tokens
+        tx.counts[account, "tokens:output"] += usage.output_tokens
+        tx.counts[account, "tokens:cached"] += usage.cached_tokens
     tx.run("DELETE FROM open_turns WHERE scope = ? AND session = ?", record.scope, record.session)
     if flag := flag_for(end):
         detail = end.detail or "The agent neither answered nor chose silence."

@@ -49,7 +49,10 @@ def _not_found(db: Reader, name: str) -> Setup:
 
 def refresh(tx: Tx, name: str) -> Setup | None:
     """Publish an account's setup. Every write to it ends with this."""
-    tx.setups[name] = setup = load(tx, name)
+    setup = load(tx, name)
+    if name not in tx.setups or tx.setups[name] != setup:
+        tx.events.append(("account", 0, name, None))
+    tx.setups[name] = setup
     tx.changes.append(SetupChanged(name, setup))
     return setup
 

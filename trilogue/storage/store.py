@@ -25,7 +25,7 @@ from trilogue.domain.changes import Change
 from trilogue.domain.errors import StoreUnavailable
 from trilogue.domain.settings import Limits, World
 
-from . import database
+from . import database, events, traffic
 from .transaction import Reader, Tx
 
 T = TypeVar("T")
@@ -223,6 +223,10 @@ class Store:
             write.error = error
 
     async def _commit(self) -> None:
+        if self._tx.events:
+            events.append(self._tx)
+        if self._tx.counts:
+            traffic.add(self._tx)
         if self._world.threads:
             await _in_thread(self._tx.run, "COMMIT")
         else:

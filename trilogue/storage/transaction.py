@@ -1,5 +1,6 @@
 """What a read or a write is handed to do its work with."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -7,7 +8,7 @@ import apsw
 import msgspec
 
 from trilogue.domain.accounts import Setup
-from trilogue.domain.changes import Change
+from trilogue.domain.changes import Change, EventRef
 from trilogue.domain.scopes import ScopeName
 from trilogue.domain.settings import Limits, World
 
@@ -45,6 +46,11 @@ class Tx(Reader):
         self.limits = limits
         self.now = 0.0
         self.changes: list[Change] = []
+        """For the actors."""
+        self.events: list[EventRef] = []
+        """For the change feed."""
+        self.counts: defaultdict[tuple[str, str], float] = defaultdict(int)
+        """For statistics, by account and name."""
         # Caches of what the transaction sees. They outlast a commit, and any rollback empties them.
         self.setups: dict[str, Setup | None] = {}
         self.scope_rows: dict[int, tuple[Any, ...]] = {}
@@ -57,12 +63,12 @@ class Tx(Reader):
 
     def atomically(self, write: Callable[["Tx", *Ts], T], *args: *Ts) -> T:
         """Run a write so that, if it raises, it has changed and announced nothing."""
-        announced = len(self.changes)
+        changes, events, counts = len(self.changes), len(self.events), self.counts.copy()
         self._execute("SAVEPOINT write", ())
         try:
             result = write(self, *args)
         except Exception:
-            self._forget(announced)
+            self._forget(changes, events, counts)
             if self.connection.in_transaction:
                 self._execute("ROLLBACK TO write; RELEASE write", ())
             raise
@@ -70,12 +76,15 @@ class Tx(Reader):
         return result
 
     def roll_back(self) -> None:
-        self._forget(0)
+        self._forget(0, 0, defaultdict(int))
         if self.connection.in_transaction:
             self._execute("ROLLBACK", ())
 
-    def _forget(self, announced: int) -> None:
-        del self.changes[announced:]
+    def _forget(
+        self, changes: int, events: int, counts: defaultdict[tuple[str, str], float]
+    ) -> None:
+        del self.changes[changes:], self.events[events:]
+        self.counts = counts
         for cache in (self.setups, self.scope_rows, self.scope_ids):
             cache.clear()
 

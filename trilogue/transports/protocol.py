@@ -1,13 +1,13 @@
 """What the runtime asks of a platform. A transport translates; it never stores or retries."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from trilogue.domain.accounts import Identity, Plan
 from trilogue.domain.errors import first_cause
 from trilogue.domain.messages import Page
 from trilogue.domain.secrets import Secrets
-from trilogue.domain.sends import Outcome, Outgoing
+from trilogue.domain.sends import Outcome, Outgoing, Refused, Sent
 
 Authorize = Callable[[], Awaitable[None]]
 
@@ -71,6 +71,14 @@ class Connection(Protocol):
         """
 
     async def aclose(self) -> None: ...
+
+
+@runtime_checkable
+class LooksUp(Protocol):
+    """A connection may also have this, if its platform gives receipts."""
+
+    async def look_up(self, message: Outgoing) -> Sent | Refused | None:
+        """Whether an earlier attempt arrived, or `None` if that cannot be told. Never send."""
 
 
 class Transport(Protocol):

@@ -1,5 +1,6 @@
 """One transport for each platform: given in code, built in, or found by its entry point."""
 
+import contextlib
 import pkgutil
 import typing
 from collections.abc import Iterable, Mapping
@@ -11,6 +12,7 @@ import attrs
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.secrets import Secret, Secrets
 from trilogue.domain.shapes import build
+from trilogue.domain.views import Platform, PlatformOption
 
 from .protocol import Transport
 
@@ -37,10 +39,7 @@ class TransportRegistry:
     def get(self, platform: str) -> Transport | None:
         """The platform's transport, or `None` if it has been removed."""
         if platform not in self._transports:
-            sources = dict(_BUILT_IN)
-            if platform not in sources:
-                found = metadata.entry_points(group="trilogue.transports")
-                sources |= {entry.name: entry.value for entry in found}
+            sources = _BUILT_IN if platform in _BUILT_IN else _sources()
             if platform not in sources:
                 hint = suggest(platform, {*sources, *self._transports})
                 raise TrilogueError(Code.INVALID, f"There is no platform {platform!r}. {hint}")
@@ -51,24 +50,67 @@ class TransportRegistry:
                 raise TrilogueError(Code.INVALID, problem) from error
         return self._transports[platform]
 
+    def describe(self) -> list[Platform]:
+        """Every platform that has a transport, with the options that an account on it takes."""
+        platforms = []
+        for name in sorted({*_sources(), *self._transports}):
+            with contextlib.suppress(TrilogueError):  # One broken plug-in must not hide the rest.
+                if transport := self.get(name):
+                    platforms.append(Platform(name, _describe_options(transport)))
+        return platforms
 
-def read_options(transport: Transport, options: Mapping[str, Any], secrets: Secrets) -> Any:
-    """Check an account's options, and fetch the secrets that they name from the environment."""
-    types = typing.get_type_hints(transport.options)
-    names = [field.name for field in attrs.fields(transport.options) if field.init]
-    secret = [name for name in names if types[name] is Secret]
-    known = [f"{name}_env" if name in secret else name for name in names]
+
+def read_options(
+    transport: Transport,
+    options: Mapping[str, Any],
+    secrets: Secrets,
+    given: Mapping[str, str] | None = None,
+) -> Any:
+    """Check an account's options. Its secrets are those `given`, or else in the environment."""
+    described = _describe_options(transport)
+    secret = [option.name for option in described if option.secret]
+    known = [option.name for option in described if not option.secret]
+    if given is None:
+        known += [f"{name}_env" for name in secret]
     for key in options:
         if key in secret:
-            problem = f"Put the {key} in an environment variable, and name that in {key}_env."
-            raise TrilogueError(Code.INVALID, problem)
+            place = f"an environment variable, and name that in {key}_env"
+            raise _invalid(f"Put the {key} in {place if given is None else 'secrets'}.")
         if key not in known:
-            hint = suggest(key, [*known, "observe"])
-            raise TrilogueError(Code.INVALID, f"Unknown key {key[:100]!r}. {hint}")
+            raise _invalid(f"Unknown key {key[:100]!r}. {suggest(key, [*known, 'observe'])}")
     values = dict(options)
+    if given is not None and sorted(given) != sorted(secret):
+        raise _invalid(f"The secrets of a {transport.platform} account are {secret}.")
     for name in secret:
-        if not isinstance(variable := values.pop(f"{name}_env", None), str):
-            problem = f"It needs {name}_env: the name of the variable that holds its {name}."
-            raise TrilogueError(Code.INVALID, problem)
-        values[name] = secrets.read(variable, f"the {transport.platform} {name}")
+        if given is not None:
+            if not ((value := given[name].strip()) and value.isascii() and value.isprintable()):
+                raise _invalid(f"The {name} is empty, or has characters that no credential has.")
+            values[name] = secrets.adopt(value)
+        elif isinstance(variable := values.pop(f"{name}_env", None), str):
+            values[name] = secrets.read(variable, f"the {transport.platform} {name}")
+        else:
+            raise _invalid(f"It needs {name}_env: the name of the variable that holds its {name}.")
     return build(transport.options, values)
+
+
+def _describe_options(transport: Transport) -> list[PlatformOption]:
+    types = typing.get_type_hints(transport.options)
+    return [
+        PlatformOption(
+            name=field.name,
+            secret=types[field.name] is Secret,
+            required=field.default is attrs.NOTHING,
+            default=field.default if isinstance(field.default, str | int | float) else None,
+        )
+        for field in attrs.fields(transport.options)
+        if field.init
+    ]
+
+
+def _sources() -> dict[str, str]:
+    found = metadata.entry_points(group="trilogue.transports")
+    return {entry.name: entry.value for entry in found} | _BUILT_IN
+
+
+def _invalid(problem: str) -> TrilogueError:
+    return TrilogueError(Code.INVALID, problem)

@@ -7,7 +7,7 @@ from typing import Any
 
 from trilogue.domain.operations import OPERATIONS
 
-from .call import Call
+from .call import Call, Parts
 
 Handler = Callable[[Call, Any], Awaitable[Any]]
 
@@ -18,4 +18,4 @@ HANDLERS: dict[str, Handler] = {
     if name in OPERATIONS
 }
 
-__all__ = ["HANDLERS", "Call"]
+__all__ = ["HANDLERS", "Call", "Parts"]

@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVarTuple
 
 import attrs
@@ -10,24 +11,39 @@ import msgspec
 from trilogue.domain.access import Caller
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
-from trilogue.storage import receipts
+from trilogue.domain.requests.common import InScope
+from trilogue.domain.scopes import Scope, ScopeName
+from trilogue.storage import receipts, scopes, sessions, setups
 from trilogue.storage.transaction import Tx
+from trilogue.supervision import Supervisor
 
+from ..account import AccountActor
 from ..accounts import Accounts
 from ..context import Services
+from ..onboarding import Onboarding
 
 Ts = TypeVarTuple("Ts")
 
 
 @attrs.frozen(kw_only=True)
-class Call:
+class Parts:
+    """The parts of a runtime that operations work with."""
+
+    services: Services
+    accounts: Accounts
+    onboarding: Onboarding
+    supervisor: Supervisor
+    data_dir: Path
+    declared_in: str
+    started_at: float
+    digest_key: bytes = attrs.field(repr=False)
+
+
+@attrs.frozen(kw_only=True)
+class Call(Parts):
     operation: str
     request: Any
     caller: Caller
-    services: Services
-    accounts: Accounts
-    declared_in: str
-    digest_key: bytes
 
     async def change(
         self,
@@ -38,7 +54,10 @@ class Call:
     ) -> Any:
         """Run a write and store its receipt with it. A repeat gets the first result or refusal."""
         given = attrs.asdict(self.request, filter=lambda _, value: value is not msgspec.UNSET)
-        content = msgspec.json.encode([self.operation, given])
+        try:
+            content = msgspec.json.encode([self.operation, given], order="deterministic")
+        except UnicodeError:
+            raise TrilogueError(Code.INVALID, "The request is not valid Unicode.") from None
         call = receipts.Call(
             operation_id=operation_id or self.services.world.new_id("op"),
             operation=self.operation,
@@ -51,3 +70,34 @@ class Call:
         if receipt.error:
             raise TrilogueError(Code(receipt.error.code), receipt.error.message)
         return msgspec.convert(receipt.result or {}, OPERATIONS[self.operation].reply)
+
+    def is_repeat(self, operation_id: str | None) -> bool:
+        """Whether `change` will answer from a receipt, so that any preparing should be skipped."""
+        return operation_id is not None and self.services.store.read(receipts.exists, operation_id)
+
+    def find(self, request: InScope) -> Scope | None:
+        self.services.store.read(setups.check_known, request.account)
+        return self.services.store.read(scopes.find, *request.name)
+
+    def scope_of(self, session: str) -> Scope:
+        generation = self.services.store.read(sessions.generation, session)
+        if generation is None:
+            raise TrilogueError(Code.SESSION_NOT_FOUND, f"There is no session {session!r}.")
+        scope = self.services.store.read(scopes.read, generation.scope)
+        self.caller.check_account(scope.account)
+        return scope
+
+    def running(self, account: str) -> AccountActor:
+        if actor := self.accounts.get(account):
+            return actor
+        status = self.accounts.listener_status(
+            self.services.store.read(setups.get, account).account
+        )
+        problem = f"The account is not running ({status.reason or status.state})."
+        raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, problem)
+
+    def release(self, name: ScopeName) -> None:
+        """An operator has acted on the scope, so lift its quarantine if it is in one."""
+        scope, actor = self.services.store.read(scopes.find, *name), self.accounts.get(name[0])
+        if scope and actor:
+            actor.release(scope.id)

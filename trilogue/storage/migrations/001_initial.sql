@@ -22,6 +22,11 @@ CREATE TABLE routes (
     UNIQUE (account, kind, target)
 ) STRICT;
 
+CREATE TABLE workspaces (
+    name        TEXT PRIMARY KEY,
+    record      TEXT NOT NULL               -- WorkspaceRecord, as JSON
+) STRICT;
+
 CREATE TABLE cursors (
     account     TEXT NOT NULL,
     stream      TEXT NOT NULL,
@@ -51,6 +56,7 @@ CREATE TABLE scopes (
     operator_seq      INTEGER NOT NULL DEFAULT 0,
     aside_from        INTEGER NOT NULL DEFAULT 0,
     unattributed_from INTEGER NOT NULL DEFAULT 0,
+    owed_since        REAL,
     prompts           INTEGER NOT NULL DEFAULT 0,
     session           TEXT,
     generation        TEXT,
@@ -58,6 +64,7 @@ CREATE TABLE scopes (
     turns_since       REAL NOT NULL DEFAULT 0,
     queued            INTEGER NOT NULL DEFAULT 0,
     queued_by_hand    INTEGER NOT NULL DEFAULT 0,
+    unapproved        INTEGER NOT NULL DEFAULT 0,
     quiet_until       REAL NOT NULL DEFAULT 0,
     UNIQUE (account, conversation, thread)
 ) STRICT;
@@ -88,9 +95,17 @@ CREATE TABLE customers (
     title           TEXT NOT NULL DEFAULT '',
     name            TEXT NOT NULL DEFAULT '',   -- of the counterpart who wrote last
     preview         TEXT NOT NULL DEFAULT '',
+    inbound         INTEGER NOT NULL DEFAULT 0, -- how many messages counterparts have written
     last_message_at REAL NOT NULL
 ) STRICT;
 CREATE INDEX customers_by_recency ON customers (account, last_message_at);
+
+CREATE TABLE read_marks (
+    scope       INTEGER NOT NULL,
+    reader      TEXT NOT NULL,
+    inbound     INTEGER NOT NULL,           -- how many of customers.inbound this reader has read
+    PRIMARY KEY (scope, reader)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE flags (
     scope       INTEGER NOT NULL,
@@ -153,6 +168,9 @@ CREATE TABLE outbox (
     message_ids  TEXT NOT NULL,             -- JSON
     dedup_domain TEXT,
     in_doubt     INTEGER NOT NULL,
+    unapproved   INTEGER NOT NULL,
+    approval     TEXT,                      -- JSON
+    retry_of     TEXT,
     UNIQUE (scope, request_id)
 ) STRICT;
 CREATE INDEX outbox_by_scope ON outbox (scope);
@@ -163,3 +181,36 @@ CREATE TABLE receipts (
     digest       BLOB NOT NULL,
     receipt      TEXT NOT NULL              -- JSON
 ) STRICT;
+
+CREATE TABLE tokens (
+    name        TEXT PRIMARY KEY,
+    role        TEXT NOT NULL,
+    account     TEXT,
+    created_at  REAL NOT NULL,
+    hash        BLOB NOT NULL UNIQUE
+) STRICT;
+
+CREATE TABLE events (
+    position    INTEGER PRIMARY KEY,        -- of the commit's last event
+    at          REAL NOT NULL,
+    refs        TEXT NOT NULL               -- a list of domain.changes.EventRef, as JSON
+) STRICT;
+
+CREATE TABLE notice_positions (
+    target      TEXT PRIMARY KEY,
+    position    INTEGER NOT NULL,           -- the last event that this target has been told of
+    down        TEXT NOT NULL,              -- JSON: the listeners that it was told are down
+    unsent      TEXT                        -- JSON: the notice that its webhook has yet to accept
+) STRICT;
+
+-- The other columns are the fields of domain.views.Tally.
+CREATE TABLE traffic (
+    minute         INTEGER NOT NULL,
+    account        TEXT NOT NULL,
+    received       INTEGER NOT NULL,
+    sent_by_agent  INTEGER NOT NULL,
+    sent_by_hand   INTEGER NOT NULL,
+    answers        INTEGER NOT NULL,
+    answer_seconds REAL NOT NULL,
+    PRIMARY KEY (minute, account)
+) STRICT, WITHOUT ROWID;

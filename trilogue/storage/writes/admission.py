@@ -51,7 +51,7 @@ class Admitted:
 def admit(tx: Tx, claim: Claim) -> Admitted | None:
     """Splice the input that is due into the log, unless the claim has gone stale."""
     generation = claim.generation
-    sessions.append(tx, generation.session, claim.unsaved)
+    sessions.append(tx, generation.scope, generation.session, claim.unsaved)
     scope = scopes.get(tx, generation.scope)
     setup = setups.require(tx, scope.account)
     route = setup.route_for(scope.kind, scope.conversation)
@@ -68,7 +68,9 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
     if admitted:
         if scope.session != generation.session:
             sessions.open_generation(tx, scope, generation)
-        sessions.append(tx, generation.session, [(claim.position, admitted.entry)])
+        sessions.append(
+            tx, generation.scope, generation.session, [(claim.position, admitted.entry)]
+        )
         sessions.save_turn(tx, scope.id, admitted.turn)
     scopes.save(tx, scope)
     return admitted
@@ -166,7 +168,7 @@ def _context(
     """What the session has missed: its predecessor's last lines, and those set aside."""
     sections = []
     if scope.session not in (None, session):
-        recent = messages.latest(tx, scope.id, before, batches.CONTEXT_ROWS, None, True)
+        recent = messages.latest_live(tx, scope.id, before, batches.CONTEXT_ROWS)
         seen = [m for m in recent if m.stage == "submitted" or m.sender.kind == "ai"]
         sections.append((batches.EARLIER, seen))
     if start := scope.aside_from:

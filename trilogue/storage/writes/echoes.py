@@ -8,9 +8,9 @@ from trilogue.domain.messages import Message, Sender, SenderKind
 from trilogue.domain.outbox import Reply
 from trilogue.domain.scopes import Flag, Scope
 from trilogue.domain.senders import live_stage
-from trilogue.domain.sends import Sent
+from trilogue.domain.sends import Refused, Sent
 
-from .. import customers, messages, replies, scopes, setups
+from .. import customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
 from . import handling
 
@@ -22,7 +22,10 @@ def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
     """
     platform_id = reply.message_ids[-1]
     route = setup.route_for(scope.kind, scope.conversation)
-    stage = "kept" if reply.fence else live_stage(route, scope.paused or not scope.kind_is_known)
+    if reply.sender == "human-console":
+        stage = live_stage(route, scope.paused or not scope.kind_is_known)
+    else:  # The agent must learn what its reply was edited into.
+        stage = "aside" if reply.approval and reply.approval.edited else "kept"
     identity = setup.account.identity
     sender = Sender(
         reply.sender, identity.id if identity else "", "" if reply.fence else reply.actor
@@ -36,12 +39,15 @@ def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
         if echo is None or echo.received_at < reply.created_at:
             return
         learn_actor(tx, scope, setup, echo.sender.id)
+        if echo.sender.kind == "external":
+            customers.note_own(tx, scope.id)
         stage = "submitted" if echo.stage == "submitted" else stage
         messages.reattribute(tx, scope.id, echo.seq, reply.sender, "kept")
         if echo.stage == "waiting":
             handling.recount_waiting(tx, scope, 1)
         messages.move(tx, scope.id, echo.seq, echo.seq, "kept", stage)
         message = attrs.evolve(message, seq=echo.seq, stage=stage)
+    traffic.note_message(tx, scope, message)
     if stage in ("waiting", "aside"):
         handling.note_input(tx, scope, route, message)
 
@@ -60,15 +66,25 @@ def settle_by_key(tx: Tx, scope: Scope, setup: Setup, key: str, platform_id: str
         return False
     if reply.state in ("sent", "pre-send-failed", "confirmed-failed"):
         return False
-    was_unknown = reply.state == "result-unknown"
-    outbox.settle(reply, Sent(platform_id))
-    replies.save(tx, scope, reply)
-    replies.count_queued(tx, scope)
-    record_sent(tx, scope, setup, reply)
-    if was_unknown and not replies.has_unknown(tx, scope.id):
-        scopes.clear_flags(tx, scope, [Flag.SEND_UNKNOWN])
+    settle_doubt(tx, scope, setup, reply, Sent(platform_id))
     attribute_held(tx, scope, setup, "human-native")
     return True
+
+
+def settle_doubt(tx: Tx, scope: Scope, setup: Setup, reply: Reply, verdict: Sent | Refused) -> None:
+    was_unknown = reply.state == "result-unknown"
+    outbox.settle_doubt(reply, verdict)
+    replies.save(tx, scope, reply)
+    replies.count_queued(tx, scope)
+    if isinstance(verdict, Sent):
+        record_sent(tx, scope, setup, reply)
+    if was_unknown:
+        clear_doubt_flag(tx, scope)
+
+
+def clear_doubt_flag(tx: Tx, scope: Scope) -> None:
+    if not replies.has_doubts(tx, scope.id):
+        scopes.clear_flags(tx, scope, [Flag.SEND_UNKNOWN])
 
 
 def attribute_held(tx: Tx, scope: Scope, setup: Setup, kind: SenderKind) -> None:
@@ -87,9 +103,10 @@ def attribute_held(tx: Tx, scope: Scope, setup: Setup, kind: SenderKind) -> None
         handling.pause_for_human_reply(tx, scope, route, "native client")
         stage = live_stage(route, scope.paused)
         messages.reattribute(tx, scope.id, message.seq, kind, stage)
+        typed = attrs.evolve(message, sender=attrs.evolve(message.sender, kind=kind), stage=stage)
+        traffic.note_message(tx, scope, typed)
         if route:
-            sender = attrs.evolve(message.sender, kind=kind)
-            handling.note_input(tx, scope, route, attrs.evolve(message, sender=sender, stage=stage))
+            handling.note_input(tx, scope, route, typed)
 
 
 def flag_unknown_sender(tx: Tx, scope: Scope) -> None:

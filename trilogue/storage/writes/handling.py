@@ -32,7 +32,7 @@ def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     setup = setups.require(tx, name[0])
     scope = scopes.ensure(tx, *name)
     flags = scopes.flags(tx, scope.id)
-    scopes.clear_flags(tx, scope, list(flags))
+    scopes.clear_flags(tx, scope, [flag for flag in flags if flag != Flag.APPROVAL])
     resume(scope)
     if hand_over and (route := setup.route_for(scope.kind, scope.conversation)):
         for message in _left_unanswered(tx, scope, again=not _ANSWER_LOST.isdisjoint(flags)):
@@ -49,11 +49,10 @@ def _left_unanswered(tx: Tx, scope: Scope, again: bool) -> list[Message]:
     start, size = scope.operator_seq + 1, tx.limits.admission_batch_size
     if scope.aside_from:
         start = max(start, scope.aside_from)
-        if aside := messages.latest_in_stage(tx, scope.id, "aside", start, size):
-            return aside
-    recent = (
-        reversed(messages.latest(tx, scope.id, messages.LAST, size, None, True)) if again else ()
-    )
+        aside = messages.latest_in_stage(tx, scope.id, "aside", start, size)
+        if theirs := [message for message in aside if message.sender.kind == "external"]:
+            return theirs
+    recent = reversed(messages.latest_live(tx, scope.id, messages.LAST, size)) if again else ()
     since_reply = itertools.takewhile(lambda message: message.sender.kind == "external", recent)
     return [message for message in since_reply if message.stage == "submitted"][::-1]
 
@@ -87,7 +86,7 @@ def take_over(tx: Tx, scope: Scope, by: str, until: float | None) -> None:
     """A person's pause. If it cuts an answer short, the counterpart is now waiting for them."""
     cut_short = pause(tx, scope, by, until)
     if not cut_short and sessions.open_turns(tx, scope.id):
-        last = messages.by_seq(tx, scope.id, [scope.last_seq])
+        last = messages.latest_live(tx, scope.id, messages.LAST, 1)
         cut_short = any(message.sender.kind == "external" for message in last)
     if cut_short and scope.operator_seq != scope.last_seq:
         scopes.raise_flag(tx, scope, Flag.WAITING, "It was paused before the agent had answered.")
@@ -116,7 +115,7 @@ def note_input(tx: Tx, scope: Scope, route: Route | None, message: Message) -> N
         scope.operator_seq = max(scope.operator_seq, message.seq)
         revoke_void_replies(tx, scope)
         scopes.clear_flags(tx, scope, (Flag.WAITING, Flag.UNANSWERED))
-    elif message.stage == "aside":
+    elif message.stage == "aside" and message.sender.kind == "external":
         scopes.raise_flag(tx, scope, Flag.WAITING, "A message came during the pause.")
     if message.stage == "waiting" and route:
         enqueue(tx, scope, route, message)
@@ -148,9 +147,10 @@ def recount_waiting(tx: Tx, scope: Scope, gone: int) -> None:
 def revoke_void_replies(tx: Tx, scope: Scope, overruled: bool = False) -> bool:
     """Fail each queued reply that may no longer leave: if `overruled`, every automated one."""
     setup = setups.current(tx, scope.account)
-    if scope.queued == scope.queued_by_hand and setup and setup.account.can_send:
+    has_automated = scope.unapproved or scope.queued > scope.queued_by_hand
+    if not has_automated and setup and setup.account.can_send:
         return False
-    before = scope.queued
+    before = scope.queued + scope.unapproved
     for reply in replies.pending(tx, scope.id):
         reason = outbox.void_reason(reply.fence, scope, setup)
         if overruled and reply.fence:
@@ -159,7 +159,16 @@ def revoke_void_replies(tx: Tx, scope: Scope, overruled: bool = False) -> bool:
             outbox.settle(reply, Withheld(reason))
             replies.save(tx, scope, reply)
     replies.count_queued(tx, scope)
-    return scope.queued < before
+    return scope.queued + scope.unapproved < before
+
+
+def publish_setup(tx: Tx, account: str) -> None:
+    """Revoke at once what a change has voided, so that undoing the change cannot revive it."""
+    setups.refresh(tx, account)
+    for scope_id in replies.unsettled_scopes(tx, account):
+        scope = scopes.get(tx, scope_id)
+        if revoke_void_replies(tx, scope):
+            scopes.save(tx, scope)
 
 
 def _conclude(tx: Tx, scope: Scope) -> Handling:

@@ -9,7 +9,7 @@ from trilogue.domain.messages import Alert, Incoming, Message, Page, Quote, Send
 from trilogue.domain.routes import Route
 from trilogue.domain.scopes import Scope
 
-from .. import customers, messages, replies, scopes, setups
+from .. import customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
 from . import echoes, handling
 
@@ -45,6 +45,8 @@ def _receive(tx: Tx, scope: Scope, setup: Setup, incoming: Incoming) -> None:
         _note_repeat(tx, scope, setup, route, incoming)
         return
     customers.note_message(tx, scope.id, message)
+    if message.stage != "unattributed":
+        traffic.note_message(tx, scope, message)
     if message.stage == "unattributed":
         scope.unattributed_from = scope.unattributed_from or message.seq
     elif message.stage in ("waiting", "aside"):
@@ -82,7 +84,7 @@ def _complete(tx: Tx, scope: Scope, quote: Quote) -> Quote:
     quoted = None if quote.text else messages.by_id(tx, scope.id, quote.id)
     return (
         Quote(quote.id, quote.sender or quoted.sender.name, quoted.text[:1000])
-        if quoted and quoted.stage != "barred"
+        if quoted and quoted.stage not in ("barred", "imported")
         else quote
     )
 
@@ -92,7 +94,7 @@ def _note_repeat(
 ) -> None:
     stored = messages.by_id(tx, scope.id, incoming.id)
     assert stored is not None
-    if stored.sender.kind in ("ai", "human-console"):
+    if stored.sender.kind in ("ai", "human-console") and stored.stage != "imported":
         echoes.learn_actor(tx, scope, setup, incoming.sender_id)
     elif incoming.mentioned and not stored.mentioned:
         messages.add_mention(tx, scope.id, stored.seq)

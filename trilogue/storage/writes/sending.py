@@ -3,6 +3,7 @@
 import attrs
 
 from trilogue.domain import outbox
+from trilogue.domain.access import NOTIFIER
 from trilogue.domain.accounts import Setup
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.outbox import Delivery, Draft, Ending, Fence, Reason, Reply, Withheld
@@ -23,7 +24,7 @@ def register(
     If nothing stands before it, its first attempt is granted too: that saves a commit, and the
     caller is told by `True`. A request id that is already stored gives the stored row.
     """
-    sessions.append(tx, draft.actor, entries)
+    sessions.append(tx, scope_id, draft.actor, entries)
     return _register(tx, scopes.get(tx, scope_id), draft, fence, may_begin=True)
 
 
@@ -37,7 +38,7 @@ def hand_off(
 ) -> tuple[bool, Reply | None]:
     """Pause and flag a scope for its agent, and queue the one notice that crosses this pause."""
     session, scope = generation.session, scopes.get(tx, generation.scope)
-    sessions.append(tx, session, entries)
+    sessions.append(tx, scope.id, session, entries)
     if scope.epoch != fence.epoch or scope.paused:
         is_repeat = scope.epoch == fence.epoch + 1 and scope.paused_by == session
         return is_repeat, replies.by_request(tx, scope.id, notice.request_id) if notice else None
@@ -49,7 +50,7 @@ def hand_off(
     return True, _register(tx, scope, notice, fence)[0] if notice else None
 
 
-def register_manual(tx: Tx, name: ScopeName, draft: Draft | None) -> Delivery:
+def register_manual(tx: Tx, name: ScopeName, draft: Draft | None, take_over: bool) -> Delivery:
     """Store the operator's own reply. There is no draft while no transport is there to split it."""
     setup = setups.require(tx, name[0])
     account = setup.account
@@ -68,10 +69,21 @@ def register_manual(tx: Tx, name: ScopeName, draft: Draft | None) -> Delivery:
     if replies.by_request(tx, scope.id, draft.request_id):
         raise TrilogueError(Code.OPERATION_REUSED, "An agent's reply has that request id.")
     route = setup.route_for(scope.kind, scope.conversation)
+    if take_over:
+        handling.take_over(tx, scope, draft.actor, None)
     handling.pause_for_human_reply(tx, scope, route, draft.actor)
     handling.revoke_void_replies(tx, scope, overruled=True)
     scopes.save(tx, scope)
     return _register(tx, scope, draft, None)[0].delivery()
+
+
+def register_notice(tx: Tx, name: ScopeName, draft: Draft) -> bool:
+    """Queue a notice to an operator's chat, if its account can send. No agent hears of it."""
+    setup = setups.current(tx, name[0])
+    if setup is None or not setup.account.can_send:
+        return False
+    _register(tx, scopes.ensure(tx, *name), attrs.evolve(draft, actor=NOTIFIER), None)
+    return True
 
 
 def _register(
@@ -88,8 +100,11 @@ def _register(
         fence,
         tx.now,
     )
+    reply.retry_of = draft.retry_of
     if reason := _obstacle(tx, scope, setup, reply):
         outbox.settle(reply, Withheld(reason))
+    elif fence and (route := setup.route_for(scope.kind, scope.conversation)) and route.approve:
+        reply.awaits_approval = True
     elif may_begin and not scope.queued and _is_free(tx, scope):
         outbox.begin(reply, _dedup_domain(setup))
     if not replies.insert(tx, scope, reply):
@@ -148,8 +163,7 @@ def _record(tx: Tx, scope: Scope, setup: Setup, reply: Reply, outcome: Ending) -
 
 def _clear_head(tx: Tx, scope: Scope, setup: Setup, by_hand: bool) -> Reply | None:
     """Fail the replies at the lane's head that will never leave, and return the first that may."""
-    while head := replies.pending(tx, scope.id, by_hand, 1):
-        (reply,) = head
+    while reply := replies.head(tx, scope.id, by_hand):
         if (reason := _obstacle(tx, scope, setup, reply)) is None:
             return reply
         outbox.settle(reply, Withheld(reason))

@@ -1,0 +1,110 @@
+"""Operations on the outbox. Those that send wait a little for the outcome."""
+
+import contextlib
+from typing import Any
+
+import trio
+
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.outbox import NOT_ARRIVED, Delivery, Draft
+from trilogue.domain.requests import replies as requests
+from trilogue.domain.scopes import ScopeName
+from trilogue.domain.sends import Outgoing, Refused, Sent
+from trilogue.storage import replies
+from trilogue.storage.writes import reviewing, sending
+from trilogue.transports.protocol import LooksUp, describe_fault
+
+from .call import Call
+
+_SEND_WAIT = 10.0
+
+
+async def manual_send(call: Call, request: requests.ManualSend) -> Delivery:
+    name = _destination(call, request)
+    request_id = request.request_id or call.services.world.new_id("send")
+    parts = _split(call, name, request.text)
+    draft = Draft(request_id, call.caller.name, request.text, parts) if parts else None
+    await call.change(
+        request_id, sending.register_manual, name, draft, request.take_over, urgent=True
+    )
+    return await _follow(call, name, request_id)
+
+
+async def manual_query(call: Call, request: requests.ManualQuery) -> Delivery:
+    await call.services.store.flush()  # The uncertain call may still be in the queue.
+    return call.services.store.read(replies.require, request.name, request.request_id).delivery()
+
+
+async def manual_confirm(call: Call, request: requests.ManualConfirm) -> Delivery:
+    services = call.services
+    reply = services.store.read(replies.require, request.name, request.request_id)
+    if reply.state != "result-unknown":
+        return reply.delivery()
+    connection = call.running(request.account).connection
+    if not isinstance(connection, LooksUp):
+        return reply.delivery()
+    message = Outgoing(request.conversation, request.thread, reply.current_part, reply.key)
+    try:
+        with trio.fail_after(services.limits.send_timeout):
+            verdict = await connection.look_up(message)
+    except Exception as error:
+        problem = f"The platform could not be asked: {describe_fault(error, services.secrets)}."
+        raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, problem) from None
+    if isinstance(verdict, Refused):
+        verdict = Refused(services.secrets.redact(verdict.reason))
+    if verdict:
+        # An echo may have settled it meanwhile.
+        with contextlib.suppress(TrilogueError):
+            await services.store.write(reviewing.settle, request.name, request.request_id, verdict)
+    return services.store.read(replies.require, request.name, request.request_id).delivery()
+
+
+async def manual_retry(call: Call, request: requests.ManualRetry) -> Delivery:
+    arguments = request.name, request.retry_of, request.request_id, call.caller.name
+    await call.change(request.request_id, reviewing.retry, *arguments, urgent=True)
+    return await _follow(call, request.name, request.request_id)
+
+
+async def reply_settle(call: Call, request: requests.ReplySettle) -> Any:
+    verdict = Sent("") if request.arrived else NOT_ARRIVED
+    arguments = request.name, request.request_id, verdict
+    return await call.change(request.operation_id, reviewing.settle, *arguments)
+
+
+async def reply_approve(call: Call, request: requests.ReplyApprove) -> Delivery:
+    edit = None
+    if request.text is not None:
+        call.running(request.account)
+        edit = request.text, _split(call, request.name, request.text)
+    arguments = request.name, request.request_id, call.caller.name, edit
+    await call.change(request.operation_id, reviewing.approve, *arguments)
+    return await _follow(call, request.name, request.request_id)
+
+
+async def reply_reject(call: Call, request: requests.ReplyReject) -> Any:
+    arguments = request.name, request.request_id
+    return await call.change(request.operation_id, reviewing.reject, *arguments)
+
+
+def _destination(call: Call, request: requests.ManualSend) -> ScopeName:
+    if request.session and not (request.account or request.conversation or request.thread):
+        return call.scope_of(request.session).name
+    if request.account and request.conversation and not request.session:
+        return request.account, request.conversation, request.thread
+    raise TrilogueError(Code.INVALID, "Give either 'account' and 'conversation', or 'session'.")
+
+
+def _split(call: Call, name: ScopeName, text: str) -> tuple[str, ...]:
+    """The text's parts, or none if the account has no transport running to split it."""
+    if not text.strip():
+        raise TrilogueError(Code.INVALID, "The text is blank.")
+    actor = call.accounts.get(name[0])
+    return tuple(actor.connection.split(text)) if actor else ()
+
+
+async def _follow(call: Call, name: ScopeName, request_id: str) -> Delivery:
+    call.release(name)
+    reply = call.services.store.read(replies.require, name, request_id)
+    with trio.move_on_after(_SEND_WAIT):
+        await call.services.outcomes.wait(reply)
+    return call.services.store.read(replies.require, name, request_id).delivery()

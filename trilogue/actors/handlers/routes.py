@@ -1,0 +1,83 @@
+"""Operations on routes."""
+
+from typing import Any
+
+import attrs
+import msgspec
+
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.requests.routes import (
+    RouteCreate,
+    RouteDelete,
+    RouteList,
+    RouteRebind,
+    RouteSave,
+)
+from trilogue.domain.routes import Route, RouteRecord
+from trilogue.domain.shapes import build
+from trilogue.domain.views import Listing
+from trilogue.storage import setups, workspaces
+from trilogue.storage.transaction import Tx
+from trilogue.storage.writes import configuring
+
+from .call import Call
+
+
+async def route_list(call: Call, request: RouteList) -> Listing[RouteRecord]:
+    if account := request.account or call.caller.account:
+        call.services.store.read(setups.get, account)
+    return Listing(call.services.store.read(setups.routes, account))
+
+
+async def route_create(call: Call, request: RouteCreate) -> Any:
+    def create(tx: Tx) -> RouteRecord:
+        _check_names(tx, call, request.workspace, request.preset)
+        return configuring.create_route(tx, request)
+
+    return await call.change(request.operation_id, create)
+
+
+async def route_save(call: Call, request: RouteSave) -> Any:
+    editable = attrs.fields_dict(Route)
+    changes = {
+        name: value
+        for name, value in attrs.asdict(request).items()
+        if name in editable and value is not msgspec.UNSET
+    }
+    build(Route, {"account": "any", "kind": "group", **changes})  # Names a value that is malformed.
+    return await _edit(call, request, None, changes)
+
+
+async def route_rebind(call: Call, request: RouteRebind) -> Any:
+    return await _edit(call, request, request.workspace, {"workspace": request.to})
+
+
+async def route_delete(call: Call, request: RouteDelete) -> Any:
+    return await _edit(call, request, request.workspace, None)
+
+
+async def _edit(
+    call: Call,
+    request: RouteSave | RouteRebind | RouteDelete,
+    workspace: str | None,
+    changes: dict[str, Any] | None,
+) -> Any:
+    def edit(tx: Tx) -> RouteRecord:
+        call.caller.check_account(setups.route(tx, request.id).account)
+        if changes:
+            _check_names(tx, call, changes.get("workspace"), changes.get("preset"))
+        return configuring.edit_route(
+            tx, request.id, request.revision, workspace, changes, call.declared_in
+        )
+
+    return await call.change(request.operation_id, edit)
+
+
+def _check_names(tx: Tx, call: Call, workspace: str | None, preset: str | None) -> None:
+    try:
+        if workspace:
+            workspaces.get(tx, workspace)
+        if preset:
+            call.services.roster.agent(preset)
+    except TrilogueError as error:
+        raise TrilogueError(Code.ROUTE_INVALID, error.message) from None

@@ -1,0 +1,45 @@
+"""Tells each part of the runtime what a commit changed. This runs in the writer: it never waits."""
+
+from collections import defaultdict
+
+import structlog
+
+from trilogue.domain import changes
+from trilogue.domain.events import TOKEN_REVOKED
+
+from .accounts import Accounts
+from .context import Services
+
+_log = structlog.get_logger("trilogue")
+
+
+class Publisher:
+    def __init__(self, services: Services, accounts: Accounts) -> None:
+        self.totals: defaultdict[tuple[str, str], float] = defaultdict(int)
+        """Everything that writes have counted since the start, by account and name."""
+        self._services, self._accounts = services, accounts
+
+    def on_commit(self, change: changes.Change) -> None:
+        services = self._services
+        if isinstance(change, changes.ScopeChanged):
+            if actor := self._accounts.get(change.scope.account):
+                actor.notice_scope(change.scope)
+        elif isinstance(change, changes.ReplyChanged):
+            services.outcomes.notice(change.reply)
+        elif isinstance(change, changes.Published):
+            services.feed.publish(change)
+        elif isinstance(change, changes.Counted):
+            for key, amount in change.counts.items():
+                self.totals[key] += amount
+        elif isinstance(change, changes.SetupChanged):
+            if change.setup and (actor := self._accounts.get(change.account)):
+                actor.notice_setup(change.setup)
+        elif isinstance(change, changes.WorkspacesChanged):
+            services.roster.use_workspaces(
+                {record.name: record.folder for record in change.records}
+            )
+        elif isinstance(change, changes.TokenRevoked):
+            services.feed.drop_all(TOKEN_REVOKED, holder=change.name)
+        else:
+            where = {"account": change.scope.account, "conversation": change.scope.conversation}
+            _log.warning("flagged", flag=change.flag, **where)

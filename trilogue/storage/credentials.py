@@ -1,0 +1,44 @@
+"""The credentials file: the secrets of accounts that were added through the API."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import msgspec
+
+from trilogue.domain.errors import Code, TrilogueError
+
+from . import folder
+
+FILE_NAME = "credentials.json"
+
+
+class Credentials:
+    def __init__(self, data_dir: Path) -> None:
+        self._path = data_dir / FILE_NAME
+        self._by_account: dict[str, dict[str, str]] = {}
+        if self._path.exists():
+            self._path.chmod(0o600)
+            try:
+                text = self._path.read_text("utf-8-sig")
+                self._by_account = msgspec.json.decode(text, type=dict[str, dict[str, str]])
+            except (msgspec.DecodeError, UnicodeError):
+                problem = f"{self._path} is damaged: restore it, or delete it and reauthorize."
+                raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem) from None
+
+    def get(self, account: str) -> Mapping[str, str] | None:
+        return self._by_account.get(account)
+
+    def put(self, account: str, secrets: Mapping[str, str] | None) -> None:
+        """Store an account's secrets, or with `None` remove them. This waits for the disk."""
+        others = {name: held for name, held in self._by_account.items() if name != account}
+        self._save(others if secrets is None else others | {account: dict(secrets)})
+
+    def keep_only(self, accounts: Collection[str]) -> None:
+        """Drop what a crash in mid-setup or mid-delete left behind."""
+        self._save({name: held for name, held in self._by_account.items() if name in accounts})
+
+    def _save(self, by_account: dict[str, dict[str, str]]) -> None:
+        if by_account != self._by_account:
+            with folder.explained(self._path.parent):
+                folder.write_private(self._path, msgspec.json.encode(by_account).decode())
+            self._by_account = by_account

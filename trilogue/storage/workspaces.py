@@ -1,0 +1,88 @@
+"""Workspaces: their records, and the changes to them."""
+
+from collections.abc import Mapping
+
+import attrs
+import msgspec
+
+from trilogue.domain.changes import WorkspacesChanged
+from trilogue.domain.errors import Code, TrilogueError, check_revision, declared, suggest
+from trilogue.domain.views import WorkspaceRecord
+
+from . import setups
+from .transaction import Reader, Tx, to_json
+
+DEFAULT = "default"
+
+
+def listed(db: Reader) -> list[WorkspaceRecord]:
+    rows = db.rows("SELECT record FROM workspaces ORDER BY name")
+    return [msgspec.json.decode(record, type=WorkspaceRecord) for (record,) in rows]
+
+
+def get(db: Reader, name: str) -> WorkspaceRecord:
+    records = {record.name: record for record in listed(db)}
+    if name not in records:
+        hint = suggest(name, records)
+        raise TrilogueError(Code.WORKSPACE_NOT_FOUND, f"There is no workspace {name!r}. {hint}")
+    return records[name]
+
+
+def save(
+    tx: Tx, name: str, folder: str | None, revision: int | None, declared_in: str
+) -> WorkspaceRecord:
+    if revision is None:
+        if any(record.name == name for record in listed(tx)):
+            raise TrilogueError(Code.CONFLICT, f"The workspace {name!r} exists: give its revision.")
+        return _put(tx, None, WorkspaceRecord(name=name, folder=folder))
+    record = _editable(tx, name, revision, declared_in)
+    return _put(tx, record, attrs.evolve(record, folder=folder))
+
+
+def delete(tx: Tx, name: str, revision: int, declared_in: str) -> None:
+    _editable(tx, name, revision, declared_in)
+    if name == DEFAULT:
+        raise TrilogueError(Code.INVALID, "The default workspace cannot be deleted.")
+    if users := [route.id for route in setups.routes(tx, None) if route.workspace == name]:
+        raise TrilogueError(Code.CONFLICT, f"The route {users[0]} is in it: rebind that first.")
+    _remove(tx, name)
+
+
+def declare(tx: Tx, folders: Mapping[str, str | None]) -> None:
+    """Make the store agree with the settings. Whatever already does keeps its revision."""
+    stored = {record.name: record for record in listed(tx)}
+    for name, record in stored.items():
+        if record.declared and name not in folders:
+            _remove(tx, name)
+    for name, folder in folders.items():
+        _put(tx, stored.get(name), WorkspaceRecord(name=name, folder=folder, declared=True))
+    if all(record.name != DEFAULT for record in listed(tx)):
+        _put(tx, None, WorkspaceRecord(name=DEFAULT))
+    tx.changes.append(WorkspacesChanged(listed(tx)))
+
+
+def _editable(tx: Tx, name: str, revision: int, declared_in: str) -> WorkspaceRecord:
+    record = get(tx, name)
+    if record.declared:
+        raise declared("workspace", declared_in)
+    check_revision(f"The workspace {name!r}", record.revision, revision)
+    return record
+
+
+def _put(tx: Tx, old: WorkspaceRecord | None, new: WorkspaceRecord) -> WorkspaceRecord:
+    if old and attrs.evolve(new, revision=old.revision) == old:
+        return old
+    new = attrs.evolve(new, revision=old.revision + 1 if old else 1)
+    tx.run("REPLACE INTO workspaces VALUES (?, ?)", new.name, to_json(new))
+    _publish(tx)
+    return new
+
+
+def _remove(tx: Tx, name: str) -> None:
+    tx.run("DELETE FROM workspaces WHERE name = ?", name)
+    _publish(tx)
+
+
+def _publish(tx: Tx) -> None:
+    tx.events.append(("workspaces", 0, None, None))
+    tx.changes.append(WorkspacesChanged(listed(tx)))
