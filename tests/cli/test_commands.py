@@ -35,6 +35,7 @@ def test_help_lists_the_commands_without_loading_the_runtime(trilogue):
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "cyclopts" in imported
     assert imported.isdisjoint({"trio", "apsw", "httpx", "starlette", "openai", "structlog"})
+    assert "trilogue.domain.operations" not in imported
 
 
 def test_the_installed_script_tells_its_version(trilogue):
@@ -95,7 +96,7 @@ def test_a_mistake_gets_one_line_and_leaves_no_file(trilogue, tmp_path, argument
 
 @pytest.mark.parametrize(("encoding", "mark"), [("utf-8", "✓"), ("ascii", "ok")])
 def test_the_demo_proves_its_claims_and_leaves_nothing_behind(trilogue, tmp_path, encoding, mark):
-    run = trilogue("demo", TMPDIR=str(tmp_path), PYTHONIOENCODING=encoding)
+    run = trilogue("demo", "--once", TMPDIR=str(tmp_path), PYTHONIOENCODING=encoding)
     assert (run.returncode, run.stderr) == (0, "")
     assert run.stdout.split().count(mark) == 4
     assert "One pot of chamomile" in run.stdout

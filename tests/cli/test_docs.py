@@ -9,18 +9,24 @@ import pytest
 from trilogue.agents.http_tool import HttpTool
 from trilogue.agents.preset import PresetOptions
 from trilogue.api.errors import HTTP_CODES, STATUS
+from trilogue.cli.commands import COMMANDS
 from trilogue.cli.config import Server, load
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.routes import Route
-from trilogue.domain.settings import Limits
+from trilogue.domain.settings import Limits, Notify
 
 DOCS = Path(__file__).parents[2] / "docs"
 CONFIG, API = (DOCS / "config.md").read_text(), (DOCS / "api.md").read_text()
 
 
-@pytest.mark.parametrize("record", [Server, Limits, PresetOptions, HttpTool, Route])
+@pytest.mark.parametrize("record", [Server, Limits, Notify, PresetOptions, HttpTool, Route])
 def test_every_key_is_described(record):
     assert [key for key in attrs.fields_dict(record) if f"\n| `{key}` |" not in CONFIG] == []
+
+
+def test_every_command_is_described():
+    page = (DOCS / "cli.md").read_text()
+    assert [command for command in COMMANDS if f"| `{command.__name__}" not in page] == []
 
 
 def test_the_example_config_loads(tmp_path):

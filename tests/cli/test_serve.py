@@ -6,111 +6,19 @@ import json
 import os
 import signal
 import socket
-import stat
 
 import pytest
 import trio
 
-from tests.fakes.daemon import COMMAND, DEADLINE, ApiError, run_daemon
-from tests.fakes.models import FakeOpenAI
-from tests.fakes.server import serve
-from tests.fakes.telegram import ANN, FakeTelegram
-from trilogue.testing import send
-
-CONFIG = """\
-data_dir = "data"
-
-[server]
-listen = "127.0.0.1:{port}"
-allowed_origins = ["https://desk.example"]
-
-[presets.support]
-model = "openai:some-model"
-base_url = "{model_url}/v1"
-api_key_env = "MODEL_KEY"
-instructions = "You answer for a small shop."
-
-[accounts.shop]
-platform = "telegram"
-token_env = "SHOP_TOKEN"
-base_url = "{telegram_url}"
-
-[[routes]]
-account = "shop"
-kind = "direct"
-target = "all"
-preset = "support"
-"""
-CHAT = {"account": "shop", "conversation": str(ANN["id"])}
-
-
-class Shop:
-    def __init__(self, folder):
-        self.telegram, self.model = FakeTelegram(), FakeOpenAI(send("We open at nine."))
-        self.config, self.data = folder / "shop.toml", folder / "data"
-        self.env = {"SHOP_TOKEN": self.telegram.token, "MODEL_KEY": "a-key-for-the-model"}
-        self.urls = {}
-        self.contacted, self.reachable = trio.Event(), trio.Event()
-        self.reachable.set()
-
-    async def platform(self, scope, receive, send):
-        self.contacted.set()
-        await self.reachable.wait()
-        await self.telegram(scope, receive, send)
-
-    def configure(self, *, port=0, edit=("", "")):
-        self.config.write_text(CONFIG.format(port=port, **self.urls).replace(*edit))
-
-    def run(self, **options):
-        return run_daemon(self.config, self.env, **options)
-
-    def hold_the_model(self):
-        """Ann writes, and the model thinks until the event that this returns is set."""
-        released = trio.Event()
-
-        async def answer(request):
-            await released.wait()
-            return send("Sorry for the wait.")
-
-        self.model.answers = [answer]
-        self.telegram.say(ANN, "Hello?")
-        return released
-
-    async def failure(self):
-        """The one line with which the daemon gives up."""
-        async with self.run(ready=False) as daemon:
-            assert await daemon.wait() == 1
-        (line,) = daemon.output.splitlines()
-        return line
-
-
-@pytest.fixture
-async def shop(tmp_path):
-    shop = Shop(tmp_path)
-    async with serve(shop.platform) as telegram_url, serve(shop.model) as model_url:
-        shop.urls = {"telegram_url": telegram_url, "model_url": model_url}
-        shop.configure()
-        yield shop
-
-
-async def until(condition):
-    with trio.fail_after(DEADLINE):
-        while not condition():  # noqa: ASYNC110
-            await trio.sleep(0.02)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def mode(path):
-    return stat.S_IMODE(path.stat().st_mode)
+from tests.cli.support import CHAT, free_port, mode, until
+from tests.fakes.daemon import COMMAND, ApiError
+from tests.fakes.telegram import ANN
 
 
 async def test_a_day_at_the_shop(shop):
     async with shop.run() as daemon:
         facts = json.loads((shop.data / "runtime.json").read_text())
+        assert facts.pop("console_url") == daemon.url
         assert facts == {"url": daemon.url, "token": daemon.token, "pid": daemon.pid}
         assert mode(shop.data) == 0o700
         assert mode(shop.data / "runtime.json") == mode(shop.data / "admin.token") == 0o600
@@ -137,7 +45,7 @@ async def test_a_day_at_the_shop(shop):
 
     assert shop.telegram.texts(ANN["id"]) == replies
     assert not (shop.data / "runtime.json").exists()
-    events = [json.loads(line)["event"] for line in daemon.output.splitlines()]
+    events = [json.loads(line)["event"] for line in daemon.log.splitlines()]
     assert ("ready" in events, events[-1]) == (True, "stopped")
     stored = b"".join(path.read_bytes() for path in shop.data.glob("trilogue.sqlite*"))
     assert b"Ten on Sundays." in stored
@@ -297,3 +205,20 @@ async def test_a_signal_before_the_config_is_read_exits_cleanly(tmp_path, number
         process.send_signal(number)
     os.close(writers[0])
     assert process.returncode == 0
+
+
+async def test_the_printed_link_signs_in_and_stays_out_of_the_log(shop, cli):
+    shop.configure(edit=("[server]", '[server]\nconsole_url = "https://Ops.example/desk/"'))
+    async with shop.run() as daemon:
+        fresh = await cli("console --config", shop.config)
+        for link in (daemon.link, fresh.out.strip()):
+            page, _, code = link.partition("#code=")
+            assert page == "https://ops.example/desk/"
+            assert code not in daemon.log
+            response = await daemon.http.post(
+                f"{daemon.url}/api/sign_in",
+                json={"code": code},
+                headers={"origin": "https://ops.example"},
+            )
+            daemon.token = response.json()["token"]
+            assert (await daemon.call("caller_get"))["role"] == "admin"

@@ -1,8 +1,9 @@
-"""Runs `trilogue serve` as a child process, and drives it from outside as an operator would."""
+"""Runs `trilogue serve` or `demo` as a child process, and drives it from outside."""
 
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -26,20 +27,38 @@ class ApiError(Exception):
 class Daemon:
     """`url` and `token` are set once it is ready."""
 
-    def __init__(self, process, data_dir, log, http):
+    def __init__(self, process, find_data_dir, stdout, stderr, http):
         self.process = process
         self.pid = process.pid
-        self.data_dir = data_dir
         self.http = http
         self.url = self.token = None
-        self._log = log
+        self._find_data_dir = find_data_dir
+        self._stdout, self._stderr = stdout, stderr
+        self._written = {}
+
+    @property
+    def data_dir(self):
+        return self._find_data_dir()
+
+    @property
+    def log(self):
+        """What it has written to stderr so far."""
+        return self._read(self._stderr)
 
     @property
     def output(self):
         """Everything written to stdout and stderr so far. It stays readable after the block."""
-        if not self._log.closed:
-            self._output = Path(self._log.name).read_text(errors="replace")
-        return self._output
+        return self._read(self._stdout) + self.log
+
+    @property
+    def link(self):
+        """The link that it printed, which signs in to the console."""
+        return re.search(r"http\S+#code=\S+", self._read(self._stdout))[0]
+
+    def _read(self, file):
+        if not file.closed:
+            self._written[file] = Path(file.name).read_text(errors="replace")
+        return self._written[file]
 
     async def call(self, operation, /, **arguments):
         """The operation's answer as plain JSON data. Raises `ApiError` if it is refused."""
@@ -95,18 +114,35 @@ async def run_daemon(config, env=None, *, ready=True):
     config = Path(config)
     settings = tomllib.loads(await trio.Path(config).read_text("utf-8-sig"))
     data_dir = config.parent / settings.get("data_dir", "data")
-    with tempfile.NamedTemporaryFile("ab") as log:
+    async with _run(["serve", "--config", config], lambda: data_dir, env, ready) as daemon:
+        yield daemon
+
+
+@contextlib.asynccontextmanager
+async def run_demo(scratch):
+    """Serve `trilogue demo` on a free port, with its data folder inside the folder `scratch`."""
+
+    def data_dir():
+        return next(scratch.glob("trilogue-demo-*"), scratch)
+
+    async with _run(["demo", "--port", "0"], data_dir, {"TMPDIR": str(scratch)}, True) as daemon:
+        yield daemon
+
+
+@contextlib.asynccontextmanager
+async def _run(arguments, data_dir, env, ready):
+    with tempfile.NamedTemporaryFile("ab") as stdout, tempfile.NamedTemporaryFile("ab") as stderr:
         # No keep-alive: a call must not race the server's hang-up of an idle connection.
         limits = httpx.Limits(max_keepalive_connections=0)
         async with httpx.AsyncClient(timeout=DEADLINE, limits=limits, trust_env=False) as http:
             process = await trio.lowlevel.open_process(
-                [*COMMAND, "serve", "--config", config],
+                [*COMMAND, *arguments],
                 env=environment(env),
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=stdout,
+                stderr=stderr,
             )
-            daemon = Daemon(process, data_dir, log, http)
+            daemon = Daemon(process, data_dir, stdout, stderr, http)
             try:
                 if ready:
                     await daemon.wait_until_ready()

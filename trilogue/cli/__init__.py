@@ -1,5 +1,5 @@
 """The `trilogue` command and its config file."""
 
-from .commands import main
+from .app import main
 
 __all__ = ["main"]

@@ -1,34 +1,44 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+"""The commands that are not operations.
+
+Each imports what it needs when it runs, so that `--help` is instant.
+"""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
 import cyclopts
 
-from trilogue.domain.errors import TrilogueError
+from .flags import DEFAULT_CONFIG, HERE, Json, Local, Switch, Target
 
-DEFAULT_CONFIG = Path("trilogue.toml")
-
-app = cyclopts.App(
-    name="trilogue",
-    help="AI agents on chat accounts, with a person able to step in at any moment.",
-    help_format="plaintext",
-    version_format="plaintext",
-)
+_PORTS = cyclopts.validators.Number(gte=0, lte=65535)
 
 
-@app.command(sort_key=1)
-def demo() -> None:
-    """Watch scripted customers talk to a scripted agent. Needs no key and no account."""
+def demo(
+    *,
+    once: Switch = False,
+    port: Annotated[int | None, cyclopts.Parameter(validator=_PORTS)] = None,
+    no_open: Switch = False,
+) -> None:
+    """Open the console on a scripted tea shop. Needs no key and no account.
+
+    Args:
+        once: Exit after the two narrated scenes, and serve nothing.
+        port: The console's port. By default 8470 if that is free, and otherwise any.
+        no_open: Print the link, and do not open a browser.
+    """
+    from .signals import exit_on_signal
+
+    exit_on_signal(0)
+
     import trio
 
     from .demo import run
 
-    trio.run(run, restrict_keyboard_interrupt_to_checkpoints=True)
+    trio.run(lambda: run(once=once, port=port, open_browser=not no_open))
 
 
-@app.command(sort_key=2)
 def init(
     *,
     platform: Literal["telegram", "matrix"] = "telegram",
@@ -56,7 +66,6 @@ def init(
     print(next_steps)
 
 
-@app.command(sort_key=3)
 def serve(*, config: Path = DEFAULT_CONFIG) -> None:
     """Answer the configured accounts until SIGTERM or Ctrl-C.
 
@@ -77,8 +86,112 @@ def serve(*, config: Path = DEFAULT_CONFIG) -> None:
     trio.run(run, load(config))
 
 
-def main() -> None:
-    try:
-        app()
-    except TrilogueError as error:
-        sys.exit(f"trilogue: {error.message}")
+def console(*, local: Local = HERE) -> None:
+    """Print a fresh link that signs in to the console. It is good for 10 minutes."""
+    from trilogue.api.signin import sign_in_link
+
+    from . import remote
+
+    address = remote.address(Target(config=local.config, data_dir=local.data_dir))
+    print(sign_in_link(address.console_url, address.token))
+
+
+def status(*, as_json: Json = False, target: Target = HERE) -> int:
+    """Show health, listeners and what needs you. Exits with 1 if work is not progressing."""
+    from . import remote
+    from .status import show_status
+
+    return remote.run(target, show_status, as_json)
+
+
+def tail(
+    *,
+    account: str | None = None,
+    conversation: str | None = None,
+    types: Annotated[
+        tuple[str, ...], cyclopts.Parameter(name="--type", negative=(), show_default=False)
+    ] = (),
+    after: int | None = None,
+    as_json: Json = False,
+    target: Target = HERE,
+) -> None:
+    """Follow events as they happen, across restarts, until Ctrl-C.
+
+    Args:
+        account: Only this account's.
+        conversation: Only this conversation's. It needs --account.
+        types: Only this type, such as message, reply, log or customer. Repeat it for more.
+        after: Start after this position, and not from now.
+    """
+    from . import remote
+    from .tail import follow
+
+    wanted = {"account": account, "conversation": conversation, "types": types or None}
+    remote.run(target, follow, wanted | {"after": after}, as_json)
+
+
+def chat(
+    preset: str | None = None,
+    *,
+    workspace: str | None = None,
+    name: str = "Customer",
+    config: Path = DEFAULT_CONFIG,
+) -> int:
+    """Talk to a preset as a customer would. No account or stored data is touched.
+
+    Args:
+        preset: By default the default preset, or the only one.
+        workspace: By default that of the first route with this preset.
+        name: Your name, as the agent sees it.
+        config: The config file.
+    """
+    import logging
+
+    import trio
+
+    from .chat import run
+    from .config import load
+    from .logs import configure_logging
+
+    configure_logging(sys.stderr, logging.WARNING)
+    return trio.run(
+        run, load(config), preset, workspace, name, restrict_keyboard_interrupt_to_checkpoints=True
+    )
+
+
+def doctor(*, config: Path = DEFAULT_CONFIG, as_json: Json = False) -> int:
+    """Check the config, database, credentials, polling and models. No chat is read or written.
+
+    Args:
+        config: The config file. Its daemon may be running or not.
+    """
+    import trio
+
+    from .doctor import run
+
+    return trio.run(run, config, as_json)
+
+
+def backup(destination: Path, /, *, as_json: Json = False, local: Local = HERE) -> None:
+    """Copy the database, running or not, and check the copy.
+
+    Args:
+        destination: The file to write. An existing one is never overwritten.
+    """
+    from . import remote
+    from .backup import run
+
+    run(remote.data_dir(local), destination, as_json)
+
+
+COMMANDS: list[Callable[..., int | None]] = [
+    demo,
+    init,
+    serve,
+    console,
+    status,
+    tail,
+    chat,
+    doctor,
+    backup,
+]

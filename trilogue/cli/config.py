@@ -9,17 +9,19 @@ import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import attrs
 
 from trilogue.agents.http_tool import HttpTool
 from trilogue.agents.preset import Preset, PresetOptions
-from trilogue.api.access import origins
+from trilogue.api.origins import origins
 from trilogue.domain.accounts import Account
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.routes import Route
-from trilogue.domain.settings import Limits, Workspace
+from trilogue.domain.settings import Limits, Notify, Workspace
 from trilogue.domain.shapes import build
+from trilogue.transports.http import http_url
 
 T = TypeVar("T")
 Table = dict[str, Any]
@@ -46,10 +48,27 @@ def _path(value: str | None) -> Path | None:
     return Path(os.path.expanduser(value))
 
 
+def _console_url(value: str | None) -> str | None:
+    if value is None:
+        return None
+    _origin_of(url := http_url(value))
+    return url
+
+
+def _origin_of(url: str) -> tuple[str, ...]:
+    return origins(["://".join(urlsplit(url)[:2])])
+
+
 @attrs.frozen(kw_only=True)
 class Server:
     listen: tuple[str, int] = attrs.field(default=DEFAULT_LISTEN, converter=_address)
     allowed_origins: tuple[str, ...] = attrs.field(default=(), converter=origins)
+    console_url: str | None = attrs.field(default=None, converter=_console_url)
+
+    @property
+    def origins(self) -> tuple[str, ...]:
+        """Every origin but the daemon's own whose pages may call it."""
+        return self.allowed_origins + (_origin_of(self.console_url) if self.console_url else ())
 
 
 @attrs.frozen(kw_only=True)
@@ -63,6 +82,7 @@ class Config:
     presets: dict[str, Preset]
     accounts: dict[str, Account]
     routes: list[Route]
+    notify: list[Notify]
 
 
 @attrs.frozen(kw_only=True)
@@ -76,6 +96,7 @@ class _TopLevel:
     presets: Table = attrs.field(factory=dict)
     accounts: Table = attrs.field(factory=dict)
     routes: Any = attrs.field(factory=list)
+    notify: Any = attrs.field(factory=list)
 
 
 @attrs.frozen(kw_only=True)
@@ -97,10 +118,7 @@ class _AccountTable:
 
 def load(path: Path) -> Config:
     """Raises `IM_CONFIG_INVALID` with a message that names the file and the table."""
-    with _blame(path):
-        top = build(_TopLevel, _without_secrets(_read(path)))
-        if not (isinstance(top.routes, list) and all(isinstance(r, dict) for r in top.routes)):
-            raise _invalid("Write each route under a [[routes]] of its own, with double brackets.")
+    top = _top_level(path)
 
     def table(title: str, data: Table, make: Callable[[Table], T]) -> T:
         with _blame(f"{path}, {title}"):
@@ -113,21 +131,43 @@ def load(path: Path) -> Config:
             for name, data in tables.items()
         }
 
+    def listed(section: str, record: type[T]) -> list[T]:
+        tables = getattr(top, section)
+        if not (isinstance(tables, list) and all(isinstance(data, dict) for data in tables)):
+            advice = f"Write each entry under a [[{section}]] of its own, with double brackets."
+            raise _invalid(f"{path}: {advice}")
+        return [
+            table(f"[[{section}]] number {number}", data, lambda data: build(record, data))
+            for number, data in enumerate(tables, 1)
+        ]
+
     tools = named("tools", _tool)
     return Config(
         path=path,
-        data_dir=path.absolute().parent / (top.data_dir or "data"),
+        data_dir=_data_dir(path, top),
         default_preset=top.default_preset,
         server=table("[server]", top.server, lambda data: build(Server, data)),
         limits=table("[limits]", top.limits, lambda data: build(Limits, data)),
         workspaces=named("workspaces", lambda _, data: _workspace(data, path.absolute())),
         presets=named("presets", lambda _, data: _preset(data, tools)),
         accounts=named("accounts", lambda _, data: _account(data)),
-        routes=[
-            table(f"[[routes]] number {number}", data, lambda data: build(Route, data))
-            for number, data in enumerate(top.routes, 1)
-        ],
+        routes=listed("routes", Route),
+        notify=listed("notify", Notify),
     )
+
+
+def data_dir_of(path: Path) -> Path:
+    """The file's data folder, even if the tables below have mistakes."""
+    return _data_dir(path, _top_level(path))
+
+
+def _data_dir(path: Path, top: _TopLevel) -> Path:
+    return path.absolute().parent / (top.data_dir or "data")
+
+
+def _top_level(path: Path) -> _TopLevel:
+    with _blame(path):
+        return build(_TopLevel, _without_secrets(_read(path)))
 
 
 def _read(path: Path) -> Table:

@@ -1,15 +1,19 @@
-"""`trilogue serve`: a runtime with its API on a port."""
+"""`trilogue serve`: a runtime with its API and console on a port."""
 
 import contextlib
 import errno
 import socket
+from collections.abc import Sequence
+from pathlib import Path
 
 import structlog
 import trio
+from starlette.routing import Route
 
-from trilogue import open_runtime
+from trilogue import Runtime, open_runtime
 from trilogue.api import server
 from trilogue.api.http import asgi_app
+from trilogue.api.signin import sign_in_link
 from trilogue.domain.errors import Code, TrilogueError
 
 from . import folder
@@ -20,10 +24,10 @@ log = structlog.get_logger(__name__)
 
 
 async def run(config: Config) -> None:
-    stop = _first_signal()
+    stop = first_signal()
     # Chats start last, so a daemon that lacks its folder or its port has answered nobody.
     with folder.claim(config.data_dir), _listen(config) as listener:
-        token, url = folder.admin_token(config.data_dir), server.url_of(listener)
+        address = address_of(listener, config.data_dir, config.server.console_url)
         async with open_runtime(
             config.data_dir,
             accounts=config.accounts,
@@ -32,19 +36,47 @@ async def run(config: Config) -> None:
             default_preset=config.default_preset,
             workspaces=config.workspaces,
             limits=config.limits,
+            notify=config.notify,
+            console_url=address.console_url,
             declared_in=str(config.path),
         ) as runtime:
             if not stop.is_set():
-                app = asgi_app(runtime, token=token, allowed_origins=config.server.allowed_origins)
-                folder.announce(config.data_dir, url, token)
-                log.info("ready", url=url, data_dir=str(config.data_dir))
-                await server.serve(app, listener, until=stop.wait)
-            listener.close()  # Callers are refused at once, not left waiting out the drain.
+                # The link is a credential, so it stays out of the log.
+                link = sign_in_link(address.console_url, address.token)
+                print(f"Sign in to the console within 10 minutes: {link}", flush=True)
+            await serve(runtime, listener, address, stop, allowed_origins=config.server.origins)
             log.info("draining", hint="a second signal exits at once")
     log.info("stopped")
 
 
-def _first_signal() -> trio.Event:
+async def serve(
+    runtime: Runtime,
+    listener: socket.socket,
+    address: folder.Address,
+    stop: trio.Event,
+    *,
+    allowed_origins: Sequence[str] = (),
+    extra_routes: Sequence[Route] = (),
+) -> None:
+    """Announce the runtime in its data folder, and serve it until `stop` is set."""
+    if not stop.is_set():
+        app = asgi_app(
+            runtime, token=address.token, allowed_origins=allowed_origins, extra_routes=extra_routes
+        )
+        folder.announce(runtime.data_dir, address)
+        log.info("ready", url=address.url, data_dir=str(runtime.data_dir))
+        await server.serve(app, listener, until=stop.wait)
+    listener.close()  # Callers are refused at once, not left waiting out the drain.
+
+
+def address_of(
+    listener: socket.socket, data_dir: Path, console_url: str | None = None
+) -> folder.Address:
+    url = server.url_of(listener)
+    return folder.Address(url, folder.admin_token(data_dir), console_url or url)
+
+
+def first_signal() -> trio.Event:
     arrived, loop = trio.Event(), trio.lowlevel.current_trio_token()
 
     def note() -> None:

@@ -6,11 +6,21 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+import attrs
+
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.storage import folder as data_folder
 from trilogue.storage.folder import explained, lasting_secret, write_private
 
 _SHORTEST_TOKEN = 16
+
+
+@attrs.frozen
+class Address:
+    url: str
+    token: str = attrs.field(repr=False)
+    console_url: str
+    """Where people reach it, which differs behind a proxy."""
 
 
 @contextlib.contextmanager
@@ -41,7 +51,24 @@ def admin_token(folder: Path) -> str:
     return token
 
 
-def announce(folder: Path, url: str, token: str) -> None:
-    facts = {"url": url, "token": token, "pid": os.getpid()}
+def announce(folder: Path, address: Address) -> None:
+    facts = attrs.asdict(address) | {"pid": os.getpid()}
     with explained(folder):
         write_private(folder / "runtime.json", json.dumps(facts))
+
+
+def announced(folder: Path) -> Address | None:
+    """Where this folder's daemon listens, if it is running.
+
+    A killed daemon leaves its runtime.json behind, and by now its port may be someone else's.
+    """
+    path = folder / "runtime.json"
+    try:
+        facts = json.loads(path.read_bytes())
+        os.kill(facts["pid"], 0)
+        return Address(facts["url"], facts["token"], facts["console_url"])
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    except (ValueError, LookupError, TypeError):
+        problem = f"{path} is damaged, or from an older version. Restart the daemon."
+        raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem) from None

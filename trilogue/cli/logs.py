@@ -8,6 +8,8 @@ from typing import TextIO
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
+from .terminal import escaped
+
 _TRACEBACKS = ("exception", "stack")
 
 
@@ -50,12 +52,8 @@ def _defuse(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
     """Keep text from starting a line of its own, or from steering the terminal."""
     for key, value in event.items():
         if isinstance(value, str) and key in _TRACEBACKS:
-            lines = "\n".join(map(_escaped, value.splitlines()))
+            lines = "\n".join(map(escaped, value.splitlines()))
             event[key] = textwrap.indent(lines, "  | ", lambda line: True)
         elif isinstance(value, str):
-            event[key] = _escaped(value)
+            event[key] = escaped(value)
     return event
-
-
-def _escaped(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,32 +1,73 @@
-"""Everything in the demo that is make-believe."""
+"""The demo's make-believe world: a clock, a chat platform and a shop."""
 
-import re
+import time
+from typing import Any
 
 import trio
 
-from trilogue.agents.model import ModelRequest
-from trilogue.domain.entries import AssistantMessage, ToolResult, UserMessage
-from trilogue.testing import MemoryTransport, call, send
-from trilogue.transports import Authorize, Outcome, Outgoing, Retry
+from trilogue.testing import MemoryTransport
+from trilogue.transports import Authorize, Inbox, Outcome, Outgoing, Plan, Retry
+from trilogue.transports.polling import WAIT
+
+ACCOUNT = "tea-shop"
+GROUP = "tea-party"
+TEAS = ("Earl Grey", "chamomile", "Darjeeling", "jasmine", "oolong", "peppermint", "Assam")
+
+_ORDERS = ("is being packed", "left with the Fish-Footman an hour ago", "will arrive by tea time")
+
+
+class Clock:
+    """Runs `behind` the real one while the shop's past day is played, and then catches up."""
+
+    def __init__(self, behind: float) -> None:
+        self.behind = behind
+
+    def now(self) -> float:
+        return time.time() - self.behind
+
+    async def spend(self, seconds: float) -> None:
+        """Let time pass, which in the past takes none."""
+        if self.behind:
+            self.behind = max(self.behind - seconds, 0)
+        else:
+            await trio.sleep(seconds / 4)
 
 
 class Platform(MemoryTransport):
-    """Answers "too many requests" to every send while `limited` is set."""
+    def __init__(self, clock: Clock) -> None:
+        super().__init__("demo", now=clock.now)
+        self.limited = False
+        """While this is set, every send is answered with "too many requests"."""
+        self.mishaps: dict[str, Outcome] = {}
+        """How the next send to a conversation ends."""
 
-    limited = False
+    def write(self, conversation: str, name: str, text: str) -> None:
+        fields: dict[str, Any] = {"sender_name": name}
+        if conversation == GROUP:
+            fields |= {"kind": "group", "title": "The Mad Tea Party", "sender_id": name.lower()}
+            fields["mentioned"] = "@" in text
+        self.say(conversation, text, **fields)
+
+    async def listen(self, plan: Plan, inbox: Inbox) -> None:
+        while True:  # Like a long poll, it shows progress even when nobody writes.
+            with trio.move_on_after(WAIT):
+                await super().listen(plan, inbox)
 
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
         if self.limited:
             return Retry("rate-limited", delay=1)
+        if message.conversation in self.mishaps:
+            await authorize()
+            return self.mishaps.pop(message.conversation)
         return await super().send(message, authorize)
 
 
-class Cupboard:
-    """The agent's one tool. It is as slow as the scene needs it to be."""
+class Shop:
+    """The agent's tools. A search lasts until `found` is set, if a scene has cleared that."""
 
     def __init__(self) -> None:
-        self.searching = trio.Event()
-        self.found = trio.Event()
+        self.searching, self.found = trio.Event(), trio.Event()
+        self.found.set()
 
     async def find_tea(self, tea: str) -> str:
         """Look for a tea in the cupboard."""
@@ -34,14 +75,6 @@ class Cupboard:
         await self.found.wait()
         return f"There is plenty of {tea}."
 
-
-def shop_assistant(request: ModelRequest) -> AssistantMessage:
-    """Stands in for a model. Like one, it knows only what the request holds."""
-    heard = " ".join(m.text for m in request.messages if isinstance(m, UserMessage))
-    if "mend it" in heard:
-        return send("Tea time it is. Our watchmaker will be expecting you.")
-    if not (teas := re.findall("Earl Grey|chamomile", heard)):
-        return send("Butter is excellent for watches. Try some more!")
-    if not any(isinstance(m, ToolResult) and teas[-1] in m.text for m in request.messages):
-        return call("find_tea", tea=teas[-1])
-    return send(f"One pot of {teas[-1]}, on its way to the rose garden.")
+    async def order_status(self, number: int) -> str:
+        """Look up where an order is."""
+        return f"Order {number} {_ORDERS[number % len(_ORDERS)]}."

@@ -9,32 +9,31 @@ import trio
 from trilogue.domain.operations import Operations
 from trilogue.domain.views import Listing
 
-from .cast import Cupboard, Platform
+from .cast import ACCOUNT, Platform, Shop
 from .transcript import Transcript
 
 T = TypeVar("T")
 
-ACCOUNT = "tea-shop"
-
 
 async def a_correction(
-    runtime: Operations, platform: Platform, cupboard: Cupboard, out: Transcript
+    runtime: Operations, platform: Platform, shop: Shop, out: Transcript
 ) -> None:
     history = functools.partial(runtime.history_list, account=ACCOUNT, conversation="alice")
     outbox = functools.partial(runtime.outbox_list, account=ACCOUNT, conversation="alice")
 
     out.scene("1. A correction reaches the agent in mid-turn")
+    shop.searching, shop.found = trio.Event(), trio.Event()
     await _write(platform, out, "Alice", "A pot of Earl Grey to the rose garden, please.")
-    await cupboard.searching.wait()
+    await shop.searching.wait()
     await out.aside("The agent calls find_tea, which is slow. Meanwhile:")
     correction = await _write(platform, out, "Alice", "Oh! Make that chamomile.")
-    await _until(history, lambda message: message.text == correction)
-    cupboard.found.set()
-    replies = await _until(outbox, lambda reply: reply.state == "sent")
+    await until(history, lambda message: message.text == correction)
+    shop.found.set()
+    replies = await until(outbox, lambda reply: reply.state == "sent")
     await out.says("Agent", replies[0].text)
 
     (session,) = (await runtime.generation_list(account=ACCOUNT, conversation="alice")).items
-    log = await _until(lambda: runtime.session_log(session=session.id), lambda e: e.kind == "end")
+    log = await until(lambda: runtime.session_log(session=session.id), lambda e: e.kind == "end")
     steps = [entry.kind for entry in log]
     heard = next((n for n, e in enumerate(log) if correction in e.entry.get("text", "")), len(log))
     out.check(
@@ -57,7 +56,7 @@ async def a_takeover(runtime: Operations, platform: Platform, out: Transcript) -
     out.scene("2. A pause revokes a queued reply")
     platform.limited = True
     await _write(platform, out, "Hatter", "Your butter has stopped my watch!")
-    (queued,) = await _until(outbox, lambda r: r.state == "pending" and r.attempts > 0)
+    (queued,) = await until(outbox, lambda r: r.state == "pending" and r.attempts > 0)
     await out.aside(f'The agent writes "{queued.text}"')
     await out.aside("A rate limit holds it back. The operator sees it, and pauses.")
     await handling(paused=True)
@@ -72,11 +71,11 @@ async def a_takeover(runtime: Operations, platform: Platform, out: Transcript) -
     await out.aside("The limit lifts. The operator answers in person, then resumes.")
     apology = "We are sorry. Bring the watch in, and we will mend it."
     await runtime.manual_send(account=ACCOUNT, conversation="hatter", text=apology)
-    messages = await _until(history, lambda message: message.sender.is_operator)
+    messages = await until(history, lambda message: message.sender.is_operator)
     await out.says("Operator", messages[-1].text)
     await handling(paused=False)
     await _write(platform, out, "Hatter", "Thank you. At tea time, then?")
-    messages = await _until(history, lambda message: message.sender.kind == "ai")
+    messages = await until(history, lambda message: message.sender.kind == "ai")
     await out.says("Agent", messages[-1].text)
     out.check(
         queued.text not in [*platform.texts("hatter"), *(message.text for message in messages)],
@@ -86,16 +85,16 @@ async def a_takeover(runtime: Operations, platform: Platform, out: Transcript) -
 
 
 async def _write(platform: Platform, out: Transcript, customer: str, text: str) -> str:
-    platform.say(customer.lower(), text, sender_name=customer)
+    platform.write(customer.lower(), customer, text)
     await out.says(customer, text)
     return text
 
 
-async def _until(
+async def until(
     listing: Callable[[], Awaitable[Listing[T]]], wanted: Callable[[T], bool]
 ) -> list[T]:
     """The listing's items, once one of them is as wanted."""
     while True:
-        await trio.sleep(0.02)
+        await trio.sleep(0.005)
         if any(map(wanted, items := (await listing()).items)):
             return items

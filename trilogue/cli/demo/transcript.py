@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 _WIDTH = 88
-_BEAT = 0.3
+_BEAT = 0.15
 _COLOURS = {"Agent": "magenta", "Operator": "yellow"}
 
 
@@ -40,8 +40,9 @@ class Transcript:
             mark, Text.assemble(claim if held else f"Not so: {claim}", (f" ({source})", "dim"))
         )
 
-    def closing(self, text: str, command: str) -> None:
-        self._console.print(Text.assemble("\n", text, " ", (command, "bold"), "\n"))
+    def next_step(self, text: str, action: str) -> None:
+        self._console.print(Text(f"\n{text}"))
+        self._console.print(Text(f"  {action}", "bold"), soft_wrap=True)  # Whole, to be copied.
 
     def _row(self, margin: Text, text: Text) -> None:
         row = Table.grid(padding=(0, 2))

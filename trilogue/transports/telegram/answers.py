@@ -7,6 +7,8 @@ from trilogue.transports.protocol import TransportError, Unauthorized
 
 from .updates import message_id, migration_notice
 
+HAS_WEBHOOK = "Polling conflict: this bot has a webhook. Delete it to poll"
+
 _BAD_TOKEN = "Telegram rejects the bot token"
 _RATE_LIMITED = "Telegram's rate limit was reached"
 _REFUSALS = {
@@ -29,7 +31,7 @@ def result_of(response: Response) -> Loose:
         case 401 | 404:
             raise Unauthorized(_BAD_TOKEN)
         case 409 if "webhook" in body["description"].text.lower():
-            raise TransportError("Polling conflict: this bot has a webhook. Delete it to poll")
+            raise TransportError(HAS_WEBHOOK)
         case 409:
             raise TransportError("Polling conflict: another program is polling this bot")
         case 429:

@@ -17,7 +17,7 @@ from trilogue.transports.http import HttpClient, Response, http_url
 from trilogue.transports.polling import GRACE, long_poll
 from trilogue.transports.protocol import Authorize, Inbox, TransportError
 
-from .answers import outcome_of, result_of
+from .answers import HAS_WEBHOOK, outcome_of, result_of
 from .updates import WANTED, Bot, migrations, translate
 
 MAX_LENGTH = 4096
@@ -41,6 +41,8 @@ class TelegramTransport:
 class TelegramConnection:
     _bot: Bot
 
+    send_slots = 16
+
     def __init__(self, options: TelegramOptions) -> None:
         self._options = options
         self._http = HttpClient()
@@ -51,6 +53,11 @@ class TelegramConnection:
             raise TransportError("Telegram did not say whose token this is")
         self._bot = Bot(me["id"].id, me["username"].text)
         return Identity(self._bot.id, me["first_name"].text or self._bot.username)
+
+    async def diagnose(self) -> list[str]:
+        """What would stop polling. It never polls: that would end another poller's request."""
+        hook = result_of(await self._call("getWebhookInfo", {}))
+        return [HAS_WEBHOOK] if hook["url"].text else []
 
     async def listen(self, plan: Plan, inbox: Inbox) -> None:
         await long_poll(functools.partial(self._poll, plan, inbox))

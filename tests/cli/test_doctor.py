@@ -1,0 +1,94 @@
+"""`trilogue doctor`, with a fake Telegram and a fake model."""
+
+import json
+
+import pytest
+from starlette.responses import JSONResponse
+
+from tests.cli.support import until
+from tests.fakes.models import Raw
+from tests.fakes.telegram import ANN
+from trilogue.testing import call
+
+
+@pytest.fixture
+def doctor(shop, cli, monkeypatch):
+    """Gives the problems that it finds, by subject."""
+    shop.model.answers = [call("ping", text="hello")]
+    for name, value in shop.env.items():
+        monkeypatch.setenv(name, value)
+
+    async def run():
+        info = {"ok": True, "result": {"url": shop.telegram.webhook or ""}}
+        shop.telegram.overrides["getWebhookInfo"] = [JSONResponse(info)] * 2
+        run = await cli("doctor --json --config", shop.config)
+        assert not any(secret in run.out + run.err for secret in shop.env.values())
+        findings = json.loads(run.out)["items"]
+        problems = {f["subject"]: f["message"] for f in findings if f["result"] == "problem"}
+        assert run.status == bool(problems)
+        return problems
+
+    return run
+
+
+async def test_with_no_daemon_it_reads_no_update_and_makes_no_folder(shop, doctor):
+    shop.telegram.say(ANN, "Hello?")
+    assert await doctor() == {}
+    assert [method for method, _ in shop.telegram.calls] == ["getMe", "getWebhookInfo"]
+    assert shop.model.requests[0].tool_names == ["ping"]
+    assert not shop.data.exists()
+
+
+async def test_it_reports_every_problem_in_one_run(shop, doctor):
+    shop.configure(edit=('preset = "support"', 'preset = "suport"'))
+    shop.telegram.webhook = "https://hooks.example/bot"
+    shop.model.answers = ["I would rather chat."]
+    problems = await doctor()
+    assert "Did you mean 'support'" in problems["config"]
+    assert "has a webhook" in problems["account shop"]
+    assert "final-text" in problems["preset support"]
+
+
+async def test_a_model_whose_text_is_the_reply_need_not_call_tools(shop, doctor):
+    shop.configure(edit=("instructions =", 'reply = "final-text"\ninstructions ='))
+    shop.model.answers = ["I would rather chat."]
+    assert await doctor() == {}
+
+
+async def test_it_names_rejected_and_missing_credentials(shop, doctor, monkeypatch):
+    shop.telegram.token = "1:another-token"
+    shop.model.answers = [Raw(401)]
+    problems = await doctor()
+    assert "rejects the bot token" in problems["account shop"]
+    assert "401" in problems["preset support"]
+    monkeypatch.delenv("SHOP_TOKEN")
+    assert "SHOP_TOKEN is not set" in (await doctor())["environment"]
+
+
+async def test_two_accounts_with_one_bot_are_a_conflict(shop, doctor):
+    twin = shop.config.read_text().partition("[accounts.shop]")[2].partition("[[routes]]")[0]
+    shop.configure(edit=("[[routes]]", f"[accounts.twin]\n{twin}\n[[routes]]"))
+    assert "'shop' has the same identity" in (await doctor())["account twin"]
+
+
+async def test_it_names_a_broken_config_or_database(shop, doctor):
+    shop.data.mkdir()
+    (shop.data / "trilogue.sqlite").write_bytes(b"not a database" * 100)
+    assert "Restore a backup" in (await doctor())["database"]
+    shop.config.write_text("[server")
+    assert "Not valid TOML" in (await doctor())["config"]
+
+
+async def test_a_running_daemon_is_asked_and_the_platform_is_not(shop, doctor, monkeypatch):
+    monkeypatch.delenv("SHOP_TOKEN")
+    shop.telegram.webhook = "https://hooks.example/bot"
+
+    def calls(method):
+        return [name for name, _ in shop.telegram.calls].count(method)
+
+    async with shop.run():
+        await until(lambda: calls("getUpdates") > 1)
+        problems = await doctor()
+    assert "has a webhook" in problems["account shop"]
+    assert "environment" not in problems
+    assert calls("getWebhookInfo") == 0

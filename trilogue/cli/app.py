@@ -1,0 +1,85 @@
+"""Puts the commands together, and turns their failures into a line and an exit status."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import cyclopts
+
+from trilogue.domain.errors import Code, TrilogueError, first_cause
+
+from .commands import COMMANDS
+
+_FAILED, _UNREACHABLE = 1, 3  # A mistake in the flags gets cyclopts' 2.
+
+# Written out, so that `--help` need not load the operations.
+_NOUNS = {
+    "customer": "The list of conversations, with flags and unread counts.",
+    "history": "A conversation's messages: list, import, export.",
+    "handling": "Pause, resume and resolve a conversation.",
+    "manual": "Send by hand, and follow up on a send in doubt.",
+    "reply": "Approve, reject or settle a reply.",
+    "outbox": "A conversation's replies, and the state of each.",
+    "generation": "The sessions that have answered a conversation.",
+    "session": "Read an agent's log, or speak to it privately.",
+    "account": "Add, pause, reauthorize and delete accounts.",
+    "route": "Which agent answers where.",
+    "workspace": "Folders of instructions and files.",
+    "preset": "The agents that a route can name.",
+    "platform": "Where an account can be added.",
+    "token": "Named tokens for staff and scripts.",
+    "caller": "Whose token this is.",
+    "traffic": "Messages and reply times.",
+    "runtime": "Health, and the tree of actors.",
+    "receipt": "How an earlier change ended.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words and (joined := words[0].replace("-", "_").split("_", 1))[0] in _NOUNS:
+        words[:1] = joined
+    as_json = "--json" in words
+    try:
+        _app(chosen=words[0] if words else None)(words)
+    except BaseException as error:
+        match cause := first_cause(error):
+            case KeyboardInterrupt():
+                sys.exit(128 + signal.SIGINT)
+            case BrokenPipeError():  # As after `| head`. Python's last flush would complain again.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                sys.exit(128 + signal.SIGPIPE)
+            case TrilogueError():
+                _fail(cause.code, cause.message, as_json)
+            case OSError(filename=path, strerror=str(reason)):
+                _fail(Code.INVALID, f"{path}: {reason}." if path else f"{reason}.", as_json)
+        raise
+
+
+def _app(chosen: str | None) -> cyclopts.App:
+    """Only the `chosen` noun gets its verbs, as making them all would slow every start."""
+    formats: dict[str, Any] = {"help_format": "plaintext", "version_format": "plaintext"}
+    about = "AI agents on chat accounts, with a person able to step in at any moment."
+    app = cyclopts.App("trilogue", about, **formats)
+    for number, command in enumerate(COMMANDS):
+        app.command(command, sort_key=number)
+    operations = cyclopts.Group("Operations on a running daemon")
+    for number, (noun, about) in enumerate(_NOUNS.items()):
+        app.command(cyclopts.App(noun, about, group=operations, sort_key=number, **formats))
+    if chosen in _NOUNS:
+        from .operations import commands_of
+
+        for number, (verb, command) in enumerate(commands_of(chosen).items()):
+            app[chosen].command(command, verb, sort_key=number)
+    return app
+
+
+def _fail(code: Code, message: str, as_json: bool) -> NoReturn:
+    from .terminal import escaped
+
+    facts = {"error": {"code": code, "message": message}}
+    print(json.dumps(facts) if as_json else f"trilogue: {escaped(message)}", file=sys.stderr)
+    sys.exit(_UNREACHABLE if code is Code.UNREACHABLE else _FAILED)

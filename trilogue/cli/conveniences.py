@@ -1,0 +1,89 @@
+"""Commands that wrap operations in what a person needs around them: files, a question."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from .flags import HERE, Json, Options, SecretVariables, Switch, Target
+
+_File = Annotated[Path, Parameter(allow_leading_hyphen=True, show_default=False)]
+
+
+def account_add(
+    name: str,
+    *,
+    platform: str = "telegram",
+    secrets: SecretVariables = (),
+    options: Options = (),
+    identity: str | None = None,
+    observe: Switch = False,
+    yes: Switch = False,
+    as_json: Json = False,
+    target: Target = HERE,
+) -> int:
+    """Add an account: check its credentials, show whose they are, and store it if you agree.
+
+    Args:
+        name: What to call it.
+        platform: Where it lives.
+        identity: Refuse unless the platform names this id.
+        observe: Store its history even while it has no route.
+        yes: Do not ask before storing it.
+    """
+    from . import accounts, remote
+
+    arguments = {"name": name, "platform": platform, "identity": identity, "observe": observe}
+    credentials = {"secrets": secrets, "options": options}
+    return remote.run(target, accounts.add, arguments | credentials, yes, as_json)
+
+
+def history_import(
+    file: _File,
+    /,
+    *,
+    account: str,
+    conversation: str,
+    thread: str | None = None,
+    operation_id: str | None = None,
+    as_json: Json = False,
+    target: Target = HERE,
+) -> None:
+    """Add old messages, which agents can look up and never answer. One bad line refuses all.
+
+    Args:
+        file: JSON Lines in UTF-8, as `history export` writes them, or - for standard input.
+    """
+    from . import history, remote
+
+    arguments = {"account": account, "conversation": conversation, "thread": thread or ""}
+    if operation_id:
+        arguments["operation_id"] = operation_id
+    remote.run(target, history.import_file, file, arguments, as_json)
+
+
+def history_export(
+    file: _File = Path("-"),
+    /,
+    *,
+    account: str,
+    conversation: str,
+    thread: str | None = None,
+    as_json: Annotated[Json, Parameter(show=False)] = True,
+    target: Target = HERE,
+) -> None:
+    """Write all of a conversation's messages as JSON Lines, oldest first.
+
+    Args:
+        file: A new file to write. By default, standard output.
+    """
+    from . import history, remote
+
+    scope = {"account": account, "conversation": conversation, "thread": thread or ""}
+    remote.run(target, history.export_file, file, scope)
+
+
+CONVENIENCES: dict[str, Callable[..., Any]] = {
+    command.__name__: command for command in (account_add, history_import, history_export)
+}

@@ -1,0 +1,135 @@
+"""The checks of settings, data folder and accounts."""
+
+import contextlib
+import os
+from collections.abc import AsyncGenerator
+from pathlib import Path
+
+from trilogue.actors import checking
+from trilogue.agents.roster import Roster
+from trilogue.api.client import Client
+from trilogue.domain.accounts import Account, AccountRecord
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.secrets import Secret, Secrets
+from trilogue.domain.settings import World
+from trilogue.domain.views import AccountStatus
+from trilogue.storage import backup, database, folder, setups
+from trilogue.storage.credentials import Credentials
+from trilogue.storage.transaction import Reader
+from trilogue.transports.registry import TransportRegistry
+
+from ..config import Config
+from ..folder import Address
+from .findings import Finding
+from .probes import probe_account
+
+Findings = AsyncGenerator[Finding, None]
+
+
+class _Lenient(Secrets):
+    """Notes each credential that cannot be read, and lets the other checks go on."""
+
+    def __init__(self) -> None:
+        super().__init__(os.environ)
+        self.unread: dict[str, str] = {}
+
+    def read(self, variable: str, purpose: str) -> Secret:
+        try:
+            return super().read(variable, purpose)
+        except TrilogueError as error:
+            self.unread[variable] = error.message
+            return Secret("")
+
+
+async def check_settings(config: Config, running: bool) -> Findings:
+    """What `serve` checks at its start. A running daemon has an environment of its own."""
+    secrets, world = _Lenient(), World()
+    try:
+        roster = Roster(config.presets, config.default_preset, secrets, world)
+        async with contextlib.aclosing(roster):
+            checking.check_accounts(config.accounts, TransportRegistry(()), secrets)
+            folders = await checking.checked_workspaces(
+                config.workspaces, config.data_dir, str(config.path), world
+            )
+            roster.use_workspaces({"default": None} | folders)
+            checking.checked_routes(config.routes, config.accounts, roster, config.limits)
+    except TrilogueError as error:
+        yield Finding("problem", "config", error.message)
+    else:
+        yield Finding("ok", "config", f"{config.path} is valid.")
+    for target in config.notify:
+        if target.webhook_env:
+            secrets.read(target.webhook_env, "the URL of a webhook to notify")
+    for message in secrets.unread.values():
+        yield Finding("note" if running else "problem", "environment", message)
+
+
+def check_database(data_dir: Path) -> Finding:
+    if not (path := data_dir / database.FILE_NAME).exists():
+        return Finding("ok", "database", "There is none yet. `trilogue serve` makes it.")
+    if problem := backup.damage(path):
+        return Finding("problem", "database", f"{path} is damaged ({problem}). Restore a backup.")
+    return Finding("ok", "database", "It passes the integrity check.")
+
+
+async def check_daemon(address: Address) -> Findings:
+    """The daemon's own view. Only a listener can notice another program polling its account."""
+    async with Client(address.url, address.token, timeout=10) as client:
+        report, accounts = await client.runtime_status(), await client.account_list()
+    if not report.problems:
+        yield Finding("ok", "daemon", f"Running at {address.url}, and healthy.")
+    for problem in report.problems:
+        yield Finding("problem", "daemon", problem)
+    for account in accounts.items:
+        yield _as_the_daemon_sees(account)
+
+
+def _as_the_daemon_sees(account: AccountStatus) -> Finding:
+    subject, listener = f"account {account.name}", account.listener
+    if account.authorization.state in ("required", "failed"):
+        return Finding("problem", subject, f"{account.authorization.reason}.")
+    state = f"Its listener is {': '.join(filter(None, [listener.state, listener.reason]))}."
+    if listener.state in ("reconnecting", "failed"):
+        return Finding("problem", subject, state)
+    return Finding("ok" if listener.state == "running" else "note", subject, state)
+
+
+async def check_accounts(config: Config) -> Findings:
+    """With no daemon to ask: the config's accounts, and those that were added while it ran."""
+    stored = _stored_accounts(config.data_dir)
+    accounts: dict[str, Account | AccountRecord] = {**config.accounts}
+    accounts |= {name: record for name, record in stored.items() if not record.declared}
+    credentials, owners = Credentials(config.data_dir), dict[tuple[str, str], str]()
+    for name, account in accounts.items():
+        subject, filed = f"account {name}", None
+        if name not in config.accounts:
+            filed = credentials.get(name) or {}
+        try:
+            identity, problems = await probe_account(
+                account.platform, account.options, filed, Secrets(os.environ)
+            )
+        except TrilogueError as error:
+            yield failed_probe(subject, error)
+            continue
+        problems = list(problems)
+        if (other := owners.setdefault((account.platform, identity.id), name)) != name:
+            problems.append(f"Polling conflict: {other!r} has the same identity. Remove one")
+        if name in stored and (first := stored[name].identity) and first.id != identity.id:
+            problems.append(f"This name belongs to {first.id}. Give {identity.id} a new one")
+        for problem in problems:
+            yield Finding("problem", subject, f"{problem}.")
+        if not problems:
+            yield Finding("ok", subject, f"Signed in as {identity.name} ({identity.id}).")
+
+
+def failed_probe(subject: str, error: TrilogueError) -> Finding:
+    if error.code is Code.ACCOUNT_UNAVAILABLE:
+        return Finding("problem", subject, f"{error.message}.")
+    return Finding("note", subject, "Not tried, for a reason above.")
+
+
+def _stored_accounts(data_dir: Path) -> dict[str, AccountRecord]:
+    if not (path := data_dir / database.FILE_NAME).exists():
+        return {}
+    with folder.explained(data_dir), contextlib.closing(database.open_reader(path, None)) as db:
+        return {record.name: record for record in setups.accounts(Reader(db))}

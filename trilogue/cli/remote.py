@@ -1,0 +1,66 @@
+"""Finding a running daemon, and calling it."""
+
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import trio
+
+from trilogue.api.client import Client
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.secrets import Secrets
+from trilogue.transports.http import http_url
+
+from . import folder
+from .config import data_dir_of
+from .flags import DEFAULT_CONFIG, Local, Target
+
+T = TypeVar("T")
+
+
+def data_dir(local: Local) -> Path:
+    if local.config and local.data_dir:
+        raise _invalid("Give --config or --data-dir, not both.")
+    if not (local.config or local.data_dir or DEFAULT_CONFIG.exists()):
+        raise _invalid(f"There is no {DEFAULT_CONFIG} here. Give --config FILE or --data-dir DIR.")
+    return local.data_dir or data_dir_of(local.config or DEFAULT_CONFIG)
+
+
+def address(target: Target) -> folder.Address:
+    if target.url is None:
+        if found := folder.announced(path := data_dir(target)):
+            return found
+        problem = f"No daemon is running on {path}. Start one with `trilogue serve`."
+        raise TrilogueError(Code.UNREACHABLE, problem)
+    if target.config or target.data_dir:
+        raise _invalid("Give --url by itself, without --config or --data-dir.")
+    try:
+        url = http_url(target.url)
+    except ValueError as error:
+        raise _invalid(f"Bad value for --url. {error}.") from None
+    token = Secrets(os.environ).read("TRILOGUE_TOKEN", "a token of that daemon")
+    return folder.Address(url, token.reveal(), url)
+
+
+def run(target: Target, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+    """Run `work(client, *arguments)` against the daemon."""
+    latest = address(target)
+
+    def url() -> str:
+        # A restarted daemon may have another port, and `tail` follows it there.
+        nonlocal latest
+        if target.url is None:
+            latest = folder.announced(path) or latest
+        return latest.url
+
+    async def connected() -> T:
+        async with Client(url, lambda: latest.token) as client:
+            return await work(client, *arguments)
+
+    path = Path() if target.url else data_dir(target)
+    return trio.run(connected)
+
+
+def _invalid(message: str) -> TrilogueError:
+    return TrilogueError(Code.INVALID, message)

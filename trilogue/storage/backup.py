@@ -1,0 +1,86 @@
+"""Copying and checking a database that another process may be writing.
+
+The live file is opened only through SQLite: closing any other handle on it drops this process's
+locks. The copy is a `VACUUM INTO`, since a stepped backup starts over at each write.
+"""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import apsw
+
+from trilogue.domain.errors import Code, TrilogueError
+
+from .database import FILE_NAME
+
+Report = Callable[[str, float | None], None]
+"""Is told what is being done and, if known, the fraction of it that is."""
+
+_BUSY_TIMEOUT_MS = 5000
+_STEPS_PER_REPORT = 1000
+
+
+def back_up(data_dir: Path, destination: Path, report: Report) -> None:
+    """Write a checked copy, as of one moment, to a new private file. A failure leaves no file."""
+    source = data_dir / FILE_NAME
+    if not source.exists():
+        raise TrilogueError(Code.DATA_DIR_UNUSABLE, f"There is no database at {source}.")
+    if os.path.lexists(destination):
+        raise TrilogueError(Code.INVALID, f"{destination} already exists. Name a new file.")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".backup-", dir=destination.parent) as scratch:
+            draft = Path(scratch, FILE_NAME).absolute()
+            draft.touch(0o600)
+            _copy(source, draft, report)
+            if problem := damage(draft, lambda: report("Checking the copy", None)):
+                raise TrilogueError(Code.DATA_DIR_UNUSABLE, f"The copy is damaged: {problem}.")
+            _sync(draft)
+            destination.touch(0o600, exist_ok=False)  # Someone may have taken the name meanwhile.
+            draft.replace(destination)
+        _sync(destination.parent)
+    except (OSError, apsw.Error) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        problem = f"Cannot back up {source} to {destination}: {cause}."
+        raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem) from None
+
+
+def damage(path: Path, on_step: Callable[[], None] = lambda: None) -> str | None:
+    """The first thing that SQLite's integrity check finds wrong, if any."""
+    try:
+        with _opened(path, on_step) as database:
+            verdict: str = database.execute("PRAGMA integrity_check(1)").get
+    except apsw.Error as error:
+        return str(error)
+    return None if verdict == "ok" else verdict
+
+
+def _copy(source: Path, draft: Path, report: Report) -> None:
+    size = source.stat().st_size or 1
+    with _opened(source, lambda: report("Copying", min(draft.stat().st_size / size, 1))) as live:
+        live.execute("VACUUM INTO ?", (str(draft),))
+
+
+@contextlib.contextmanager
+def _opened(path: Path, on_step: Callable[[], None]) -> Iterator[apsw.Connection]:
+    """`on_step` also lets Python see a Ctrl-C in the middle of a long statement."""
+
+    def carry_on() -> bool:
+        on_step()
+        return False
+
+    flags = apsw.SQLITE_OPEN_READWRITE  # So that, if alone, it tidies its WAL files away.
+    with contextlib.closing(apsw.Connection(str(path), flags=flags)) as connection:
+        connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
+        connection.set_progress_handler(carry_on, _STEPS_PER_REPORT)
+        yield connection
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
