@@ -83,6 +83,7 @@ class _Wire:
         return getattr(self._target, name)
 
     def connect(self, options):
+        self._target.connect(options)
         return self
 
     async def listen(self, plan, inbox):

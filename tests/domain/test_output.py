@@ -57,6 +57,7 @@ def test_a_tool_call_written_as_text_leaves_nothing(text):
         "I think 2 < 3 and 5 > 4.",
         "Use <b>bold</b> or <br>.",
         "#include <functional>",
+        "Put it in `<thinking>` tags, and close with `</thinking>` after it.",
         "Declare it as Array<Function> and pass it in.",
         "See [the guide](page) and [1].",
         "[Counterparty risk](page) is explained there.",

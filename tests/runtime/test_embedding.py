@@ -77,7 +77,18 @@ def test_wire_types_import_without_the_runtime():
 def test_the_public_names_are_these_and_each_loads():
     assert set(trilogue.__all__) == {
         *("open_runtime", "Runtime", "asgi_app", "RuntimeFailed", "TrilogueError"),
-        *("Account", "Route", "Preset", "Workspace", "Limits", "Holds", "Policy"),
+        *(
+            "Account",
+            "Route",
+            "Preset",
+            "Workspace",
+            "Caller",
+            "Limits",
+            "Notify",
+            "Subscription",
+            "Holds",
+            "Policy",
+        ),
         *("Turn", "Chat", "Message", "HttpTool", "ToolContext", "ToolError"),
         *("Model", "ModelError", "ModelRequest", "AssistantMessage", "ToolCall"),
     }

@@ -78,11 +78,11 @@ async def test_on_a_full_disk_nothing_is_acknowledged_until_there_is_room(rig, d
         await trio.sleep(120)
         assert (len(acks), query(rig, "SELECT cursor FROM cursors")) == (1, cursor)
         assert [message.text for message in await rig.history()] == ["one", "re: one"]
-        assert not runtime.healthy
+        assert await runtime.problems()
         assert disk.failures < 60
         disk.mend()
         await trio.sleep(60)
-        assert runtime.healthy
+        assert not await runtime.problems()
     assert rig.received() == ["re: one", "re: two"]
 
 
@@ -219,10 +219,10 @@ async def test_an_outside_lock_delays_two_hundred_chats_and_costs_them_nothing(r
             for chat in chats:
                 rig.platform.say(chat, "two")
             await trio.sleep(3)
-            assert (rig.platform.sent, runtime.healthy) == ([], False)
+            assert (rig.platform.sent, not await runtime.problems()) == ([], False)
             assert len((await runtime.customer_list(account="shop")).items) == 200
         await trio.sleep(3)
-        assert runtime.healthy
+        assert not await runtime.problems()
         assert not any(c.flags for c in (await runtime.customer_list(account="shop")).items)
     assert {tuple(rig.received(chat)) for chat in chats} == {("one", "two")}
     assert [entry for entry in logs if entry["log_level"] == "error"] == []

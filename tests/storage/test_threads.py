@@ -52,7 +52,7 @@ async def test_an_outside_lock_does_not_block_the_loop(rig):
         with write_lock(rig):
             started = time.monotonic()
             rig.platform.say("ann", "Hi")
-            while runtime.healthy:  # noqa: ASYNC110
+            while not await runtime.problems():  # noqa: ASYNC110
                 await trio.sleep(0.001)
             assert time.monotonic() - started < 2
         with trio.fail_after(10):

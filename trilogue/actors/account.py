@@ -34,7 +34,10 @@ class AccountActor:
         self.listener = listener
         self._services, self._is_leased = services, is_leased
         self._timers = Timers(self._wake_scope, services.world.now)
-        self._context = AccountContext(connection, self._timers, setup)
+        slots = getattr(connection, "send_slots", None)
+        self._context = AccountContext(
+            connection, self._timers, setup, trio.Semaphore(slots) if slots else None
+        )
         self._scopes = Registry(
             "scopes",
             functools.partial(ScopeActor, services, self._context),

@@ -82,6 +82,7 @@ class Accounts:
 
     async def run(self) -> None:
         """Run every account until the store fails. A restart then rebuilds them from their rows."""
+        await self._services.store.recover()
         try:
             async with open_supervisor("accounts") as self._supervisor:
                 for record in self._services.store.read(setups.accounts):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import attrs
+import trio
 
 from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Setup
@@ -41,6 +42,7 @@ class AccountContext:
     """When each scope, by id, next needs its actor."""
     setup: Setup
     """As last committed."""
+    send_slots: trio.Semaphore | None
     draining: bool = False
 
 

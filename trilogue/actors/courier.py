@@ -23,6 +23,26 @@ from .context import ScopeContext
 _POSTPONED = Postponed()
 
 
+class Slot:
+    """Room for one send, from before its attempt is granted until its first byte leaves."""
+
+    __slots__ = ("_slots",)
+
+    def __init__(self, slots: trio.Semaphore | None) -> None:
+        self._slots = slots
+
+    def __enter__(self) -> "Slot":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def release(self) -> None:
+        if self._slots:
+            self._slots.release()
+            self._slots = None
+
+
 class Courier:
     __slots__ = ("_aborted", "_attempts", "_context")
 
@@ -39,13 +59,23 @@ class Courier:
     async def empty_lane(self) -> None:
         """Send the queued replies in order, for as long as one may leave."""
         context, store = self._context, self._context.services.store
-        while reply := await store.write(sending.begin_next, context.scope.id, context.held):
-            await self.carry(reply)
+        while True:
+            with await self.reserve() as slot:
+                reply = await store.write(sending.begin_next, context.scope.id, context.held)
+                if reply is None:
+                    return
+                await self.carry(reply, slot)
 
-    async def carry(self, reply: Reply) -> Reply:
+    async def reserve(self) -> Slot:
+        """Wait for a slot. Take one before any write that may grant an attempt."""
+        if slots := self._context.account.send_slots:
+            await slots.acquire()
+        return Slot(slots)
+
+    async def carry(self, reply: Reply, slot: Slot) -> Reply:
         """Make the attempt that the store has granted. Returns the reply as that leaves it."""
         context, store = self._context, self._context.services.store
-        attempt = _Attempt(context, reply)
+        attempt = _Attempt(context, reply, slot)
         if not self._aborted:
             self._attempts.append(attempt)
             await attempt.make()
@@ -74,10 +104,10 @@ class Courier:
 class _Attempt:
     """`outcome` is at every instant what would be true if the attempt ended there."""
 
-    __slots__ = ("_authorized", "_cancel", "_context", "_stopped", "outcome", "reply")
+    __slots__ = ("_authorized", "_cancel", "_context", "_slot", "_stopped", "outcome", "reply")
 
-    def __init__(self, context: ScopeContext, reply: Reply) -> None:
-        self.reply = reply
+    def __init__(self, context: ScopeContext, reply: Reply, slot: Slot) -> None:
+        self.reply, self._slot = reply, slot
         self.outcome: Ending = _POSTPONED
         self._context = context
         # Shielded: if a turn's deadline could cut a send short, its outcome would be in doubt.
@@ -125,6 +155,7 @@ class _Attempt:
         self.recheck()
         if self._stopped or self._cancel.cancel_called:
             raise TransportError("The send was not authorized")
+        self._slot.release()
         self._authorized = True
         self.outcome = CUT_OFF
 

@@ -39,6 +39,8 @@ class Subscriber:
         if caller.role == "staff":
             self.types -= {"workspaces"}
         self.queue: deque[Located | ListenerEvent] = deque()
+        self.held_back: dict[str, ListenerEvent] | None = {}
+        """Until it is live: each listener's latest state, which the store cannot replay."""
         self.bell: Mailbox[None] = Mailbox(1)
         self.ended = trio.Event()
         self.reason = ""
@@ -76,6 +78,9 @@ class Feed:
         """From now on it gets each event after `position`."""
         self._live.setdefault(subscriber.filter, {})[subscriber] = None
         self._wanted_types.update(subscriber.types)
+        for event in (subscriber.held_back or {}).values():
+            subscriber.offer(attrs.evolve(event, position=self.position))
+        subscriber.held_back = None
 
     def remove(self, subscriber: Subscriber) -> None:
         del self.subscribers[subscriber]
@@ -105,7 +110,12 @@ class Feed:
     def publish_listener(self, account: str, status: ListenerStatus) -> None:
         now = self._world.now()
         event = ListenerEvent(position=self.position, at=now, account=account, listener=status)
-        self._deliver("listener", (account, "", ""), event)
+        name = account, "", ""
+        self._deliver("listener", name, event)
+        for subscriber in self.subscribers:
+            is_wanted = "listener" in subscriber.types and subscriber.filter in filters_passed(name)
+            if is_wanted and subscriber.held_back is not None:
+                subscriber.held_back[account] = event
 
     def locate(self, published: Published, types: Container[str]) -> Iterator[Located]:
         for position, ref in enumerate(published.refs, published.first):

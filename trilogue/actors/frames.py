@@ -126,7 +126,9 @@ def _join(db: Reader, event: Located, caller: Caller) -> wire.Event:
         routes = list(setup.routes.values()) if setup and caller.role in INSPECTORS else []
         record = setup.account if setup else None
         return wire.AccountEvent(**when, account=key, record=record, routes=routes)
-    where = when | dict(zip(("account", "conversation", "thread"), event.name, strict=True))
+    where: dict[str, Any] = when | dict(
+        zip(("account", "conversation", "thread"), event.name, strict=True)
+    )
     if kind == "message":
         return wire.MessageEvent(**where, message=messages.by_seq(db, scope_id, [key])[0])
     if kind == "log":

@@ -20,13 +20,14 @@ _log = structlog.get_logger("trilogue")
 
 
 class Generation:
-    __slots__ = ("_bell", "_context", "_courier", "_log", "_resting", "_retired", "record")
+    __slots__ = ("_bell", "_context", "_courier", "_log", "_resting", "_retired", "_turn", "record")
 
     def __init__(self, context: ScopeContext, courier: Courier, record: GenerationRecord) -> None:
         self.record = record
         self._context, self._courier = context, courier
         self._bell: Mailbox[None] = Mailbox(1)
         self._log: SessionLog | None = None
+        self._turn: LiveTurn | None = None
         self._resting = self._retired = False
 
     @property
@@ -39,6 +40,8 @@ class Generation:
             return False
         if self._resting:
             self._bell.offer(None)
+        elif self._turn:
+            self._turn.give_way()
         return True
 
     def retire(self) -> None:
@@ -75,6 +78,7 @@ class Generation:
         turn = LiveTurn(context, self._courier, record, state, log, preset, workspace)
         if not resumed and not await turn.steer(chat=not private, private=private):
             return
+        self._turn = turn
         try:
             end = await agent.run_turn(turn)
         except OutOfTime:
@@ -85,6 +89,7 @@ class Generation:
             described = context.services.secrets.describe(error)
             _log.error("agent failed", turn=turn.id, **described)
             end = log.progress.end("failed", described["error"])
+        self._turn = None
         self._end(log, end)
 
     async def _fail_setup(self, resumed: OpenTurn | None, private: bool, detail: str) -> None:
@@ -96,6 +101,9 @@ class Generation:
             await store.write(admission.give_up, scope_id, Flag.AGENT_FAILED, detail, private)
 
     def _end(self, log: SessionLog, end: TurnEnd) -> None:
+        if end.result == "failed":
+            where = {"account": self._context.scope.account, "session": self.record.session}
+            _log.warning("turn failed", cause=end.detail, **where)
         log.close_calls(INTERRUPTED)
         log.add(end)
         # Nothing waits on a turn's end: the next write queues behind it.

@@ -30,6 +30,7 @@ class LiveTurn:
         "_courier",
         "_deadline",
         "_generation",
+        "_model_call",
         "_preset",
         "_state",
         "chat",
@@ -56,6 +57,7 @@ class LiveTurn:
         self.workspace = workspace
         self._deadline = trio.current_time() + preset.turn_timeout
         self._bound: trio.CancelScope | None = None
+        self._model_call: trio.CancelScope | None = None
         self._context, self._courier = context, courier
         self._generation, self._state, self._preset = generation, state, preset
         self._admitted: admission.Admitted | None = None
@@ -71,6 +73,14 @@ class LiveTurn:
     def until_deadline(self) -> trio.CancelScope:
         self._bound = trio.move_on_at(self._deadline)
         return self._bound
+
+    def model_call(self, timeout: float) -> trio.CancelScope:
+        self._model_call = trio.move_on_after(timeout)
+        return self._model_call
+
+    def give_way(self) -> None:
+        if self._model_call and self.was_paused and not self.log.progress.private:
+            self._model_call.cancel()
 
     async def proceed(self) -> bool:
         if self._context.held:
@@ -103,12 +113,13 @@ class LiveTurn:
         if self._context.held:
             await self._wait_out_hold()
         draft = self._draft(request_id, text, reply_to)
-        reply, begun = await services.store.write(
-            sending.register, self._generation.scope, draft, self._fence(), self.log.unsaved
-        )
-        self.log.unsaved = []
-        if begun:
-            reply = await self._courier.carry(reply)
+        with await self._courier.reserve() as slot:
+            reply, begun = await services.store.write(
+                sending.register, self._generation.scope, draft, self._fence(), self.log.unsaved
+            )
+            self.log.unsaved = []
+            if begun:
+                reply = await self._courier.carry(reply, slot)
         return reply if reply.settled else await services.outcomes.wait(reply)
 
     async def hand_off(
@@ -129,6 +140,11 @@ class LiveTurn:
         await store.flush()  # The turn's own last send may not be in history yet.
         before = messages.LAST if before is None else before
         return await store.scan(messages.latest, scope_id, before, max(limit, 0), search, True)
+
+    def missed(self, message: UserMessage) -> Sequence[Message]:
+        rows = message.batch.context_rows if message.batch else ()
+        store = self._context.services.store
+        return store.read(messages.by_seq, self._generation.scope, rows) if rows else ()
 
     def messages(self, message: UserMessage) -> Sequence[Message]:
         if self._admitted and self._admitted.entry is message:

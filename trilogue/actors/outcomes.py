@@ -46,8 +46,7 @@ class Outcomes:
         if watcher.reply.state == "pending":
             # Only a begun reply is sure not to have changed before the watch began.
             watcher.reply = self._store.read(replies.get, watcher.reply.id) or watcher.reply
-        if watcher.reply.state == "pending":
-            return (
-                self._store.read(scopes.read, watcher.reply.scope).quiet_until > self._world.now()
-            )
-        return watcher.reply.settled or watcher.reply.awaits_approval
+        reply = watcher.reply
+        if reply.state == "pending" and not reply.awaits_approval:
+            return self._store.read(scopes.read, reply.scope).quiet_until > self._world.now()
+        return reply.settled or reply.awaits_approval

@@ -13,7 +13,7 @@ from trilogue.domain.settings import World
 from trilogue.supervision import Backoff
 
 from . import compaction
-from .model import ContextOverflow, Model, ModelError, ModelRequest, ToolSpec
+from .model import ContextOverflow, Model, ModelError, ModelRequest, RequestRefused, ToolSpec
 from .preset import PresetOptions
 from .prompt import SUMMARIZE
 from .protocol import OutOfTime, TurnPort
@@ -61,6 +61,12 @@ class Asker:
                 if (overflows := overflows + 1) > _OVERFLOWS_ALLOWED:
                     raise
                 log.room = log.size * 2 // 3
+            except RequestRefused:
+                # It may be an earlier message that draws the refusal, and would draw it for ever.
+                withdrawal = compaction.without_refused_input(log.context, log.turn_start)
+                if withdrawal is None:
+                    raise
+                log.add(withdrawal)
 
     async def _compact(self, turn: TurnPort, room: int) -> None:
         context = turn.log.context
@@ -74,7 +80,7 @@ class Asker:
             answer = await self._complete(turn, request)
         except ModelError:  # The turn can do without a summary, but not without the room.
             answer = AssistantMessage()
-        text = compaction.summary_text(clean_reply(answer.text), room)
+        text = compaction.summary_text(clean_reply(answer.text), dropped[0], room)
         turn.log.add(Summary(text, kept, answer.usage))
         await turn.save()
 
@@ -84,8 +90,10 @@ class Asker:
         while True:
             timeout, left = self.options.model_timeout, turn.time_left
             try:
-                with trio.move_on_after(max(min(timeout, left), 0)):
+                with turn.model_call(max(min(timeout, left), 0)):
                     return await self.model.complete(request)
+                if not await turn.proceed():
+                    raise Interrupted
                 if left <= timeout:
                     raise OutOfTime
                 raise ModelError(f"The model gave no answer within {timeout:g} s.", passing=True)

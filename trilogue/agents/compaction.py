@@ -1,14 +1,16 @@
 """Deciding what a full context keeps, and how the rest reads to the model that summarizes it."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 
-from trilogue.domain.entries import AssistantMessage, ModelMessage, ToolResult, UserMessage
+from trilogue.domain.entries import AssistantMessage, ModelMessage, Summary, ToolResult, UserMessage
 from trilogue.domain.labels import RUNTIME, labelled
 from trilogue.domain.tokens import clip, tokens
 
 from .log import size_of
 
 _SUMMARY_SHARE = 5
+_WITHDRAWN = "Some messages were left out, because the model's server refused them."
 _NO_SUMMARY = "Earlier messages were dropped to make room. im_query_history can still read them."
 
 
@@ -45,12 +47,24 @@ def transcript(messages: Iterable[ModelMessage], room: int) -> str:
     return "\n".join([first, *reversed(latest)])
 
 
-def summary_text(summary: str, room: int) -> str:
-    if not summary:
-        return RUNTIME + _NO_SUMMARY
-    return clip(
-        labelled(RUNTIME, f"A summary of this session so far:\n{summary}"), room // _SUMMARY_SHARE
-    )
+def without_refused_input(context: Mapping[int, ModelMessage], turn_start: int) -> Summary | None:
+    """An entry that withdraws earlier turns' input which the model has never answered, if any."""
+    latest = reversed(list(context))
+    unanswered = itertools.takewhile(lambda at: isinstance(context[at], UserMessage), latest)
+    refused = {at for at in unanswered if at < turn_start and _is_input(context[at])}
+    if not refused:
+        return None
+    return Summary(RUNTIME + _WITHDRAWN, tuple(at for at in context if at not in refused))
+
+
+def summary_text(summary: str, oldest: ModelMessage, room: int) -> str:
+    if summary:
+        text = labelled(RUNTIME, f"A summary of this session so far:\n{summary}")
+    elif isinstance(oldest, UserMessage) and oldest.source == "runtime":
+        text = oldest.text  # An earlier summary is better than none.
+    else:
+        text = RUNTIME + _NO_SUMMARY
+    return clip(text, room // _SUMMARY_SHARE)
 
 
 def _is_input(message: ModelMessage) -> bool:

@@ -49,6 +49,10 @@ class SessionLog:
         for position, entry in stored:
             self.note(position, entry)
 
+    @property
+    def turn_start(self) -> int:
+        return self.next_position - len(self.turn)
+
     def add(self, entry: Entry) -> None:
         self.unsaved.append((self.next_position, entry))
         self.note(self.next_position, entry)

@@ -40,6 +40,10 @@ class ContextOverflow(ModelError):
     """The request was too long. The agent compacts its log and tries again."""
 
 
+class RequestRefused(ModelError):
+    """The server refused the request for what is in it, as a content filter does."""
+
+
 class Model(Protocol):
     async def complete(self, request: ModelRequest) -> AssistantMessage:
         """Make one attempt. Only a `ModelError` marked as `passing` is retried."""

@@ -49,6 +49,9 @@ class TurnPort(Protocol):
     def until_deadline(self) -> trio.CancelScope:
         """For work that has no shorter deadline of its own."""
 
+    def model_call(self, timeout: float) -> trio.CancelScope:
+        """Also cancelled if a pause has made the call useless and new input is waiting for it."""
+
     async def proceed(self) -> bool:
         """Wait out any hold, and tell whether the turn may take another step."""
 
@@ -68,6 +71,9 @@ class TurnPort(Protocol):
     async def history(
         self, limit: int, before: int | None, search: str | None
     ) -> list[Message]: ...
+
+    def missed(self, message: UserMessage) -> Sequence[Message]:
+        """The stored rows that a piece of input gives as context."""
 
     def messages(self, message: UserMessage) -> Sequence[Message]:
         """The stored rows that a piece of input was made from."""

@@ -31,6 +31,8 @@ class Turn:
         self.chat: Chat = port.chat
         self.messages: Sequence[Message] = port.messages(first)
         """The messages that began the turn, oldest first. The operator's lines are among them."""
+        self.missed: Sequence[Message] = port.missed(first)
+        """What a person handled during a pause, or the last session did. It needs no answer."""
         self.prompt: str | None = first.text if first.source == "operator" else None
         """The operator's private words, in place of `messages`. Returned text then goes to them."""
         self.instructions: str = port.workspace.prompt

@@ -27,6 +27,8 @@ class Batch:
     owes_reply: bool
     """A direct message or a mention stands in it, with no operator's line after."""
     ends_with_operator: bool
+    context_rows: tuple[int, ...] = ()
+    """Messages shown ahead of it, which the session had missed."""
 
 
 @attrs.frozen

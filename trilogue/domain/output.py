@@ -10,15 +10,16 @@ _CALL = (
     "tool_calls?|tool_use|tool_response|tool_result|function_calls?|(?:function|invoke)(?==| name=)"
 )
 
-# A block runs to its closing tag or, if the model was cut off, to the end.
+# A block runs to its closing tag or, if the model was cut off, to the end. A tag in
+# backticks is being talked about.
 _BLOCK = re.compile(
-    rf"<((?:\w{{1,20}}:)?(?:{_THOUGHT}|{_CALL}))(?:[ =][^<>]{{0,200}})?>.*?(?:</\1>|\Z)"
+    rf"(?<!`)<((?:\w{{1,20}}:)?(?:{_THOUGHT}|{_CALL}))(?:[ =][^<>]{{0,200}})?>.*?(?:</\1>|\Z)"
     r"|(?:\[TOOL_CALLS\]|<\|python_tag\|>|<[|\uff5c]tool[_\u2581]calls?[_\u2581]).*"
     r"|<\|channel\|>(?:analysis|commentary).*?(?:<\|channel\|>final<\|message\|>|\Z)",
     re.IGNORECASE | re.DOTALL,
 )
 # Some chat templates open the thought themselves, so only its end shows.
-_UNOPENED_THOUGHT = re.compile(rf"\A.*</(?:{_THOUGHT})>", re.IGNORECASE | re.DOTALL)
+_UNOPENED_THOUGHT = re.compile(rf"\A.*</(?:{_THOUGHT})>(?!`)", re.IGNORECASE | re.DOTALL)
 _STRAY = re.compile(
     rf"</(?:{_CALL}|function|invoke)>|<\|channel\|>final|<[|\uff5c][\w\u2581]{{1,40}}[|\uff5c]>",
     re.IGNORECASE,

@@ -49,6 +49,8 @@ class Scope:
     paused: bool = False
     paused_until: float | None = None
     paused_by: str | None = None
+    paused_whole: bool = False
+    """The pause is of the whole conversation: all its threads, and those yet to start."""
 
     waiting: int = 0
     waiting_from: int = 0

@@ -40,9 +40,10 @@ def admission_due(scope: Scope, setup: Setup) -> float | None:
     if route is None:
         return None
     interval_ends = scope.waiting_since + route.interval if route.interval else None
-    if not immediate_triggers(scope, route):
+    reasons = immediate_triggers(scope, route)
+    if not reasons:
         return interval_ends
-    if not route.debounce:
+    if not route.debounce or "operator" in reasons:  # No reply can leave until that is read.
         return 0.0
     deadline = (scope.triggered_at or scope.waiting_since) + DEBOUNCE_DEADLINE * route.debounce
     return min(scope.last_input_at + route.debounce, deadline, interval_ends or deadline)

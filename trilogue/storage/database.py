@@ -45,6 +45,11 @@ def open_reader(path: Path, vfs: str | None) -> apsw.Connection:
     return connection
 
 
+def touch(connection: apsw.Connection) -> None:
+    """Write a page without changing anything."""
+    connection.pragma("application_id", _APPLICATION_ID)
+
+
 def _plan_once(connection: apsw.Connection) -> None:
     """Without this, SQLite compiles a query anew each time a value such as its LIMIT is bound."""
     connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, True)

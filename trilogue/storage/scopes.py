@@ -47,6 +47,10 @@ def ensure(tx: Tx, account: str, conversation: str, thread: str, kind: Kind = "d
         scope = Scope(tx.connection.last_insert_rowid(), account, conversation, thread, kind)
         sql = "INSERT INTO customers (scope, account, last_message_at) VALUES (?, ?, ?)"
         tx.run(sql, scope.id, account, tx.now)
+        if thread and (whole := find(tx, account, conversation, "")) and whole.paused_whole:
+            scope.paused = scope.paused_whole = True
+            scope.paused_until, scope.paused_by = whole.paused_until, whole.paused_by
+            save(tx, scope)
     return _remember(tx, scope)
 
 
@@ -76,6 +80,13 @@ def _remember(tx: Tx, scope: Scope) -> Scope:
         tx.scope_ids.clear()
     tx.scope_rows[scope.id], tx.scope_ids[scope.name] = _as_row(scope), scope.id
     return scope
+
+
+def threads_of(tx: Tx, scope: Scope) -> list[Scope]:
+    """The scopes of a conversation's threads, if `scope` is the conversation itself."""
+    sql = "SELECT id FROM scopes WHERE account = ? AND conversation = ? AND thread > ''"
+    rows = [] if scope.thread else tx.rows(sql, scope.account, scope.conversation)
+    return [get(tx, scope_id) for (scope_id,) in rows]
 
 
 def with_work(db: Reader, account: str, after: int, limit: int) -> list[Scope]:

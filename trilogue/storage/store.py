@@ -67,8 +67,8 @@ class Store:
         self.on_commit: Callable[[Change], None] = lambda change: None
         self.commits = 0
         self.closed = False
-        self.fault: str | None = None
-        """Why writes are not getting through, for as long as they are not."""
+        self._failure: str | None = None
+        self._is_locked_out = False
         self._path, self._world, self._limits = path, world, limits
         self._urgent: deque[_Write] = deque()
         self._queue: deque[_Write] = deque()
@@ -77,13 +77,20 @@ class Store:
         self._scan_threads = trio.CapacityLimiter(2)
         self._open()
 
+    @property
+    def fault(self) -> str | None:
+        """Why writes are not getting through, for as long as they are not."""
+        return self._failure or (
+            "another process holds its write lock" if self._is_locked_out else None
+        )
+
     def _open(self) -> None:
         self._tx = Tx(database.open_writer(self._path, self._world.vfs), self._world, self._limits)
         self._reader = Reader(database.open_reader(self._path, self._world.vfs))
 
     def close(self) -> None:
         """Fail the writes that are queued, and all later calls."""
-        self.closed, self.fault = True, self.fault or "the runtime has stopped"
+        self.closed, self._failure = True, self._failure or "the runtime has stopped"
         self._fail(self._take_all())
         self._disconnect()
 
@@ -145,9 +152,16 @@ class Store:
     async def flush(self) -> None:
         await self.write(lambda tx: None)
 
+    async def recover(self) -> None:
+        """After a failure, prove that the disk takes writes again. An empty commit would not."""
+        if self._failure:
+            await self.write(lambda tx: database.touch(tx.connection))
+            self._failure = None
+
     async def wait_for_failure(self) -> NoReturn:
         """Raise when a batch next fails. Whatever remembers rows must then read them again."""
-        await self._batch_failed.wait()
+        if not self._failure:
+            await self._batch_failed.wait()
         raise StoreUnavailable(self.fault or "a write failed")
 
     async def run(self) -> NoReturn:
@@ -164,7 +178,7 @@ class Store:
                 except apsw.Error as error:
                     self._abandon(batch + self._take_all(), error)
                 except Exception:
-                    self.fault = "its writer failed"
+                    self._failure = "its writer failed"
                     self._fail(batch)
                     raise
                 else:
@@ -179,9 +193,10 @@ class Store:
         while True:
             try:
                 self._tx.run("BEGIN IMMEDIATE")
+                self._is_locked_out = False
                 return
             except apsw.BusyError:
-                self.fault = "another process holds its write lock"
+                self._is_locked_out = True
                 await trio.sleep(_LOCK_RETRY)
 
     def _fill(self, batch: list[_Write]) -> None:
@@ -233,7 +248,6 @@ class Store:
             await trio.lowlevel.cancel_shielded_checkpoint()
             self._tx.run("COMMIT")
         self.commits += 1
-        self.fault = None
 
     def _publish(self, batch: list[_Write]) -> None:
         # Memory catches up first, in commit order: callers resume in any order.
@@ -258,7 +272,7 @@ class Store:
 
         A commit that failed may still be on disk, and queued writes may depend on it.
         """
-        self.fault = str(error)
+        self._failure = str(error)
         self._fail(batch)
         self._batch_failed.set()
         self._batch_failed = trio.Event()

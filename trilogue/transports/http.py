@@ -61,7 +61,9 @@ class HttpClient:
     """
 
     def __init__(self, max_connections: int = MAX_CONNECTIONS) -> None:
+        # Sends have slots of their own, so that hung ones cannot hold up a poll.
         self._slots = trio.Semaphore(max_connections)
+        self._send_slots = trio.Semaphore(max_connections)
         self._idle: defaultdict[bytes, deque[tuple[float, httpx.AsyncHTTPTransport]]]
         self._idle = defaultdict(deque)
         self._closed = False
@@ -87,7 +89,7 @@ class HttpClient:
             request.extensions = {"trace": functools.partial(_trace, authorize)}
         try:
             with trio.move_on_after(timeout):
-                async with self._slots:
+                async with self._send_slots if authorize else self._slots:
                     return await self._exchange(request, max_body)
             problem = f"No answer within {timeout:g} s"
         except httpx.ConnectError:

@@ -51,7 +51,11 @@ class Inbox(Protocol):
 
 
 class Connection(Protocol):
-    """One account's link to its platform."""
+    """One account's link to its platform.
+
+    Where the platform cannot drop a repeated send, also set the attribute `send_slots`: how many
+    sends may be in preparation at once. A crash leaves those in doubt, and the rest intact.
+    """
 
     async def identify(self) -> Identity:
         """Ask the platform whose credentials these are. Called before `listen` and `send`."""

@@ -2,7 +2,7 @@
 
 import re
 
-from trilogue.agents.model import ContextOverflow, ModelError
+from trilogue.agents.model import ContextOverflow, ModelError, RequestRefused
 from trilogue.transports.http import Response
 
 _OVERFLOW = "|".join(
@@ -44,7 +44,8 @@ def explain(response: Response) -> ModelError:
             f"{opening}: the conversation is too long for the model; lower context_window."
         )
     passing = status in (200, 408, 409, 429) or status >= 500
-    return ModelError(
+    kind = RequestRefused if status in (400, 422) else ModelError
+    return kind(
         f"{opening}: {_advice(response)}.", passing=passing, retry_after=response.retry_after
     )
 

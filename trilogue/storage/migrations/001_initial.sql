@@ -47,6 +47,7 @@ CREATE TABLE scopes (
     paused            INTEGER NOT NULL DEFAULT 0,
     paused_until      REAL,
     paused_by         TEXT,
+    paused_whole      INTEGER NOT NULL DEFAULT 0,
     waiting           INTEGER NOT NULL DEFAULT 0,
     waiting_from      INTEGER NOT NULL DEFAULT 0,
     waiting_since     REAL NOT NULL DEFAULT 0,

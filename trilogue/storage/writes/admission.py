@@ -129,7 +129,8 @@ def _take_batch(
         return None
 
     session, first, last = claim.turn.session, batch[0].seq, batch[-1].seq
-    text = batches.compose(lines, _context(tx, scope, route, session, first), claim.budget)
+    context = _context(tx, scope, route, session, first)
+    text = batches.compose(lines, context, claim.budget)
     if start:
         messages.move(tx, scope.id, scope.waiting_from, first - 1, "waiting", "kept")
     messages.move(tx, scope.id, first, last, "waiting", "submitted", session)
@@ -144,6 +145,7 @@ def _take_batch(
         account_revision=setup.account.revision,
         owes_reply=batches.owed_to(batch, scope.kind),
         ends_with_operator=batch[-1].sender.is_operator,
+        context_rows=tuple([m.seq for _, section in context for m in section]) if context else (),
     )
     heard = last if scope.waiting else max(last, scope.operator_seq)
     turn = OpenTurn(session, claim.turn.start, claim.turn.epoch, heard)

@@ -50,6 +50,19 @@ def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
     traffic.note_message(tx, scope, message)
     if stage in ("waiting", "aside"):
         handling.note_input(tx, scope, route, message)
+        _flag_if_crossed(tx, scope, reply, message.seq)
+
+
+def _flag_if_crossed(tx: Tx, scope: Scope, reply: Reply, seq: int) -> None:
+    """An operator's reply does not answer what came after they wrote it, though it lands later."""
+    earlier = messages.latest_live(tx, scope.id, seq, len(reply.parts))
+    if reply.sender == "human-console" and any(
+        message.sender.kind == "external" and message.received_at > reply.created_at
+        for message in earlier
+    ):
+        scopes.raise_flag(
+            tx, scope, Flag.WAITING, "A message came while your reply was on its way."
+        )
 
 
 def learn_actor(tx: Tx, scope: Scope, setup: Setup, sender_id: str) -> None:

@@ -21,11 +21,26 @@ def set_paused(
 ) -> Handling:
     setups.require(tx, name[0])
     scope = scopes.ensure(tx, *name)
-    if paused:
-        take_over(tx, scope, actor, None if duration is None else tx.now + duration)
-    else:
-        resume(scope)
-    return _conclude(tx, scope)
+    covered = [scope, *scopes.threads_of(tx, scope)]
+    for each in covered:
+        if paused and (each is scope or each.paused_whole or not each.paused):
+            take_over(tx, each, actor, None if duration is None else tx.now + duration)
+            each.paused_whole = not scope.thread
+        elif paused:  # The thread has a pause of its own, which must not end first.
+            take_over(
+                tx,
+                each,
+                each.paused_by or actor,
+                _later(each.paused_until, duration and tx.now + duration),
+            )
+        elif each is scope or each.paused_whole:
+            resume(each)
+    return _conclude(tx, covered)
+
+
+def _later(one: float | None, other: float | None) -> float | None:
+    """The later of two ends of a pause, where `None` is never."""
+    return None if one is None or other is None else max(one, other)
 
 
 def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
@@ -33,12 +48,14 @@ def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     scope = scopes.ensure(tx, *name)
     flags = scopes.flags(tx, scope.id)
     scopes.clear_flags(tx, scope, [flag for flag in flags if flag != Flag.APPROVAL])
-    resume(scope)
+    covered = [scope, *(each for each in scopes.threads_of(tx, scope) if each.paused_whole)]
+    for each in covered:
+        resume(each)
     if hand_over and (route := setup.route_for(scope.kind, scope.conversation)):
         for message in _left_unanswered(tx, scope, again=not _ANSWER_LOST.isdisjoint(flags)):
             messages.move(tx, scope.id, message.seq, message.seq, message.stage, "waiting")
             enqueue(tx, scope, route, message)
-    return _conclude(tx, scope)
+    return _conclude(tx, covered)
 
 
 def _left_unanswered(tx: Tx, scope: Scope, again: bool) -> list[Message]:
@@ -96,7 +113,7 @@ def resume(scope: Scope) -> None:
     if scope.paused:
         scope.epoch += 1
         scope.paused, scope.paused_until, scope.paused_by = False, None, None
-        scope.turns = 0
+        scope.paused_whole, scope.turns = False, 0
 
 
 def pause_for_human_reply(tx: Tx, scope: Scope, route: Route | None, by: str) -> None:
@@ -171,13 +188,14 @@ def publish_setup(tx: Tx, account: str) -> None:
             scopes.save(tx, scope)
 
 
-def _conclude(tx: Tx, scope: Scope) -> Handling:
-    scopes.save(tx, scope)
-    in_flight = replies.dispatching(tx, scope.id)
+def _conclude(tx: Tx, covered: list[Scope]) -> Handling:
+    for each in covered:
+        scopes.save(tx, each)
+    scope, attempts = covered[0], [replies.dispatching(tx, each.id) for each in covered]
     return Handling(
         paused=bool(scope.paused),
         paused_until=scope.paused_until,
         paused_by=scope.paused_by,
         epoch=scope.epoch,
-        in_flight=[in_flight.request_id] if in_flight else [],
+        in_flight=[reply.request_id for reply in attempts if reply],
     )
