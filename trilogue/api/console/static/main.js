@@ -16,7 +16,7 @@ function navigate() {
   clearInterval(polling);
   if (poll) {
     poll();
-    polling = setInterval(() => document.hidden || poll(), every);
+    polling = setInterval(() => document.hidden || session.state !== "signed-in" || poll(), every);
   }
   redraw();
 }

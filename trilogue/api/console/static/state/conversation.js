@@ -37,9 +37,8 @@ export class Conversation {
     this.sessions.refresh();
   }
 
-  loadOlder() {
-    this.messages.loadOlder();
-    this.replies.loadOlder();
+  readOlder() {
+    return Promise.all([this.messages.readOlder(), this.replies.readOlder()]);
   }
 
   hear(event) {
@@ -48,8 +47,8 @@ export class Conversation {
     if (event.type !== "log") this.customer.refresh();
     else if (event.session !== this.log?.query.session) this.sessions.refresh();
     else for (const entry of event.entries) this.log.hear(entry);
-    // An import brings messages with no event for each.
-    if (event.type === "customer" && !this.messages.items.length) this.reload();
+    // An import, a pause or a hand-over changes messages, with no event for each.
+    if (event.type === "customer") this.messages.readNewest();
   }
 
   /** Run an operation on this conversation. */

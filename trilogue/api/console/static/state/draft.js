@@ -16,12 +16,18 @@ export class Draft {
   takeOver = true;
 
   static of(scope) {
-    const key = `trilogue draft ${location.pathname}${linkTo(scope)}`;
-    if (!drafts.has(key)) drafts.set(key, new Draft(key, scope));
-    return drafts.get(key);
+    const link = linkTo(scope);
+    if (!drafts.has(link)) drafts.set(link, new Draft(scope));
+    return drafts.get(link);
   }
 
-  constructor(key, scope) {
+  /** A reply's event may come long before the answer to its call, or in place of it. */
+  static hear(event) {
+    drafts.get(linkTo(event))?.stored("reply", event.reply.request_id);
+  }
+
+  constructor(scope) {
+    const key = `trilogue draft ${location.pathname}${linkTo(scope)}`;
     Object.assign(this, { key, scope }, JSON.parse(sessionStorage.getItem(key)));
   }
 

@@ -35,7 +35,7 @@ function hear(frame) {
     case "listener":
       return accounts.refresh();
     case "reply":
-      Draft.of(frame).stored("reply", frame.reply.request_id);
+      Draft.hear(frame);
       break;
     case "message":
     case "customer":

@@ -9,12 +9,12 @@ export class Pages {
   error = null;
   #items = new Map();
   #cursor = null;
-  #fetching = false;
+  #reads = Promise.resolve();
   #heard = new Set();
 
   constructor(operation, query, key, order = key) {
     Object.assign(this, { operation, query, key, order });
-    this.loadOlder();
+    this.readNewest();
   }
 
   get items() {
@@ -29,29 +29,42 @@ export class Pages {
     return this.#items.has(key);
   }
 
-  /** Take an item from an event. No page may overwrite it: each later change has its own event. */
+  /** Take an item from an event. A page that is already on its way may not overwrite it. */
   hear(item) {
     this.#heard.add(item[this.key]);
     this.#items.set(item[this.key], item);
   }
 
-  async loadOlder() {
-    if (this.#fetching || (this.loaded && !this.hasOlder)) return;
-    this.#fetching = true;
-    try {
-      const page = await call(this.operation, { ...this.query, limit: PAGE, cursor: this.#cursor });
-      for (const item of page.items) {
-        if (!this.#heard.has(item[this.key])) this.#items.set(item[this.key], item);
-      }
-      [this.#cursor, this.loaded, this.error] = [page.next ?? null, true, null];
-    } catch (error) {
-      this.error = error;
-    }
-    this.#fetching = false;
-    redraw();
+  readNewest() {
+    return (this.#reads = this.#reads.then(() => this.#read(null)));
+  }
+
+  readOlder() {
+    return (this.#reads = this.#reads.then(() => this.hasOlder && this.#read(this.#cursor)));
   }
 
   retry() {
-    if (this.error) this.loadOlder();
+    if (this.error) this.readNewest();
+  }
+
+  async #read(cursor) {
+    this.#heard.clear();
+    try {
+      const { items, next } = await call(this.operation, { ...this.query, limit: PAGE, cursor });
+      const joinsUp = this.loaded && (!next || this.has(items[0][this.key]));
+      if (cursor || !joinsUp) this.#cursor = next;
+      if (!cursor && !joinsUp) this.#forgetUnheard(); // Or there would be a gap before this page.
+      for (const item of items) {
+        if (!this.#heard.has(item[this.key])) this.#items.set(item[this.key], item);
+      }
+      [this.loaded, this.error] = [true, null];
+    } catch (error) {
+      this.error = error;
+    }
+    redraw();
+  }
+
+  #forgetUnheard() {
+    this.#items = new Map([...this.#items].filter(([key]) => this.#heard.has(key)));
   }
 }

@@ -60,7 +60,7 @@ export function agentPane(chat, showChat) {
       remote(chat.sessions, () => entries(chat.log)),
     ),
     may.act() &&
-      textBox(chat.draft, "ask", box, h("small", icon("lock"), "The customer never sees this")),
+      textBox(chat.draft, "ask", box, h("small", icon("lock"), "Only operators see this")),
   );
 }
 
@@ -75,7 +75,7 @@ function entries(log) {
   const items = log.items;
   return h(
     "div",
-    log.hasOlder && button("Show earlier entries", () => log.loadOlder(), { class: "more" }),
+    log.hasOlder && button("Show earlier entries", () => log.readOlder(), { class: "more" }),
     h(
       "ol",
       items.map(({ position, kind, at, entry }) =>

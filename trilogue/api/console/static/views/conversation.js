@@ -10,6 +10,9 @@ import { messageList } from "./messages.js";
 import { avatar, button, flag } from "./parts.js";
 import { toast } from "./toast.js";
 
+// These are settled at the reply itself. The agent has done its part.
+const ABOUT_ONE_REPLY = ["approval", "send-unknown"];
+
 export function conversationPanes(chat) {
   // On a narrow screen the two panes take turns.
   const turn = (agentSide, box) => () => {
@@ -65,15 +68,15 @@ function controls(chat, { paused, flags }) {
   }
   const labelled = (symbol, text) => [icon(symbol), h("span.label", text)];
   return [
-    button(paused ? labelled("play", "Resume") : labelled("pause", "Pause"), toggle, {
-      "aria-keyshortcuts": "P",
-    }),
-    (paused || flags.length > 0) &&
+    (paused || flags.some((name) => name !== "approval")) &&
       button(labelled("check", "Resolve"), () => chat.run("handling_resolve"), {
         class: "primary",
         title: "Clear the flags and resume the agent",
         "aria-keyshortcuts": "E",
       }),
+    button(paused ? labelled("play", "Resume") : labelled("pause", "Pause"), toggle, {
+      "aria-keyshortcuts": "P",
+    }),
   ];
 }
 
@@ -82,7 +85,7 @@ function flags(chat) {
   if (!customer?.flags.length) return null;
   const handOver = () => chat.run("handling_resolve", { hand_over: true });
   const title = "Resolve, and have the agent answer the messages that are waiting";
-  const onlyApproval = customer.flags.every((name) => name === "approval");
+  const unanswered = customer.flags.some((name) => !ABOUT_ONE_REPLY.includes(name));
   return h(
     "div.flags",
     h(
@@ -91,6 +94,6 @@ function flags(chat) {
         h("li", flag(name), h("span", { dir: "auto" }, customer.reasons[name])),
       ),
     ),
-    may.act() && !onlyApproval && button("Hand to agent", handOver, { class: "small", title }),
+    may.act() && unanswered && button("Hand to agent", handOver, { class: "small", title }),
   );
 }

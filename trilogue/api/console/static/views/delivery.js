@@ -30,6 +30,7 @@ const REASONS = new Map([
   ["account-unavailable", "the account could not send"],
   ["policy-refused", "the route's policy refused it"],
   ["expired", "it waited too long"],
+  ["cut-short", "a part in doubt ended it"],
 ]);
 
 export function deliveryState(reply) {

@@ -26,6 +26,7 @@ export function gate() {
       ),
       field("Token", "token", {
         type: "password",
+        autocomplete: "current-password",
         required: true,
         created: (input) => input.focus(),
       }),

@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { ago } from "../lib/format.js";
 import { holdScroll } from "../lib/scroll.js";
+import { feed } from "../net/feed.js";
 import { linkTo } from "../state/address.js";
 import { accounts, trouble } from "../state/configuration.js";
 import { inbox } from "../state/inbox.js";
@@ -101,6 +102,10 @@ function conversations() {
   return h(
     "div.scroller",
     { key: JSON.stringify(inbox.filter), updating: holdScroll },
+    state.error &&
+      state.rows.length > 0 &&
+      feed.state === "live" &&
+      failure(state.error, () => inbox.follow()),
     h("ul", state.rows.map(row)),
     state.more && button("Show more", () => inbox.showMore(), { class: "more" }),
     !state.rows.length && nothing(state),

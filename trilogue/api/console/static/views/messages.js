@@ -43,11 +43,12 @@ function contents(chat) {
   if (!messages.loaded || !replies.loaded)
     return error ? failure(error, () => chat.retry()) : loading();
   const items = timeline(messages.items, replies.items, messages.hasOlder);
-  if (!items.length) return empty("inbox", "No messages yet");
+  if (!items.length)
+    return empty("inbox", "No messages yet", "The first one appears here as it is written.");
   const days = items.map((item) => day(item.at));
   return h(
     "div",
-    messages.hasOlder && button("Show earlier messages", () => chat.loadOlder(), { class: "more" }),
+    messages.hasOlder && button("Show earlier messages", () => chat.readOlder(), { class: "more" }),
     error && h("p.error", error.message),
     h(
       "ol",

@@ -57,11 +57,8 @@ export function remote(source, view) {
 }
 
 export function avatar(name) {
-  const initials =
-    name
-      .match(/(?<![\p{L}\p{N}])[\p{L}\p{N}]/gu)
-      ?.slice(0, 2)
-      .join("") ?? "#";
+  const [first = "#", ...rest] = name.match(/(?<![\p{L}\p{N}])[\p{L}\p{N}]/gu) ?? [];
+  const initials = first + (rest.at(-1) ?? "");
   const hue = [...name].reduce((sum, letter) => sum + letter.codePointAt(0), 0) % 6;
   return h(`span.avatar.hue-${hue}`, { "aria-hidden": "true" }, initials.toUpperCase());
 }

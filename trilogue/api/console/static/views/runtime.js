@@ -40,30 +40,39 @@ function contents({ version, started_at: startedAt, problems, tree }) {
   ];
 }
 
-function branch(node, index, siblings) {
-  const line = [
-    h(
-      "span.state",
-      { class: TONES[node.state], title: sentence(node.state) },
-      h("code", node.name),
-    ),
-    node.state !== "running" && chip(sentence(node.state), TONES[node.state]),
-    node.restarts > 0 && chip(plural(node.restarts, "restart"), "warn"),
-    node.last_error && h("small", node.last_error),
-  ];
+function branch(node, index, siblings, depth = 0) {
   const isNamesake = siblings.findIndex(({ name }) => name === node.name) !== index;
   const key = isNamesake ? `${node.name} ${index}` : node.name;
-  if (!node.children.length) return h("li", { key }, h("div.node", line));
+  const isLeaf = ({ children }) => !children.length;
+  // Conversations are many, so each shares one line with its few children.
+  if (isLeaf(node) || (depth > 2 && node.children.length <= 2 && node.children.every(isLeaf))) {
+    return h(
+      "li",
+      { key },
+      h(
+        "div.node",
+        label(node),
+        node.children.map((child) => [h("small", "→"), label(child)]),
+      ),
+    );
+  }
+  const children = node.children
+    .toSorted((a, b) => isLeaf(b) - isLeaf(a))
+    .map((child, place, all) => branch(child, place, all, depth + 1));
   const omitted =
     node.omitted > 0 && h("li", h("div.node.muted", `and ${count(node.omitted)} more`));
   return h(
     "li",
     { key },
-    h(
-      "details",
-      { open: true },
-      h("summary.node", line),
-      h("ul", node.children.map(branch), omitted),
-    ),
+    h("details", { open: true }, h("summary.node", label(node)), h("ul", children, omitted)),
   );
+}
+
+function label({ name, state, restarts, last_error: lastError }) {
+  return [
+    h("span.state", { class: TONES[state], title: sentence(state) }, h("code", name)),
+    state !== "running" && chip(sentence(state), TONES[state]),
+    restarts > 0 && chip(plural(restarts, "restart"), "warn"),
+    lastError && h("small", lastError),
+  ];
 }

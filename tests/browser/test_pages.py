@@ -1,0 +1,75 @@
+"""The forms, the charts and the actor tree."""
+
+import pytest
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.browser
+
+
+def test_an_account_and_its_route_are_added_edited_and_deleted(console, shop):
+    form, card = console.dialog, console.page.get_by_role("region", name="kiosk")
+    console.link("Accounts").click()
+    console.button("Add an account").click()
+    form.get_by_label("Name").fill("kiosk")
+    form.get_by_label("Base URL").fill(shop.spare_url)
+    form.get_by_label("Token").fill("7002:not-the-token")
+    console.button("Verify").click()
+    expect(form.get_by_role("alert")).to_be_visible()
+    form.get_by_label("Token").fill(shop.spare_bot.token)
+    console.button("Verify").click()
+    expect(form).to_contain_text("7002")
+    assert [account["name"] for account in shop.call("account_list")["items"]] == ["shop"]
+    console.button("Confirm").click()
+
+    card.get_by_role("button", name="Add a route").click()
+    form.get_by_label("Kind").select_option("group")
+    form.get_by_label("Answer when mentioned").uncheck()
+    console.button("Add").click()
+    expect(form.get_by_role("alert")).to_contain_text("A group route needs a trigger")
+    form.get_by_label("Kind").select_option("direct")
+    form.get_by_label("Preset").select_option("support")
+    console.button("Add").click()
+    expect(card).to_contain_text("Running")
+
+    card.get_by_role("button", name="Edit").click()
+    form.get_by_label("Hold every reply for approval").check()
+    console.button("Save").click()
+    expect(card).to_contain_text("replies need approval")
+    (route,) = shop.call("route_list", account="kiosk")["items"]
+    assert (route["preset"], route["pause_on_human_reply"]) == ("support", 1800)
+
+    card.get_by_role("button", name="Pause").click()
+    expect(card).to_contain_text("The account is paused.")
+    card.get_by_role("button", name="Delete").first.click()
+    form.get_by_role("button", name="Delete").click()
+    expect(card).to_have_count(0)
+
+
+def test_what_the_config_file_declares_is_read_only(console):
+    console.link("Accounts").click()
+    card = console.page.get_by_role("region", name="shop")
+    route = card.get_by_role("listitem").filter(has_text="All direct chats → support")
+    expect(route).to_contain_text("read-only")
+    expect(route.get_by_role("button")).to_have_count(0)
+    expect(card.locator("> header").get_by_role("button")).to_have_text(
+        ["Pause", "Refresh", "Disconnect"]
+    )
+
+
+def test_the_charts_and_the_actor_tree(console, shop):
+    console.meet(shop.customer("Ann"), "hello")
+    expect(console.message("About: hello")).to_contain_text("Sent")
+    console.link("Activity").click()
+    for title in "Traffic", "Reply time":
+        expect(console.page.get_by_role("img", name=f"{title}, at most")).to_be_visible()
+    console.link("Runtime").click()
+    expect(console.page.get_by_role("region", name="Actors")).to_contain_text("listener")
+
+
+def test_restarts_and_problems_are_shown(console, shop):
+    report = shop.call("runtime_status") | {"problems": ["The listener is behind."]}
+    report["tree"]["children"][0] |= {"state": "backoff", "restarts": 3, "last_error": "OSError"}
+    console.page.route("**/api/runtime_status", lambda route: route.fulfill(json=report))
+    console.link("Runtime").click()
+    for text in "The listener is behind.", "Backoff", "3 restarts", "OSError":
+        expect(console.page.get_by_role("main")).to_contain_text(text)
