@@ -9,16 +9,12 @@ The SQL runs on the event loop, because in a thread each statement would wait fo
 """
 
 import contextlib
-import itertools
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar, TypeVarTuple
+from typing import NoReturn, TypeVar, TypeVarTuple
 
 import apsw
-import attrs
-import outcome
 import trio
 
 from trilogue.domain.changes import Change
@@ -26,40 +22,15 @@ from trilogue.domain.errors import StoreUnavailable
 from trilogue.domain.settings import Limits, World
 
 from . import database, events, traffic
+from .batches import STORE_FAULTS, Queue, Write
 from .transaction import Reader, Tx
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
-_BATCH_TIME = 0.01  # The longest that one batch's SQL keeps the event loop.
 _LOCK_RETRY = 0.02
 _SCAN_TIME = 10.0
-_STORE_FAULTS = (apsw.FullError, apsw.IOError, apsw.CorruptError, apsw.ReadOnlyError)
-_READ_FAULTS = (*_STORE_FAULTS, apsw.BusyError, apsw.CantOpenError)
-
-
-@attrs.define(eq=False)
-class _Write:
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-    caller: trio.lowlevel.Task | None
-    on_error: Callable[[Exception], None] | None = None
-    taken: bool = False
-    result: Any = None
-    error: Exception | None = None
-
-    def finish(self) -> None:
-        if self.caller:
-            ending = outcome.Error(self.error) if self.error else outcome.Value(self.result)
-            trio.lowlevel.reschedule(self.caller, ending)
-        elif self.error and self.on_error:
-            self.on_error(self.error)
-
-    def withdraw(self, _: object) -> trio.lowlevel.Abort:
-        if self.taken:
-            return trio.lowlevel.Abort.FAILED
-        self.taken = True
-        return trio.lowlevel.Abort.SUCCEEDED
+_READ_FAULTS = (*STORE_FAULTS, apsw.BusyError, apsw.CantOpenError)
 
 
 class Store:
@@ -70,8 +41,7 @@ class Store:
         self._failure: str | None = None
         self._is_locked_out = False
         self._path, self._world, self._limits = path, world, limits
-        self._urgent: deque[_Write] = deque()
-        self._queue: deque[_Write] = deque()
+        self._queue = Queue()
         self._writer = trio.lowlevel.ParkingLot()
         self._batch_failed = trio.Event()
         self._scan_threads = trio.CapacityLimiter(2)
@@ -91,7 +61,7 @@ class Store:
     def close(self) -> None:
         """Fail the writes that are queued, and all later calls."""
         self.closed, self._failure = True, self._failure or "the runtime has stopped"
-        self._fail(self._take_all())
+        self._fail(self._queue.take_all())
         self._disconnect()
 
     def _disconnect(self) -> None:
@@ -131,8 +101,8 @@ class Store:
         After any other exception it was rolled back.
         """
         self._check_open()
-        write = _Write(function, args, trio.lowlevel.current_task())
-        (self._urgent if urgent else self._queue).append(write)
+        write = Write(function, args, trio.lowlevel.current_task())
+        self._queue.add(write, urgent)
         if self._writer:
             self._writer.unpark()
         result: T = await trio.lowlevel.wait_task_rescheduled(write.withdraw)
@@ -145,7 +115,7 @@ class Store:
         on_error: Callable[[Exception], None] | None = None,
     ) -> None:
         """Queue a write and do not wait. It runs before any later one that is not urgent."""
-        self._queue.append(_Write(function, args, None, on_error))
+        self._queue.add(Write(function, args, None, on_error))
         if self._writer:
             self._writer.unpark()
 
@@ -162,21 +132,21 @@ class Store:
         """Raise when a batch next fails. Whatever remembers rows must then read them again."""
         if not self._failure:
             await self._batch_failed.wait()
-        raise StoreUnavailable(self.fault or "a write failed")
+        raise StoreUnavailable(str(self.fault))
 
     async def run(self) -> NoReturn:
         """Be the writer. The store closes when this ends."""
         with contextlib.closing(self):
             while True:
-                if not (self._urgent or self._queue):
+                if not self._queue:
                     await self._writer.park()
-                batch: list[_Write] = []
+                batch: list[Write] = []
                 try:
                     await self._begin()
-                    self._fill(batch)
+                    self._queue.fill(self._tx, batch)
                     await self._commit()
                 except apsw.Error as error:
-                    self._abandon(batch + self._take_all(), error)
+                    self._abandon(batch + self._queue.take_all(), error)
                 except Exception:
                     self._failure = "its writer failed"
                     self._fail(batch)
@@ -199,44 +169,6 @@ class Store:
                 self._is_locked_out = True
                 await trio.sleep(_LOCK_RETRY)
 
-    def _fill(self, batch: list[_Write]) -> None:
-        """Run queued writes until the batch's time is up.
-
-        A savepoint around each would cost a fifth of the work, and writes seldom fail. So the
-        batch runs without any, and if one does fail, it is rolled back and run again with them.
-        """
-        tx = self._tx
-        tx.now = self._world.now()
-        try:
-            for write in self._take(batch):
-                write.result = write.function(tx, *write.args)
-        except _STORE_FAULTS:
-            raise
-        except Exception:
-            tx.roll_back()
-            tx.run("BEGIN IMMEDIATE")
-            for write in itertools.chain(batch.copy(), self._take(batch)):
-                self._run_alone(write)
-
-    def _take(self, batch: list[_Write]) -> Iterator[_Write]:
-        clock = trio.lowlevel.current_clock().current_time
-        deadline = clock() + _BATCH_TIME
-        while (queue := self._urgent or self._queue) and clock() < deadline:
-            write = queue.popleft()
-            if not write.taken:
-                write.taken = True
-                batch.append(write)
-                yield write
-
-    def _run_alone(self, write: _Write) -> None:
-        try:
-            write.result = self._tx.atomically(write.function, *write.args)
-        except Exception as error:
-            # If SQLite ended the transaction, the earlier writes of this batch are gone too.
-            if isinstance(error, _STORE_FAULTS) or not self._tx.connection.in_transaction:
-                raise
-            write.error = error
-
     async def _commit(self) -> None:
         if self._tx.events:
             events.append(self._tx)
@@ -249,7 +181,7 @@ class Store:
             self._tx.run("COMMIT")
         self.commits += 1
 
-    def _publish(self, batch: list[_Write]) -> None:
+    def _publish(self, batch: list[Write]) -> None:
         # Memory catches up first, in commit order: callers resume in any order.
         changes, self._tx.changes = self._tx.changes, []
         try:
@@ -259,20 +191,12 @@ class Store:
             for write in batch:
                 write.finish()
 
-    def _take_all(self) -> list[_Write]:
-        writes = [write for write in (*self._urgent, *self._queue) if not write.taken]
-        self._urgent.clear()
-        self._queue.clear()
-        for write in writes:
-            write.taken = True
-        return writes
-
-    def _abandon(self, batch: list[_Write], error: apsw.Error) -> None:
+    def _abandon(self, batch: list[Write], error: apsw.Error) -> None:
         """Acknowledge nothing and start afresh.
 
         A commit that failed may still be on disk, and queued writes may depend on it.
         """
-        self._failure = str(error)
+        self._failure = str(error) or type(error).__name__
         self._fail(batch)
         self._batch_failed.set()
         self._batch_failed = trio.Event()
@@ -282,7 +206,7 @@ class Store:
             self._disconnect()
             self._open()
 
-    def _fail(self, writes: list[_Write]) -> None:
+    def _fail(self, writes: list[Write]) -> None:
         for write in writes:
             write.error = StoreUnavailable(str(self.fault))
             write.finish()
