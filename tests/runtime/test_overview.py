@@ -121,3 +121,12 @@ async def test_a_token_is_shown_once_never_stored_and_outlasts_a_restart(rig):
             await runtime.call("receipt_get", {"operation_id": "make"}, caller=sam)
         await runtime.token_revoke(name="sam")
         assert runtime.authenticate(token) is None
+
+
+async def test_the_tree_names_a_scope_by_its_conversation(rig):
+    async with rig.run() as runtime:
+        await rig.say("Hi")
+        node = (await runtime.runtime_status()).tree
+    for name in ("accounts", "shop", "scopes", "ann"):
+        [node] = [child for child in node.children if child.name == name]
+    assert node.state == "running"

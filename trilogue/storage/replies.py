@@ -60,7 +60,8 @@ def _announce(tx: Tx, scope: Scope, reply: Reply) -> None:
     if reply.settled:
         tx.counts[scope.account, f"replies:{reply.state}"] += 1
     if flag := flag_for(reply):
-        scopes.raise_flag(tx, scope, flag, f"A reply is {reply.state}: {reply.reason}")
+        fate = "may not have arrived" if flag == Flag.SEND_UNKNOWN else "was not delivered"
+        scopes.raise_flag(tx, scope, flag, f"A reply {fate}: {reply.reason}")
 
 
 def get(db: Reader, reply_id: int) -> Reply | None:
@@ -113,7 +114,9 @@ def count_queued(tx: Tx, scope: Scope) -> None:
     sql = f"SELECT count(*), count(fence), total(unapproved) {_LANE} AND state = 'pending'"
     every, automated, unapproved = tx.rows(sql, scope.id)[0]
     if unapproved > scope.unapproved:
-        detail = f"Replies that await approval: {unapproved:.0f}."
+        detail = (
+            f"{unapproved:.0f} {'reply awaits' if unapproved == 1 else 'replies await'} approval."
+        )
         scopes.raise_flag(tx, scope, Flag.APPROVAL, detail)
     elif scope.unapproved and not unapproved:
         scopes.clear_flags(tx, scope, [Flag.APPROVAL])

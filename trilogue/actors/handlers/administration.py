@@ -10,11 +10,12 @@ from trilogue.domain.access import Caller
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.requests import administration as requests
 from trilogue.domain.views import ActorNode, Listing, Receipt, RuntimeReport, Token, Traffic
-from trilogue.storage import receipts, setups, tokens, traffic
+from trilogue.storage import receipts, scopes, setups, tokens, traffic
 from trilogue.supervision import Node
 
 from .call import Call
 
+_SCOPE_DEPTH = 4  # runtime / accounts / NAME / scopes / ID
 _MOST_CHILDREN = 200
 _LONGEST_WINDOW = 90 * 86400
 
@@ -55,7 +56,7 @@ async def runtime_status(call: Call, request: requests.RuntimeStatus) -> Runtime
         version=metadata.version("trilogue"),
         started_at=call.started_at,
         problems=await call.accounts.problems(),
-        tree=_shorten(call.supervisor.tree()),
+        tree=_shown(call, call.supervisor.tree(), depth=0),
     )
 
 
@@ -68,15 +69,22 @@ async def traffic_get(call: Call, request: requests.TrafficGet) -> Traffic:
     return await store.scan(traffic.series, account, call.services.world.now(), request.window)
 
 
-def _shorten(node: Node) -> ActorNode:
+def _shown(call: Call, node: Node, depth: int) -> ActorNode:
     children = list(node.children)
     if len(children) > _MOST_CHILDREN:
         children.sort(key=lambda child: (child.state == "running", -child.restarts))
     return ActorNode(
-        name=node.name,
+        name=_conversation(call, node.name) if depth == _SCOPE_DEPTH else node.name,
         state=node.state,
         restarts=node.restarts,
         last_error=node.last_error,
-        children=[_shorten(child) for child in children[:_MOST_CHILDREN]],
+        children=[_shown(call, child, depth + 1) for child in children[:_MOST_CHILDREN]],
         omitted=max(len(children) - _MOST_CHILDREN, 0),
     )
+
+
+def _conversation(call: Call, actor_name: str) -> str:
+    if not actor_name.isdecimal():
+        return actor_name
+    scope = call.services.store.read(scopes.read, int(actor_name))
+    return f"{scope.conversation} / {scope.thread}" if scope.thread else scope.conversation
