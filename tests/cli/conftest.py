@@ -5,12 +5,12 @@ import pytest
 import structlog.testing
 import trio
 
-from tests.cli.support import Run, Shop, until
-from tests.fakes.daemon import DEADLINE
+from tests.cli.support import Run, Shop, said_in_turn, until
 from tests.fakes.server import serve
 from trilogue import Account, Preset, Route, Runtime, open_runtime
 from trilogue.api import server
 from trilogue.cli import daemon, main
+from trilogue.domain.events import Subscription
 from trilogue.testing import MemoryTransport, ScriptedModel, send
 
 
@@ -73,6 +73,7 @@ class Desk:
     url: str
 
     async def chat(self, conversation, text, **fields):
-        self.platform.say(conversation, text, **fields)
-        with trio.fail_after(DEADLINE):
-            await self.platform.reply(conversation)
+        """Write as a customer, and wait for the end of the agent's turn."""
+        async with self.runtime.subscribe(Subscription(types=("log",))) as frames:
+            self.platform.say(conversation, text, **fields)
+            await said_in_turn(frames)

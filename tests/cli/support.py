@@ -10,6 +10,7 @@ import trio
 from tests.fakes.daemon import COMMAND, DEADLINE, environment, run_daemon
 from tests.fakes.models import FakeOpenAI
 from tests.fakes.telegram import ANN, FakeTelegram
+from trilogue.domain.events import LogEvent
 from trilogue.testing import send
 
 CONFIG = """\
@@ -117,3 +118,14 @@ async def in_a_process(*arguments, env=None, stdin=""):
             check=False,
         )
     return Run(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+async def said_in_turn(frames):
+    said = ""
+    with trio.fail_after(DEADLINE):
+        async for frame in frames:
+            for logged in frame.entries if isinstance(frame, LogEvent) else ():
+                if logged.kind == "end":
+                    return said
+                said += logged.entry.get("text", "")
+    return said

@@ -7,6 +7,7 @@ from trilogue.cli.config import load
 from trilogue.domain.accounts import Account
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.routes import Route
+from trilogue.domain.settings import Notify
 
 FULL = '''\
 data_dir = "state/data"
@@ -197,3 +198,15 @@ def test_a_file_that_cannot_be_read_says_why(path):
         load(path)
     with pytest.raises(TrilogueError, match="Is a directory"):
         load(path.parent)
+
+
+def test_the_consoles_address_is_an_allowed_origin(path):
+    path.write_text('[server]\nconsole_url = "https://Ops.example:443/desk/"')
+    assert load(path).server.origins == ("https://ops.example",)
+    assert "'console_url'" in complaint(path, '[server]\nconsole_url = "ops.example"')
+
+
+def test_notify_takes_chats_and_webhooks(path):
+    path.write_text('[[notify]]\naccount = "a"\nconversation = -7\n[[notify]]\nwebhook_env = "W"')
+    assert load(path).notify == [Notify(account="a", conversation="-7"), Notify(webhook_env="W")]
+    assert "'webhook_env'" in complaint(path, '[[notify]]\nwebhook = "https://hooks.example"')

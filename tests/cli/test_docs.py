@@ -8,7 +8,7 @@ import pytest
 
 from trilogue.agents.http_tool import HttpTool
 from trilogue.agents.preset import PresetOptions
-from trilogue.api.errors import HTTP_CODES, STATUS
+from trilogue.api.errors import STATUS
 from trilogue.cli.commands import COMMANDS
 from trilogue.cli.config import Server, load
 from trilogue.domain.operations import OPERATIONS
@@ -37,4 +37,4 @@ def test_the_example_config_loads(tmp_path):
 def test_every_operation_and_error_is_listed():
     assert set(re.findall(r"^\| `(\w+)` \|", API, re.MULTILINE)) == set(OPERATIONS)
     listed = {code: int(status) for status, code in re.findall(r"\| (\d+) \| `(\w+)`", API)}
-    assert listed == STATUS | {code: status for status, code in HTTP_CODES.items()}
+    assert listed == STATUS

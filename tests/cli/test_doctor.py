@@ -8,6 +8,7 @@ from starlette.responses import JSONResponse
 from tests.cli.support import until
 from tests.fakes.models import Raw
 from tests.fakes.telegram import ANN
+from trilogue import open_runtime
 from trilogue.testing import call
 
 
@@ -92,3 +93,20 @@ async def test_a_running_daemon_is_asked_and_the_platform_is_not(shop, doctor, m
     assert "has a webhook" in problems["account shop"]
     assert "environment" not in problems
     assert calls("getWebhookInfo") == 0
+
+
+async def test_an_account_added_while_running_is_checked_with_its_filed_token(shop, doctor):
+    shop.config.write_text("")
+    async with open_runtime(shop.data) as runtime:
+        setup = await runtime.account_preview(
+            name="bot",
+            platform="telegram",
+            secrets={"token": shop.telegram.token},
+            options={"base_url": shop.urls["telegram_url"]},
+        )
+        await runtime.account_confirm(setup_id=setup.setup_id)
+    assert await doctor() == {}
+    shop.telegram.token = "1:another-token"
+    assert "rejects the bot token" in (await doctor())["account bot"]
+    (shop.data / "credentials.json").unlink()
+    assert "token" in (await doctor())["account bot"]

@@ -7,12 +7,12 @@ import signal
 
 import trio
 
-from tests.cli.support import in_a_process, until
-from tests.fakes.daemon import COMMAND, DEADLINE, environment, run_demo
+from tests.cli.support import in_a_process, said_in_turn, until
+from tests.fakes.daemon import COMMAND, environment, run_demo
 from tests.fakes.models import Raw
 from tests.fakes.telegram import ANN
 from trilogue.api.client import Client
-from trilogue.domain.events import LogEvent, Subscription
+from trilogue.domain.events import Subscription
 from trilogue.testing import call, send
 
 
@@ -84,6 +84,7 @@ async def test_the_demo_serves_a_full_inbox_and_lets_the_visitor_play(tmp_path, 
         assert (await cli("status --json --data-dir", demo.data_dir)).json["healthy"]
         customers = (await client.customer_list(account="tea-shop")).items
         assert {customer.kind for customer in customers} == {"direct", "group"}
+        assert {c.conversation: c.unread for c in customers}["walrus"] == 0
         assert {c.conversation: c.flags for c in customers if c.flags} == {
             "duchess": ["handoff"],
             "queen-of-hearts": ["approval"],
@@ -105,14 +106,3 @@ async def test_the_demo_serves_a_full_inbox_and_lets_the_visitor_play(tmp_path, 
         assert len((await client.outbox_list(**visitor)).items) == 1
         assert await demo.terminate() == 0
     assert (demo.log, list(tmp_path.iterdir())) == ("", [])
-
-
-async def said_in_turn(frames):
-    said = ""
-    with trio.fail_after(DEADLINE):
-        async for frame in frames:
-            for logged in frame.entries if isinstance(frame, LogEvent) else ():
-                if logged.kind == "end":
-                    return said
-                said += logged.entry.get("text", "")
-    return said

@@ -58,6 +58,14 @@ async def test_every_reading_operation_can_be_shown(desk, cli):
         assert (run.status, expected in run.out) == (0, True), run
 
 
+async def test_a_table_too_wide_for_the_terminal_becomes_blocks(desk, cli, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "40")
+    (route,) = (await desk.runtime.route_list()).items
+    first, second, *_ = (await cli("route list")).out.splitlines()
+    assert (route.id in first, "shop" in second) == (True, True)
+
+
 async def test_customers_text_stays_text(desk, cli):
     await desk.chat("ann", HOSTILE, sender_name=HOSTILE)
     for command in (f"history list {ANN}", f"customer get {ANN}", "customer list --account shop"):
@@ -72,8 +80,10 @@ async def test_customers_text_stays_text(desk, cli):
 @pytest.mark.parametrize("text", ["none", "42", '["a"]', "-1"])
 async def test_text_and_ids_are_sent_as_typed(desk, cli, text):
     await desk.chat("-1001", "Hello?")
-    assert (await cli("manual send --account shop --conversation -1001 --text", text)).status == 0
-    assert desk.platform.texts("-1001")[-1] == text
+    await cli("manual send --account shop --conversation -1001 --take-over --text", text)
+    assert desk.platform.texts("-1001") == ["At nine.", text]
+    found = await cli("history list --account shop --conversation -1001 --json --search", text)
+    assert [message["text"] for message in found.json["items"]] == [text]
 
 
 async def test_a_send_that_fails_is_shown_and_exits_with_1(desk, cli):

@@ -1,5 +1,6 @@
 """`trilogue chat`: a preset in a runtime of its own, with the terminal as its one customer."""
 
+import io
 import sys
 import tempfile
 from collections.abc import AsyncIterator
@@ -62,11 +63,12 @@ def _chosen(config: Config, preset: str | None) -> str:
 
 
 async def _read_line(name: str) -> str | None:
-    try:
-        prompt = f"{name}: " if sys.stdin.isatty() else ""
-        return (await trio.to_thread.run_sync(input, prompt, abandon_on_cancel=True)).strip()
-    except EOFError:
-        return None
+    if sys.stdin.isatty():
+        print(f"{name}: ", end="", flush=True)
+    # Unbuffered: after a Ctrl-C, a thread left holding the buffer's lock would abort Python.
+    raw = io.FileIO(sys.stdin.fileno(), closefd=False)
+    line = await trio.to_thread.run_sync(raw.readline, abandon_on_cancel=True)
+    return line.decode(sys.stdin.encoding, "replace").strip() if line else None
 
 
 async def _show_turn(frames: AsyncIterator[events.Frame]) -> None:

@@ -79,8 +79,10 @@ def _flags(request: type[Any], accepted: dict[str, Any]) -> Iterator[tuple[str, 
         if field.default and field.default is not attrs.NOTHING:
             about = f"{about} [default: {field.default}]".strip()
         flag = Parameter(help=about, show_default=False, negative_iterable=(), negative_none=())
-        required = field.default is attrs.NOTHING
-        yield field.name, Annotated[_flag_type(kinds), flag], _REQUIRED if required else None
+        if field.default is attrs.NOTHING:
+            yield field.name, Annotated[_flag_type(kinds), flag], _REQUIRED
+        else:
+            yield field.name, Annotated[_flag_type(kinds) | None, flag], None
     if clearable:
         flag = Parameter(help="Remove this setting.", negative=(), show_default=False)
         yield "clear", Annotated[tuple[Literal[*clearable], ...], flag], ()  # type: ignore[valid-type]

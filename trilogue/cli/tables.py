@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
@@ -20,9 +21,13 @@ _COLUMNS = {
     "customer_list": "conversation thread title last=last_message_at unread paused flags preview",
     "history_list": "seq time=occurred_at from=sender.kind name=sender.name text",
     "outbox_list": "request_id time=created_at from=sender state awaits_approval reason text",
+    "platform_list": "platform option=name secret required default",
+    "session_log": "position time=at kind entry",
+    "token_list": "name role account created_at",
     "generation_list": "id generation current workspace preset route_id",
 }
-_COPIED = ("id", "request_id", "conversation", "name")
+_PROSE = ("text", "preview", "entry", "reason", "title")
+_NARROWEST_PROSE = 20
 _TIMES = ("at", "until", "start")
 
 
@@ -43,23 +48,39 @@ def show(operation: str, answer: Row) -> None:
 
 
 def show_table(items: Sequence[Row], columns: str = "") -> None:
-    """Columns with nothing in them are left out."""
+    """Empty columns are left out. A table too wide for the terminal becomes a block per item."""
     if not items:
         say("None.", stderr=True)
         return
-    rows = [dict(_flattened(item)) for item in items]
-    table = Table(box=None, pad_edge=False)
-    shown = []
+    rows, shown = [dict(_flattened(item)) for item in items], {}
     for column in columns.split() or dict.fromkeys(path for row in rows for path in row):
         heading, path = column.partition("=")[0], column.rpartition("=")[2]
-        cells = [escaped(_cell(path, row.get(path))) for row in rows]
-        if any(cells):
-            whole = path in _COPIED or path.endswith("_at")
-            table.add_column(heading.upper().replace("_", " "), overflow="fold", no_wrap=whole)
-            shown.append(cells)
-    for line in zip(*shown, strict=True):
+        if any(cells := [escaped(_cell(path, row.get(path))) for row in rows]):
+            shown[heading] = cells
+    lines, output = list(zip(*shown.values(), strict=True)), console()
+    if sum(_least_width(*column) + 2 for column in shown.items()) - 2 > output.width:
+        for line in lines:
+            _show_fields(dict(zip(shown, line, strict=True)))
+            say()
+        return
+    table = Table(box=None, pad_edge=False)
+    for heading in shown:
+        table.add_column(heading.upper(), overflow="fold", no_wrap=heading not in _PROSE)
+    for line in lines:
         table.add_row(*map(Text, line))
-    console().print(table)
+    output.print(table)
+
+
+def _least_width(heading: str, cells: list[str]) -> int:
+    width = max(map(cell_len, [heading, *cells]))
+    return min(width, _NARROWEST_PROSE) if heading in _PROSE else width
+
+
+def _show_fields(fields: Mapping[str, str]) -> None:
+    width = max(map(len, fields), default=0)
+    for name, text in fields.items():
+        if text:
+            say((f"{name:{width}}  ", "dim"), text)
 
 
 def log_entry(entry: Row) -> str:
@@ -75,11 +96,8 @@ def log_entry(entry: Row) -> str:
 def _show_record(record: Row) -> None:
     if not record:
         say("Done.")
-    fields = dict(_flattened({k: v for k, v in record.items() if k not in ("tree", "buckets")}))
-    width = max(map(len, fields), default=0)
-    for path, value in fields.items():
-        if text := "no" if value is False else _cell(path, value):
-            say((f"{path:{width}}  ", "dim"), text)
+    fields = _flattened({k: v for k, v in record.items() if k not in ("tree", "buckets")})
+    _show_fields({path: "no" if value is False else _cell(path, value) for path, value in fields})
     if "buckets" in record:
         show_table(record["buckets"], "start received sent_by_agent sent_by_hand answers")
     if "tree" in record:
@@ -110,5 +128,5 @@ def _cell(path: str, value: Any) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(str, value))
     if isinstance(value, int | float) and path.rpartition("_")[2] in _TIMES:
-        return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(value))
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(value))
     return f"{value:g}" if isinstance(value, float) else str(value)

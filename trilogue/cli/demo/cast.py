@@ -21,6 +21,8 @@ class Clock:
 
     def __init__(self, behind: float) -> None:
         self.behind = behind
+        self.pace = 0.0
+        """Real seconds for each one that is spent in the present."""
 
     def now(self) -> float:
         return time.time() - self.behind
@@ -30,7 +32,7 @@ class Clock:
         if self.behind:
             self.behind = max(self.behind - seconds, 0)
         else:
-            await trio.sleep(seconds / 4)
+            await trio.sleep(seconds * self.pace)
 
 
 class Platform(MemoryTransport):
@@ -55,7 +57,7 @@ class Platform(MemoryTransport):
 
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
         if self.limited:
-            return Retry("rate-limited", delay=1)
+            return Retry("rate-limited", delay=0.3)
         if message.conversation in self.mishaps:
             await authorize()
             return self.mishaps.pop(message.conversation)

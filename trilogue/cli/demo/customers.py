@@ -1,13 +1,16 @@
 """The shop's customers: the day that fills the inbox, and the trickle that keeps it moving."""
 
+import contextlib
 import itertools
 import random
+from collections.abc import AsyncIterator
 from typing import NoReturn
 
 import attrs
 import trio
 
 from trilogue import Runtime
+from trilogue.api.gate import ADMIN
 from trilogue.domain.events import LogEvent, Subscription
 from trilogue.transports import Refused, Unknown
 
@@ -49,7 +52,7 @@ class Customers:
     async def play_the_past_day(self) -> None:
         for hours in _HOURS_AGO:
             self._go_to(minutes_ago=hours * 60)
-            await self.runtime.customer_read(account=ACCOUNT, conversation=await self._visit())
+            await self._as_operator("customer_read", await self._visit())
 
         self._go_to(minutes_ago=95)
         self.platform.write(GROUP, "March Hare", "No room! No room!")
@@ -60,9 +63,9 @@ class Customers:
         self._go_to(minutes_ago=70)
         await self._ask("Walrus", "I should like to speak to a person about oysters.")
         await self.clock.spend(40)
-        walrus = {"account": ACCOUNT, "conversation": "walrus"}
-        await self.runtime.call("manual_send", walrus | {"text": "Speaking. We sell none, alas."})
-        await self.runtime.call("handling_resolve", walrus)
+        await self._as_operator("manual_send", "walrus", text="Speaking. We sell none, alas.")
+        await self._as_operator("handling_resolve", "walrus")
+        await self._as_operator("customer_read", "walrus")
 
         self._go_to(minutes_ago=48)
         self.platform.mishaps["cheshire-cat"] = Refused("The chat has vanished")
@@ -75,16 +78,17 @@ class Customers:
 
         self._go_to(minutes_ago=14)
         await self._ask("Duchess", "Has order 310 been sent?")
+        await self.clock.spend(120)
         await self._ask("Duchess", "It came, and it is all pepper. I want a refund.")
-        await self.runtime.session_prompt(
-            account=ACCOUNT, conversation="duchess", text="What happened here?"
-        )
+        async with self._whole_turn("duchess"):
+            await self._as_operator("session_prompt", "duchess", text="What happened here?")
 
         self._go_to(minutes_ago=6)
         await self._ask("Queen of Hearts", "I require two hundred tarts by noon. Well?")
         self._go_to(minutes_ago=0)
 
     async def keep_coming(self) -> NoReturn:
+        self.clock.pace = 0.3
         while True:
             await trio.sleep(random.uniform(15, 35))
             with trio.move_on_after(20):  # The visitor may have paused the agent.
@@ -99,14 +103,24 @@ class Customers:
         return _id_of(name)
 
     async def _ask(self, name: str, text: str, conversation: str | None = None) -> None:
-        """Write, and wait for the agent's turn to end."""
         conversation = conversation or _id_of(name)
+        async with self._whole_turn(conversation):
+            self.platform.write(conversation, name, text)
+
+    @contextlib.asynccontextmanager
+    async def _whole_turn(self, conversation: str) -> AsyncIterator[None]:
+        """Wait for the end of the turn that the block starts."""
         log = Subscription(account=ACCOUNT, conversation=conversation, types=("log",))
         async with self.runtime.subscribe(log) as frames:
-            self.platform.write(conversation, name, text)
+            yield
             async for frame in frames:
                 if isinstance(frame, LogEvent) and any(e.kind == "end" for e in frame.entries):
                     return
+
+    async def _as_operator(self, operation: str, conversation: str, **arguments: str) -> None:
+        """As the same caller that the link signs in, so that the read marks are theirs."""
+        arguments |= {"account": ACCOUNT, "conversation": conversation}
+        await self.runtime.call(operation, arguments, caller=ADMIN)
 
     def _go_to(self, *, minutes_ago: float) -> None:
         self.clock.behind = minutes_ago * 60

@@ -13,7 +13,7 @@ from .. import folder
 from ..config import Config, load
 from ..terminal import print_json, progress, say
 from . import checks
-from .findings import Finding
+from .findings import Finding, not_tried
 from .probes import probe_model
 
 _STYLES = {"ok": "green", "note": "yellow", "problem": "bold red"}
@@ -60,6 +60,6 @@ async def _examine(config: Config, report: Callable[[str], None]) -> list[Findin
         report(f"Asking {preset.model} to call a tool")
         try:
             findings.append(await probe_model(f"preset {name}", preset, Secrets(os.environ)))
-        except TrilogueError as error:
-            findings.append(checks.failed_probe(f"preset {name}", error))
+        except TrilogueError:
+            findings.append(not_tried(f"preset {name}"))
     return findings

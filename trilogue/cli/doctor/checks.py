@@ -20,7 +20,7 @@ from trilogue.transports.registry import TransportRegistry
 
 from ..config import Config
 from ..folder import Address
-from .findings import Finding
+from .findings import Finding, not_tried
 from .probes import probe_account
 
 Findings = AsyncGenerator[Finding, None]
@@ -109,7 +109,9 @@ async def check_accounts(config: Config) -> Findings:
                 account.platform, account.options, filed, Secrets(os.environ)
             )
         except TrilogueError as error:
-            yield failed_probe(subject, error)
+            # A mistake in the config's own accounts has been reported with its settings.
+            is_known = filed is None and error.code is not Code.ACCOUNT_UNAVAILABLE
+            yield not_tried(subject) if is_known else Finding("problem", subject, error.message)
             continue
         problems = list(problems)
         if (other := owners.setdefault((account.platform, identity.id), name)) != name:
@@ -120,12 +122,6 @@ async def check_accounts(config: Config) -> Findings:
             yield Finding("problem", subject, f"{problem}.")
         if not problems:
             yield Finding("ok", subject, f"Signed in as {identity.name} ({identity.id}).")
-
-
-def failed_probe(subject: str, error: TrilogueError) -> Finding:
-    if error.code is Code.ACCOUNT_UNAVAILABLE:
-        return Finding("problem", subject, f"{error.message}.")
-    return Finding("note", subject, "Not tried, for a reason above.")
 
 
 def _stored_accounts(data_dir: Path) -> dict[str, AccountRecord]:

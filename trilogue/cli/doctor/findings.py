@@ -10,3 +10,7 @@ class Finding:
     result: Literal["ok", "note", "problem"]
     subject: str
     message: str
+
+
+def not_tried(subject: str) -> Finding:
+    return Finding("note", subject, "Not tried, for a reason above.")

@@ -47,7 +47,8 @@ async def probe_account(
             identity = await identify(connection)
             problems = await connection.diagnose() if isinstance(connection, Diagnosable) else ()
         except Exception as error:
-            raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, describe_fault(error, secrets)) from None
+            problem = f"{describe_fault(error, secrets)}."
+            raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, problem) from None
     return identity, problems
 
 
