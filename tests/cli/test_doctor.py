@@ -72,6 +72,16 @@ async def test_two_accounts_with_one_bot_are_a_conflict(shop, doctor):
     assert "'shop' has the same identity" in (await doctor())["account twin"]
 
 
+async def test_it_checks_where_notices_go(shop, doctor):
+    for keys, subject, cause in [
+        ('account = "shpo"\nconversation = 1', "config", "Did you mean 'shop'"),
+        ('webhook_env = "UNSET_HOOK"', "environment", "UNSET_HOOK is not set"),
+    ]:
+        shop.configure(edit=("[[routes]]", f"[[notify]]\n{keys}\n[[routes]]"))
+        problems = await doctor()
+        assert (list(problems), cause in problems[subject]) == ([subject], True)
+
+
 async def test_it_names_a_broken_config_or_database(shop, doctor):
     shop.data.mkdir()
     (shop.data / "trilogue.sqlite").write_bytes(b"not a database" * 100)

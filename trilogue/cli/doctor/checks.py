@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator
 from pathlib import Path
 
 from trilogue.actors import checking
+from trilogue.actors.notifier import check_notify
 from trilogue.agents.roster import Roster
 from trilogue.api.client import Client
 from trilogue.domain.accounts import Account, AccountRecord
@@ -38,7 +39,7 @@ class _Lenient(Secrets):
             return super().read(variable, purpose)
         except TrilogueError as error:
             self.unread[variable] = error.message
-            return Secret("")
+            return Secret("https://unset.invalid")  # Passes for a URL too, and is never used.
 
 
 async def check_settings(config: Config, running: bool) -> Findings:
@@ -53,13 +54,13 @@ async def check_settings(config: Config, running: bool) -> Findings:
             )
             roster.use_workspaces({"default": None} | folders)
             checking.checked_routes(config.routes, config.accounts, roster, config.limits)
+        if config.notify:
+            added = [n for n, a in _stored_accounts(config.data_dir).items() if not a.declared]
+            check_notify(config.notify, [*config.accounts, *added], secrets)
     except TrilogueError as error:
         yield Finding("problem", "config", error.message)
     else:
         yield Finding("ok", "config", f"{config.path} is valid.")
-    for target in config.notify:
-        if target.webhook_env:
-            secrets.read(target.webhook_env, "the URL of a webhook to notify")
     for message in secrets.unread.values():
         yield Finding("note" if running else "problem", "environment", message)
 
