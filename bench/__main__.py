@@ -1,10 +1,17 @@
 """Measure Trilogue, alone or against LangGraph and the OpenAI Agents SDK."""
 
 import argparse
+import functools
 import json
+import logging
 import sys
+import tempfile
 from pathlib import Path
 
+import structlog
+import trio
+
+from . import interfaces, scale
 from .job import Job
 from .report import LATENCY, MEMORY, TURNS, Benchmark, show, summarize
 from .runner import PEERS, ROOT, TRILOGUE, Failed, Runner, install_peers
@@ -13,7 +20,11 @@ from .runner import PEERS, ROOT, TRILOGUE, Failed, Runner, install_peers
 _LATENCY_JOB = Job("turns", conversations=1, messages=20)
 _TURNS_JOB = Job("turns", conversations=1000, messages=5)
 _MEMORY_JOB = Job("memory", conversations=10_000)
-_RUNS = {"turns": 3, "latency": 5, "memory": 1}
+_RUNS = {"turns": 3, "latency": 5, "memory": 1, "scale": 5, "interfaces": 5}
+_ALONE = {"scale": scale, "interfaces": interfaces}
+"""These have no peers, and run in this process."""
+_STORE_SIZES = ("conversations", "baseline")
+_FEWEST_STORED = 50
 
 
 def _positive(text: str) -> int:
@@ -31,10 +42,11 @@ def _parser() -> argparse.ArgumentParser:
         add = command.add_argument
         for size, default in sizes.items():
             add(f"--{size}", type=_positive, default=default, help="default: %(default)s")
-        add("--peers", action="store_true", help="add the peers; installs .venv-peers if need be")
         add("--json", action="store_true", help="print one JSON line per benchmark")
         add("--runs", type=_positive, help=f"per contender (default: {_RUNS.get(name, 'varies')})")
-        add("--timeout", type=_positive, default=300, help="seconds per run (default: 300)")
+        if name not in _ALONE:
+            add("--peers", action="store_true", help="add the peers, installed in .venv-peers")
+            add("--timeout", type=_positive, default=300, help="seconds per run (default: 300)")
         add(
             "--folder",
             type=Path,
@@ -57,6 +69,15 @@ def _parser() -> argparse.ArgumentParser:
         conversations=_MEMORY_JOB.conversations,
     )
     add_command("all", "turns at 100 and 1,000 conversations, latency and memory")
+    add_command(
+        "scale",
+        "pages, start-up and searches in a large store, against a small one",
+        conversations=100_000,
+        baseline=1000,
+    )
+    add_command(
+        "interfaces", "the main operations through Python, HTTP and the CLI", conversations=1000
+    )
     return parser
 
 
@@ -77,22 +98,40 @@ def _plan(options: argparse.Namespace) -> list[tuple[Benchmark, Job]]:
             ]
 
 
-def main() -> None:
-    options = _parser().parse_args()
+def _compare(options: argparse.Namespace) -> None:
     entrants = [TRILOGUE, *PEERS] if options.peers else [TRILOGUE]
     runner = Runner(entrants, options.folder.resolve(), options.timeout)
+    if options.peers:
+        install_peers()
+    for benchmark, job in _plan(options):
+        sync_ms = runner.sync_ms()
+        results = runner.compare(job, options.runs or _RUNS[benchmark.name])
+        summary = summarize(benchmark, results, sync_ms)
+        if options.json:
+            print(json.dumps(summary), flush=True)
+        else:
+            show(benchmark, summary)
+
+
+def _run_alone(options: argparse.Namespace) -> None:
+    benchmark, runs = _ALONE[options.command], options.runs or _RUNS[options.command]
+    sizes = {key: size for key, size in vars(options).items() if key in _STORE_SIZES}
+    if min(sizes.values()) < _FEWEST_STORED:
+        raise Failed(f"A store needs at least {_FEWEST_STORED} conversations to fill a page.")
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=options.folder) as folder:
+        summary = trio.run(functools.partial(benchmark.measure, Path(folder), runs=runs, **sizes))
+    if options.json:
+        print(json.dumps(summary))
+    else:
+        benchmark.show(summary)
+
+
+def main() -> None:
+    options = _parser().parse_args()
     try:
-        runner.folder.mkdir(parents=True, exist_ok=True)
-        if options.peers:
-            install_peers()
-        for benchmark, job in _plan(options):
-            sync_ms = runner.sync_ms()
-            results = runner.compare(job, options.runs or _RUNS[benchmark.name])
-            summary = summarize(benchmark, results, sync_ms)
-            if options.json:
-                print(json.dumps(summary), flush=True)
-            else:
-                show(benchmark, summary)
+        options.folder.mkdir(parents=True, exist_ok=True)
+        (_run_alone if options.command in _ALONE else _compare)(options)
     except (Failed, OSError) as error:
         sys.exit(str(error))
 

@@ -93,31 +93,44 @@ def show(benchmark: Benchmark, summary: Mapping[str, Any]) -> None:
     for heading in (*benchmark.columns.values(), "range of runs"):
         table.add_column(heading, justify="right")
     for name, figures in contenders.items():
-        spread = f"{_number(min(figures['runs']))} to {_number(max(figures['runs']))}"
-        table.add_row(name, *(_number(figures[key]) for key in benchmark.columns), spread)
+        spread = f"{number(min(figures['runs']))} to {number(max(figures['runs']))}"
+        table.add_row(name, *(number(figures[key]) for key in benchmark.columns), spread)
 
     console = Console(highlight=False, markup=False)
     console.print(benchmark.title.format_map(summary), style="bold")
     console.print(table)
     console.print(
         f"Runs: {len(summary['runs'])}, of which the medians are shown. "
-        f"A sync of this disk takes {_number(summary['sync_ms'])} ms."
+        f"A sync of this disk takes {number(summary['sync_ms'])} ms."
     )
     for figures in contenders.values():
         if "note" in figures:
             console.print(figures["note"])
     if "ratio" in summary:
-        ratio = f"Ratio to {summary['best_peer']}, the best peer: {_number(summary['ratio'])}"
-        console.print(_verdict(ratio, benchmark.goal, summary["goal_met"]))
+        ratio = f"Ratio to {summary['best_peer']}, the best peer: {number(summary['ratio'])}"
+        console.print(verdict(ratio, benchmark.goal, summary["goal_met"]))
     if "idle_tasks" in summary:
         left = summary["idle_tasks"]
-        console.print(_verdict(f"Tasks left once all are idle: {left:,g}", "none", left <= 0))
+        console.print(verdict(f"Tasks left once all are idle: {left:,g}", "none", left <= 0))
     console.print()
 
 
-def _verdict(finding: str, goal: str, met: bool) -> str:
+def print_table(
+    title: str, headings: Sequence[str], rows: Mapping[str, Mapping[str, float]], footer: str
+) -> None:
+    table = Table("", box=box.SIMPLE_HEAD)
+    for heading in headings:
+        table.add_column(heading, justify="right")
+    for name, figures in rows.items():
+        table.add_row(name, *map(number, figures.values()))
+    console = Console(highlight=False, markup=False)
+    console.print(title, style="bold")
+    console.print(table, footer, "", sep="\n")
+
+
+def verdict(finding: str, goal: str, met: bool) -> str:
     return f"{finding}. Goal: {goal}. {'Met' if met else 'MISSED'}."
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"

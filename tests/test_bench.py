@@ -3,11 +3,12 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 import trio
 
-from bench import drivers
+from bench import drivers, interfaces, scale, stores
 from bench.job import Job
 from bench.ours import measure, open_trilogue
 from bench.report import LATENCY, MEMORY, TURNS, show, summarize
@@ -33,6 +34,43 @@ def test_the_command_prints_turns_per_second_last(tmp_path):
     assert summary["commits_per_turn"] > 0
     assert "peers" not in summary
     assert list(tmp_path.iterdir()) == []
+
+
+def test_scale_compares_two_stores_and_watches_each_search(tmp_path):
+    command = ["scale", "--conversations", "60", "--baseline", "50", "--runs", "1", "--json"]
+    output = subprocess.check_output(
+        [sys.executable, "-m", "bench", *command, "--folder", tmp_path], cwd=ROOT, timeout=60
+    )
+
+    summary = json.loads(output.splitlines()[-1])
+    assert {"start-up", "page of customers", "page of history"} <= summary["times"].keys()
+    assert sum(name.startswith("search") for name in summary["long_work"]) == 6
+    assert list(tmp_path.iterdir()) == []
+
+
+async def test_a_filled_store_has_ten_messages_for_each_conversation(deadline, tmp_path):
+    await stores.fill(tmp_path, conversations=20)
+
+    async with stores.open_store(tmp_path) as runtime:
+        customers = (await runtime.customer_list(account=stores.ACCOUNT)).items
+    assert (len(customers), sum(customer.unread for customer in customers)) == (20, 200)
+    assert customers[-1].conversation == stores.LONG
+
+
+async def test_an_operation_is_timed_through_each_interface(deadline, tmp_path, monkeypatch):
+    one_case = interfaces.cases(large=10)[-1:]  # Each run of the CLI starts a process.
+    monkeypatch.setattr(interfaces, "cases", lambda large: one_case)
+
+    summary = await interfaces.measure(tmp_path, conversations=2, runs=1)
+
+    assert summary["times"]["history_import, 10 lines"].keys() == {"python_ms", "http_ms", "cli_ms"}
+
+
+async def test_work_that_keeps_the_loop_shows_as_a_stall():
+    async def block():
+        time.sleep(0.02)  # noqa: ASYNC251
+
+    assert (await scale.watch(block, runs=1))["stall_ms"] >= 20
 
 
 @pytest.mark.parametrize(
