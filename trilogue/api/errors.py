@@ -7,7 +7,7 @@ import msgspec
 import structlog
 from starlette.exceptions import HTTPException
 from starlette.middleware.exceptions import ExceptionMiddleware
-from starlette.requests import Request
+from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
@@ -15,35 +15,33 @@ from trilogue.domain.errors import Code, TrilogueError
 
 log = structlog.get_logger(__name__)
 
-STATUS = {
-    Code.INVALID: 400,
-    Code.CONFIG_INVALID: 400,
-    Code.ROUTE_INVALID: 400,
-    Code.OPERATION_NOT_FOUND: 404,
-    Code.ACCOUNT_NOT_FOUND: 404,
-    Code.ROUTE_NOT_FOUND: 404,
-    Code.SESSION_NOT_FOUND: 404,
-    Code.RECEIPT_NOT_FOUND: 404,
-    Code.CONFLICT: 409,
-    Code.OPERATION_REUSED: 409,
-    Code.DECLARED: 409,
-    Code.ACCOUNT_EXISTS: 409,
-    Code.IDENTITY_MISMATCH: 409,
-    Code.ACCOUNT_UNAVAILABLE: 409,
-    Code.DATA_DIR_UNUSABLE: 503,
-    Code.STORE_UNAVAILABLE: 503,
-    Code.RUNTIME_FAILED: 503,
+_CODES = {
+    400: [Code.INVALID, Code.CONFIG_INVALID, Code.ROUTE_INVALID, Code.JSONL_INVALID],
+    401: [Code.UNAUTHORIZED],
+    403: [Code.FORBIDDEN, Code.FOREIGN_ORIGIN],
+    404: [Code.NOT_FOUND, *(code for code in Code if code.name.endswith("_NOT_FOUND"))],
+    405: [Code.METHOD_NOT_ALLOWED],
+    409: [
+        Code.CONFLICT,
+        Code.OPERATION_REUSED,
+        Code.DECLARED,
+        Code.ACCOUNT_EXISTS,
+        Code.IDENTITY_MISMATCH,
+        Code.ACCOUNT_UNAVAILABLE,
+        Code.OUTBOUND_STATE_INVALID,
+    ],
+    413: [Code.TOO_LARGE],
+    429: [Code.TOO_MANY],
+    500: [Code.INTERNAL],
+    503: [
+        Code.STORE_UNAVAILABLE,
+        Code.DATA_DIR_UNUSABLE,
+        Code.RUNTIME_FAILED,
+        Code.SUBSCRIBER_DROPPED,
+        Code.UNREACHABLE,
+    ],
 }
-
-# Failures that only a caller over HTTP can meet.
-HTTP_CODES = {
-    401: "IM_UNAUTHORIZED",
-    403: "IM_FOREIGN_ORIGIN",
-    404: "IM_NOT_FOUND",
-    405: "IM_METHOD_NOT_ALLOWED",
-    413: "IM_TOO_LARGE",
-    500: "IM_INTERNAL",
-}
+STATUS = {code: status for status, codes in _CODES.items() for code in codes}
 
 
 def json_response(
@@ -54,21 +52,30 @@ def json_response(
 
 
 def answering_errors(app: ASGIApp) -> ASGIApp:
-    """This also keeps a host's own exception handlers from answering for us."""
+    """This also keeps a host's own exception handlers from answering for us.
+
+    A websocket that has not been accepted gets the same answer to its handshake.
+    """
     return ExceptionMiddleware(app, {Exception: _answer, HTTPException: _answer})
 
 
-async def _answer(request: Request, error: Exception) -> Response:
-    headers = None
+def log_crash(error: BaseException) -> None:
+    # The exception's own text is left out even here: it may hold a secret.
+    stack = "".join(traceback.format_tb(error.__traceback__, limit=-8))
+    log.error("request crashed", error=type(error).__name__, stack=stack)
+
+
+async def _answer(request: HTTPConnection, error: Exception) -> Response:
+    headers: Mapping[str, str] | None = None
     if isinstance(error, TrilogueError):
-        status, code, message = STATUS[error.code], error.code.value, error.message
+        status, code, message = STATUS[error.code], error.code, error.message
     elif isinstance(error, HTTPException):
         status, message, headers = error.status_code, error.detail, error.headers
-        code = HTTP_CODES.get(status, Code.INVALID)
+        code = _CODES.get(status, _CODES[400])[0]
     else:
-        # The exception's own text is left out even here: it may hold a secret.
-        stack = "".join(traceback.format_tb(error.__traceback__, limit=-8))
-        log.error("request crashed", error=type(error).__name__, stack=stack)
-        status, code = 500, HTTP_CODES[500]
+        log_crash(error)
+        status, code = 500, Code.INTERNAL
         message = "The request failed unexpectedly. The log tells where."
+    if status == 401:
+        headers = {"www-authenticate": "Bearer"}
     return json_response({"error": {"code": code, "message": message}}, status, headers)

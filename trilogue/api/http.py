@@ -1,117 +1,118 @@
-"""The operations over HTTP, as an ASGI app."""
+"""The operations, the events and the console, as one ASGI app."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import aclosing
-from typing import Any, Protocol
+from collections.abc import Sequence
 
-import msgspec
-from starlette.exceptions import HTTPException
+import attrs
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
-from starlette.routing import Route, Router
+from starlette.routing import BaseRoute, Route, Router, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
-from starlette.websockets import WebSocketClose
 
-from trilogue.domain.access import Caller
+from trilogue.domain.access import INSPECTORS
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.operations import OPERATIONS
+from trilogue.domain.shapes import build
 
-from .access import Authenticate, check_origin, identify, origins
+from . import console
+from .bodies import MAX_BODY, MAX_IMPORT_BODY, read_object
 from .errors import answering_errors, json_response
+from .events import EventStreams
+from .gate import TICKET_LIFETIME, Authenticate, Gate
+from .health import Health
+from .origins import check_origin, origins
+from .served import Served
 
-MAX_BODY = 2 * 2**20  # Room for the longest text with every character escaped.
-
-
-class Served(Protocol):
-    """What the app needs of a runtime."""
-
-    @property
-    def healthy(self) -> bool: ...
-
-    async def call(self, name: str, arguments: Mapping[str, Any], *, caller: Caller) -> Any: ...
+_MAX_SIGN_IN_BODY = 1024
 
 
 def asgi_app(
-    operations: Served,
+    runtime: Served,
     *,
     token: str | None = None,
     authenticate: Authenticate | None = None,
     allowed_origins: Sequence[str] = (),
+    extra_routes: Sequence[BaseRoute] = (),
 ) -> ASGIApp:
-    """Serve `POST /api/<operation>` and `GET /healthz`, at the root or mounted under a prefix.
+    """Serve a runtime, at the root or mounted under a prefix.
 
-    A caller with the bearer `token` acts as "admin". `authenticate` names any other caller from
-    the request's headers and cookies, or returns `None` to refuse it. Give at least one of them.
+    A caller with the bearer `token` acts as "admin". `authenticate` tells any other caller from the
+    request's headers and cookies: it returns a `Caller`, the name of an admin, or `None` to refuse.
+    Give at least one of them. The runtime's named tokens work in either case.
+
     Web pages may call only from the server's own address and from `allowed_origins`.
+    `extra_routes` are served to every authenticated caller, who is their `request.user`.
     """
     if not (token or authenticate):
         raise ValueError("Give a token or an authenticate function: the API is never open.")
     allowed = origins(allowed_origins)
-
-    async def health(request: Request) -> Response:
-        healthy = operations.healthy
-        return json_response({"healthy": healthy}, 200 if healthy else 503)
-
-    async def call(request: Request) -> Response:
-        name = request.path_params["operation"]
-        if name not in OPERATIONS:
-            message = f"There is no operation {name[:100]!r}. {suggest(name, OPERATIONS)}"
-            raise TrilogueError(Code.OPERATION_NOT_FOUND, message)
-        arguments = _parse(await _read(request))
-        return json_response(await operations.call(name, arguments, caller=Caller(request.user)))
-
-    private = _router(Route("/api/{operation}", call, methods=["POST"]), otherwise=_not_found)
+    gate, health = Gate(runtime, token, authenticate), Health(runtime)
+    private = _router([*extra_routes, *_private_routes(runtime, gate, health)], _not_found)
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        actor = await identify(Request(scope), token, authenticate)
-        await private({**scope, "user": actor}, receive, send)
+        grant = await gate.admit(HTTPConnection(scope))
+        await private({**scope, "user": grant.caller, "auth": grant}, receive, send)
 
+    public = _router([*_public_routes(gate, health), *console.routes()], guarded)
     routes = CORSMiddleware(
-        answering_errors(_router(Route("/healthz", health), otherwise=guarded)),
+        answering_errors(public),
         allow_origins=allowed,
         allow_methods=["GET", "POST"],
         allow_headers=["authorization"],
     )
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "websocket":
-            await WebSocketClose()(scope, receive, send)
-            return
-        if scope["type"] == "http":
-            check_origin(Request(scope), allowed)
+        if scope["type"] != "lifespan":
+            check_origin(HTTPConnection(scope), allowed)
         # Told that they are part of an app, routes raise their 405 and do not answer it as text.
         await routes({"app": app, **scope}, receive, send)
 
     return answering_errors(app)
 
 
-def _router(*routes: Route, otherwise: ASGIApp) -> Router:
+@attrs.frozen
+class _SignIn:
+    code: str = attrs.field(repr=False)
+
+
+def _public_routes(gate: Gate, health: Health) -> list[BaseRoute]:
+    async def healthz(request: Request) -> Response:
+        healthy = await health.is_healthy()
+        return json_response({"healthy": healthy}, 200 if healthy else 503)
+
+    async def sign_in(request: Request) -> Response:
+        code = build(_SignIn, await read_object(request, _MAX_SIGN_IN_BODY)).code
+        return json_response({"token": gate.sign_in(code)})
+
+    return [Route("/healthz", healthz), Route("/api/sign_in", sign_in, methods=["POST"])]
+
+
+def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRoute]:
+    async def call(request: Request) -> Response:
+        name = request.path_params["operation"]
+        if name not in OPERATIONS:
+            message = f"There is no operation {name[:100]!r}. {suggest(name, OPERATIONS)}"
+            raise TrilogueError(Code.OPERATION_NOT_FOUND, message)
+        request.user.check_role(OPERATIONS[name].roles, name)  # Before the body takes any memory.
+        limit = MAX_IMPORT_BODY if name == "history_import" else MAX_BODY
+        arguments = await read_object(request, limit)
+        return json_response(await runtime.call(name, arguments, caller=request.user))
+
+    async def ticket(request: Request) -> Response:
+        issued = gate.issue_ticket(request.auth)
+        return json_response({"ticket": issued, "expires_in": TICKET_LIFETIME})
+
+    return [
+        Route("/api/ticket", ticket, methods=["POST"]),
+        Route("/api/{operation}", call, methods=["POST"]),
+        WebSocketRoute("/events", EventStreams(runtime).serve),
+    ]
+
+
+def _router(routes: Sequence[BaseRoute], otherwise: ASGIApp) -> Router:
     return Router(routes, redirect_slashes=False, default=otherwise)
 
 
 async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
-    raise HTTPException(404, "Nothing is at this path. Operations are at /api/<operation>.")
-
-
-async def _read(request: Request) -> bytearray:
-    body = bytearray()
-    try:
-        async with aclosing(request.stream()) as chunks:
-            async for chunk in chunks:
-                body += chunk
-                if len(body) > MAX_BODY:
-                    raise HTTPException(413, f"The body is larger than {MAX_BODY // 2**20} MiB.")
-    except ClientDisconnect:
-        raise TrilogueError(Code.INVALID, "The body was cut short.") from None
-    return body
-
-
-def _parse(body: bytearray) -> dict[str, Any]:
-    try:
-        return msgspec.json.decode(body.strip() or b"{}", type=dict[str, Any])
-    except RecursionError:
-        problem = "it is nested too deeply"
-    except ValueError as error:
-        problem = str(error).replace("`", "")
-    raise TrilogueError(Code.INVALID, f"The body must be a JSON object ({problem}).")
+    advice = "Operations are at /api/<operation>, and /events is a websocket."
+    raise TrilogueError(Code.NOT_FOUND, f"Nothing is at this path. {advice}")

@@ -14,19 +14,27 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trilogue.domain.errors import first_cause
 
-from .access import origin_of
+from .events import MAX_INPUT, STOPPING
+from .origins import origin_of
 
 log = structlog.get_logger(__name__)
 
 _GRACE = 1.0  # For requests under way at shutdown. What they began is the runtime's to drain.
 _LINGER = 2.0
 _RESTART_DELAY = 0.1
+_PING_INTERVAL = 20.0
+_DEAD_AFTER_MS = 60_000
 
 
 def bind(host: str, port: int) -> socket.socket:
     """Take the port. Connections wait in its backlog until `serve` runs."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    return socket.create_server((host, port), family=family)
+    listener = socket.create_server((host, port), family=family)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # Hypercorn pings and never waits for the pong. With this an unacknowledged ping, or any
+        # other write, ends the connection in a minute and not in a quarter of an hour.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _DEAD_AFTER_MS)
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:
@@ -42,10 +50,22 @@ async def serve(
     config.errorlog = logging.getLogger("hypercorn.error")
     config.graceful_timeout = _GRACE
     config.include_server_header = False
+    config.backlog = socket.SOMAXCONN  # After a restart every subscriber comes back at once.
+    config.websocket_ping_interval = _PING_INTERVAL
+    config.websocket_max_message_size = MAX_INPUT
+    stopping, lingering = trio.Event(), _lingering(app)
+
+    async def stop() -> None:
+        await until()
+        stopping.set()
+
+    async def served(scope: Scope, receive: Receive, send: Send) -> None:
+        await lingering({**scope, STOPPING: stopping}, receive, send)
+
     while True:
         config.bind = [f"fd://{os.dup(listener.fileno())}"]
         try:
-            await hypercorn.trio.serve(cast(Any, _lingering(app)), config, shutdown_trigger=until)
+            await hypercorn.trio.serve(cast(Any, served), config, shutdown_trigger=stop)
         except* Exception as errors:
             # Hypercorn lets a fault in one connection end the server. Chats must not end with it.
             log.error("API server restarted", error=type(first_cause(errors)).__name__)

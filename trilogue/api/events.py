@@ -1,0 +1,172 @@
+"""The change feed as a websocket."""
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
+
+import attrs
+import msgspec
+import outcome
+import structlog
+import trio
+from starlette.datastructures import QueryParams
+from starlette.websockets import WebSocket
+
+from trilogue.domain.access import Caller
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.events import SubscriberDropped, Subscription
+from trilogue.domain.shapes import build
+
+from .errors import log_crash
+from .served import Frames, Served
+
+log = structlog.get_logger(__name__)
+
+MAX_STREAMS = 2000
+"""Open at once, for each caller."""
+MAX_INPUT = 4096
+STOPPING = "trilogue.stopping"
+"""The key in the ASGI scope of a `trio.Event` that our own server sets before it stops."""
+
+_CLOSE_PATIENCE = 10.0  # For a peer that is behind to read as far as the reason.
+_MAX_REASON = 123  # The protocol's limit, in bytes.
+
+
+@attrs.frozen
+class _Close:
+    code: int
+    reason: str
+
+
+_GONE = _Close(1000, "")
+_STOPPING = _Close(1001, "The server is stopping.")
+_TOO_BIG = _Close(1009, f"This stream ignores input, and allows {MAX_INPUT} bytes of it at once.")
+_CRASHED = _Close(1011, "The stream failed unexpectedly. The log tells where.")
+_EXPIRED = _Close(4401, "The sign-in has expired.")
+
+
+class EventStreams:
+    def __init__(self, runtime: Served) -> None:
+        self._runtime = runtime
+        self._open: Counter[Caller] = Counter()
+
+    async def serve(self, socket: WebSocket) -> None:
+        caller, subscription = socket.user, _subscription(socket.query_params)
+        with self._counted(caller):
+            async with self._runtime.subscribe(subscription, caller=caller) as frames:
+                await socket.accept()
+                close = await _relay(frames, socket)
+            if close is not _GONE:
+                await _close(socket, close)
+
+    @contextlib.contextmanager
+    def _counted(self, caller: Caller) -> Iterator[None]:
+        if self._open[caller] >= MAX_STREAMS:
+            problem = f"This caller already has {MAX_STREAMS:,} event streams open."
+            raise TrilogueError(Code.TOO_MANY, problem)
+        self._open[caller] += 1
+        try:
+            yield
+        finally:
+            self._open -= Counter([caller])
+
+
+def _subscription(query: QueryParams) -> Subscription:
+    keys: dict[str, Any] = {key: value for key, value in query.items() if key != "ticket"}
+    if "types" in keys:
+        keys["types"] = keys["types"].split(",")
+    if "after" in keys:
+        with contextlib.suppress(msgspec.ValidationError):  # `build` words the refusal.
+            keys["after"] = msgspec.convert(keys["after"], int, strict=False)
+    return build(Subscription, keys)
+
+
+async def _relay(frames: Frames, socket: WebSocket) -> _Close:
+    """Send frames until there is a reason to stop."""
+
+    async def dropped() -> _Close:
+        drop = await frames.dropped()
+        log.info("subscriber dropped", caller=socket.user.name, reason=drop.message)
+        return _Close(4401 if drop.revoked else 4000, drop.message)
+
+    async def send_frames() -> _Close:
+        with contextlib.suppress(SubscriberDropped):
+            async for frame in frames:
+                await socket.send_text(msgspec.json.encode(frame).decode())
+        return await trio.sleep_forever()
+
+    async def expired() -> _Close:
+        await trio.sleep(max(0, socket.auth.expires_at - time.time()))
+        return _EXPIRED
+
+    async def stopping() -> _Close:
+        await socket.scope.get(STOPPING, trio.Event()).wait()
+        return _STOPPING
+
+    return await _first(
+        lambda: _abandonable(send_frames), lambda: _ignore_input(socket), dropped, expired, stopping
+    )
+
+
+async def _ignore_input(socket: WebSocket) -> _Close:
+    while (message := await socket.receive())["type"] == "websocket.receive":
+        if len(message.get("text") or message.get("bytes") or "") > MAX_INPUT:
+            return _TOO_BIG
+    return _GONE
+
+
+async def _close(socket: WebSocket, close: _Close) -> None:
+    async def say_why() -> _Close:
+        reason = close.reason.encode()[:_MAX_REASON].decode(errors="ignore")
+        await socket.close(close.code, reason)
+        return await trio.sleep_forever()
+
+    async def hear_goodbye() -> _Close:
+        # Hanging up on unread input would reset the connection, and lose the reason.
+        while await _ignore_input(socket) is not _GONE:
+            pass
+        return _GONE
+
+    with trio.move_on_after(_CLOSE_PATIENCE):
+        await _first(lambda: _abandonable(say_why), hear_goodbye)
+
+
+async def _first(*waits: Callable[[], Awaitable[_Close]]) -> _Close:
+    results = []
+
+    async def run(wait: Callable[[], Awaitable[_Close]]) -> None:
+        try:
+            results.append(await wait())
+        except Exception as error:
+            log_crash(error)
+            results.append(_CRASHED)
+        nursery.cancel_scope.cancel()
+
+    async with trio.open_nursery() as nursery:
+        for wait in waits:
+            nursery.start_soon(run, wait)
+    return results[0]
+
+
+async def _abandonable(write: Callable[[], Awaitable[_Close]]) -> _Close:
+    """Run `write` in a task that a cancelled caller does not wait for.
+
+    Hypercorn shields its writes, so a peer that never reads would hold this request, and the
+    server's shutdown, for ever. Once the request returns it closes the socket, which ends the task.
+    """
+    scope, finished = trio.CancelScope(), trio.Event()
+    results: list[outcome.Maybe[_Close]] = []
+
+    async def run() -> None:
+        with scope:
+            results.append(await outcome.acapture(write))
+        finished.set()
+
+    trio.lowlevel.spawn_system_task(run, name=write)
+    try:
+        await finished.wait()
+    finally:
+        scope.cancel()
+    return results[0].unwrap()
