@@ -3,43 +3,42 @@
 import structlog
 
 from trilogue.agents.log import INTERRUPTED, SessionLog
-from trilogue.agents.protocol import OutOfTime
+from trilogue.agents.protocol import Agent, OutOfTime
 from trilogue.domain.entries import TurnEnd
 from trilogue.domain.errors import StoreUnavailable, TrilogueError
 from trilogue.domain.scopes import Flag, GenerationRecord
 from trilogue.domain.turns import OpenTurn
 from trilogue.storage import sessions
 from trilogue.storage.writes import admission
-from trilogue.supervision import Mailbox
+from trilogue.storage.writes.admission import Admitted
 
 from .context import ScopeContext
 from .courier import Courier
+from .intake import Intake
 from .live_turn import LiveTurn
 
 _log = structlog.get_logger("trilogue")
 
 
 class Generation:
-    __slots__ = ("_bell", "_context", "_courier", "_log", "_resting", "_retired", "_turn", "record")
+    __slots__ = ("_context", "_courier", "_retired", "_turn", "_waiting", "record")
 
     def __init__(self, context: ScopeContext, courier: Courier, record: GenerationRecord) -> None:
         self.record = record
         self._context, self._courier = context, courier
-        self._bell: Mailbox[None] = Mailbox(1)
-        self._log: SessionLog | None = None
         self._turn: LiveTurn | None = None
-        self._resting = self._retired = False
+        self._waiting = self._retired = False
 
     @property
     def idle(self) -> bool:
-        return self._resting and not self._bell
+        return self._waiting and self._context.services.store.is_standing_by(self.record.scope)
 
     def offer_input(self) -> bool:
-        """Wake it if input is due for it. In mid-turn it takes that as a steer, or else next."""
+        """Tell it if input is due for it. In mid-turn it takes that as a steer, or else next."""
         if self._retired or not self._context.takes_input(self.record.key):
             return False
-        if self._resting:
-            self._bell.offer(None)
+        if self._waiting:
+            self._context.services.store.trigger(self.record.scope)
         elif self._turn:
             self._turn.give_way()
         return True
@@ -47,75 +46,74 @@ class Generation:
     def retire(self) -> None:
         """Start no more turns. One that is running finishes, in its old workspace."""
         self._retired = True
-        self._bell.offer(None)
+        if self._waiting:
+            self._context.services.store.trigger(self.record.scope)
 
     async def run(self, resumed: OpenTurn | None) -> None:
-        if resumed:
-            await self._run_turn(resumed)
-        while not self._retired:
-            if self._context.takes_input(self.record.key):
-                await self._run_turn(None)
-            else:
-                self._resting = True
-                await self._bell.receive()
-                self._resting = False
-
-    async def _run_turn(self, resumed: OpenTurn | None) -> None:
-        """Finish the turn that a crash left open, or else begin one with the input that is due."""
-        context, record = self._context, self.record
-        roster, private = context.services.roster, context.scope.prompts > 0
+        """Finish the turn that a crash left open, if there is one, and then take turns."""
         try:
-            agent, preset = roster.agent(record.preset)
-            workspace = await roster.lease(record.workspace)
+            agent, preset = self._context.services.roster.agent(self.record.preset)
         except TrilogueError as error:
-            await self._fail_setup(resumed, private, error.message)
+            await self._give_up(resumed, error.message)
             return
-        log = self._log = self._log or self._load_log(agent.remembers, resumed)
-        scope = context.scope
-        state = resumed or OpenTurn(
-            record.session, log.next_position, scope.epoch, scope.operator_seq
+        intake = Intake(
+            self._context, self.record, self._load_log(agent.remembers, resumed), preset
         )
-        turn = LiveTurn(context, self._courier, record, state, log, preset, workspace)
-        if not resumed and not await turn.steer(chat=not private, private=private):
-            return
-        self._turn = turn
+        if resumed:
+            await self._run_turn(agent, intake, resumed, None)
+        while not self._retired:
+            self._waiting = True
+            admitted = await intake.first(self._may_start)
+            self._waiting = False
+            if admitted:
+                await self._run_turn(agent, intake, admitted.turn, admitted)
+
+    def _may_start(self) -> bool:
+        return not (self._retired or self._context.held or self._context.account.draining)
+
+    async def _run_turn(
+        self, agent: Agent, intake: Intake, state: OpenTurn, admitted: Admitted | None
+    ) -> None:
+        services, log = self._context.services, intake.log
         try:
-            end = await agent.run_turn(turn)
+            workspace = await services.roster.lease(self.record.workspace)
+            self._turn = LiveTurn(self._context, self._courier, intake, state, admitted, workspace)
+            end = await agent.run_turn(self._turn)
         except OutOfTime:
-            end = log.progress.end("failed", f"The turn took more than {preset.turn_timeout:g} s.")
+            end = log.progress.end(
+                "failed", f"The turn took more than {intake.preset.turn_timeout:g} s."
+            )
         except StoreUnavailable:
             raise
+        except TrilogueError as error:
+            end = log.progress.end("failed", services.secrets.redact(error.message))
         except Exception as error:
-            described = context.services.secrets.describe(error)
-            _log.error("agent failed", turn=turn.id, **described)
+            described = services.secrets.describe(error)
+            _log.error("agent failed", session=self.record.session, **described)
             end = log.progress.end("failed", described["error"])
         self._turn = None
         self._end(log, end)
 
-    async def _fail_setup(self, resumed: OpenTurn | None, private: bool, detail: str) -> None:
+    async def _give_up(self, resumed: OpenTurn | None, detail: str) -> None:
         if resumed:
             log = self._load_log(False, resumed)
             self._end(log, log.progress.end("failed", detail))
         else:
-            store, scope_id = self._context.services.store, self.record.scope
-            await store.write(admission.give_up, scope_id, Flag.AGENT_FAILED, detail, private)
+            store, scope = self._context.services.store, self._context.scope
+            await store.write(
+                admission.give_up, scope.id, Flag.AGENT_FAILED, detail, scope.prompts > 0
+            )
 
     def _end(self, log: SessionLog, end: TurnEnd) -> None:
+        context, record = self._context, self.record
+        account = context.scope.account
         if end.result == "failed":
-            where = {"account": self._context.scope.account, "session": self.record.session}
-            _log.warning("turn failed", cause=end.detail, **where)
+            _log.warning("turn failed", cause=end.detail, account=account, session=record.session)
         log.close_calls(INTERRUPTED)
         log.add(end)
         # Nothing waits on a turn's end: the next write queues behind it.
-        store, crash = self._context.services.store, self._context.crash
-        store.post(
-            sessions.end_turn,
-            self._context.scope.account,
-            self.record,
-            log.unsaved,
-            end,
-            on_error=crash,
-        )
+        arguments = account, record, log.unsaved, end
+        context.services.store.post(sessions.end_turn, *arguments, on_error=context.crash)
         log.unsaved = []
 
     def _load_log(self, remembers: bool, resumed: OpenTurn | None) -> SessionLog:

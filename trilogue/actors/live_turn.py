@@ -5,21 +5,18 @@ from collections.abc import Sequence
 
 import trio
 
-from trilogue.agents.log import SessionLog
-from trilogue.agents.preset import Preset
 from trilogue.agents.tool import ToolError
 from trilogue.agents.workspace import Content
 from trilogue.domain.entries import UserMessage
 from trilogue.domain.messages import Message
 from trilogue.domain.outbox import Draft, Fence, Reply
-from trilogue.domain.scopes import Flag, GenerationRecord
-from trilogue.domain.triggers import admission_due, is_due
 from trilogue.domain.turns import OpenTurn
 from trilogue.storage import messages, sessions
 from trilogue.storage.writes import admission, sending
 
 from .context import ScopeContext
 from .courier import Courier
+from .intake import Intake
 
 
 class LiveTurn:
@@ -30,8 +27,8 @@ class LiveTurn:
         "_courier",
         "_deadline",
         "_generation",
+        "_intake",
         "_model_call",
-        "_preset",
         "_state",
         "chat",
         "id",
@@ -44,23 +41,21 @@ class LiveTurn:
         self,
         context: ScopeContext,
         courier: Courier,
-        generation: GenerationRecord,
+        intake: Intake,
         state: OpenTurn,
-        log: SessionLog,
-        preset: Preset,
+        admitted: admission.Admitted | None,
         workspace: Content,
     ) -> None:
-        self.session = generation.session
-        self.id = f"{generation.session}-{state.start}"
+        self.session = state.session
+        self.id = f"{state.session}-{state.start}"
         self.chat = context.chat
-        self.log = log
+        self.log = intake.log
         self.workspace = workspace
-        self._deadline = trio.current_time() + preset.turn_timeout
+        self._deadline = trio.current_time() + intake.preset.turn_timeout
         self._bound: trio.CancelScope | None = None
         self._model_call: trio.CancelScope | None = None
-        self._context, self._courier = context, courier
-        self._generation, self._state, self._preset = generation, state, preset
-        self._admitted: admission.Admitted | None = None
+        self._context, self._courier, self._intake = context, courier, intake
+        self._generation, self._state, self._admitted = intake.generation, state, admitted
 
     @property
     def was_paused(self) -> bool:
@@ -88,18 +83,11 @@ class LiveTurn:
         return not self.was_paused or self.log.progress.private
 
     async def steer(self, *, chat: bool, private: bool) -> UserMessage | None:
-        context = self._context
-        scope = context.scope
-        if context.held:
+        admitted = await self._intake.steer(self._state, chat, private)
+        if admitted is None:
             return None
-        if private and scope.prompts:
-            return await self._admit(True, messages.LAST)
-        due = admission_due(scope, context.account.setup)
-        if not chat or self.was_paused or not is_due(due, context.services.world.now()):
-            return None
-        controller = self._generation.controller
-        through = await self._consult(controller) if controller else messages.LAST
-        return None if context.held else await self._admit(False, through)
+        self._admitted, self._state = admitted, admitted.turn
+        return admitted.entry
 
     async def save(self) -> None:
         if self.log.unsaved:
@@ -151,49 +139,6 @@ class LiveTurn:
             return self._admitted.messages
         rows = message.batch.rows if message.batch else ()
         return self._context.services.store.read(messages.by_seq, self._generation.scope, rows)
-
-    async def _admit(self, private: bool, through: int) -> UserMessage | None:
-        log, preset = self.log, self._preset
-        claim = admission.Claim(
-            generation=self._generation,
-            turn=self._state,
-            position=log.next_position,
-            unsaved=log.unsaved,
-            budget=preset.context_window // 4,
-            turn_cap=preset.max_turns_per_hour,
-            private=private,
-            through=through,
-        )
-        admitted = await self._context.services.store.write(admission.admit, claim)
-        log.unsaved = []
-        if admitted is None:
-            return None
-        self._admitted, self._state = admitted, admitted.turn
-        log.note(claim.position, admitted.entry)
-        return admitted.entry
-
-    async def _consult(self, controller: str) -> int:
-        """Put the waiting messages to the route's policy. Returns the last `seq` allowed, or 0."""
-        services, scope = self._context.services, self._context.scope
-        size = services.limits.admission_batch_size
-        waiting = services.store.read(
-            messages.in_stage, scope.id, "waiting", scope.waiting_from, size
-        )
-        if not waiting:
-            return 0
-        shown = [*services.store.read(admission.aside_for_context, scope), *waiting]
-        verdict = await services.policies.ask(controller, lambda p: p.may_admit(self.chat, shown))
-        if verdict:
-            return waiting[-1].seq
-        if verdict is None:
-            detail = f"The policy {controller!r} is missing, or failed."
-            await services.store.write(
-                admission.give_up, scope.id, Flag.POLICY_REFUSED, detail, False
-            )
-        else:
-            detail = f"The policy {controller!r} refused its messages."
-            await services.store.write(admission.bar, scope.id, waiting[-1].seq, detail)
-        return 0
 
     async def _wait_out_hold(self) -> None:
         """Time spent under a hold is not the agent's, so the turn's deadline stands still."""

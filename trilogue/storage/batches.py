@@ -44,12 +44,17 @@ class Queue:
     def __init__(self) -> None:
         self._urgent: deque[Write] = deque()
         self._queue: deque[Write] = deque()
+        self.standing: dict[int, Write] = {}
 
     def __bool__(self) -> bool:
         return bool(self._urgent or self._queue)
 
     def add(self, write: Write, urgent: bool = False) -> None:
         (self._urgent if urgent else self._queue).append(write)
+
+    def trigger(self, key: int) -> None:
+        if write := self.standing.pop(key, None):
+            self._queue.append(write)
 
     def take_all(self) -> list[Write]:
         writes = [write for write in (*self._urgent, *self._queue) if not write.taken]
@@ -67,17 +72,17 @@ class Queue:
         """
         tx.now = tx.world.now()
         try:
-            for write in self._take(batch):
+            for write in self._take(tx, batch):
                 write.result = write.function(tx, *write.args)
         except STORE_FAULTS:
             raise
         except Exception:
             tx.roll_back()
             tx.run("BEGIN IMMEDIATE")
-            for write in itertools.chain(batch.copy(), self._take(batch)):
+            for write in itertools.chain(batch.copy(), self._take(tx, batch)):
                 self._run_alone(tx, write)
 
-    def _take(self, batch: list[Write]) -> Iterator[Write]:
+    def _take(self, tx: Tx, batch: list[Write]) -> Iterator[Write]:
         clock = trio.lowlevel.current_clock().current_time
         deadline = clock() + _BATCH_TIME
         while (queue := self._urgent or self._queue) and clock() < deadline:
@@ -86,6 +91,10 @@ class Queue:
                 write.taken = True
                 batch.append(write)
                 yield write
+                if tx.triggered:
+                    for key in tx.triggered:
+                        self.trigger(key)
+                    tx.triggered.clear()
 
     def _run_alone(self, tx: Tx, write: Write) -> None:
         try:

@@ -108,6 +108,30 @@ class Store:
         result: T = await trio.lowlevel.wait_task_rescheduled(write.withdraw)
         return result
 
+    async def stand_by(self, key: int, function: Callable[[Tx], T], triggered: bool) -> T:
+        """Like `write`, but the write is queued only once its key is triggered.
+
+        Another write can do that through `Tx.triggered`, and the two then share a commit.
+        """
+        self._check_open()
+        write = self._queue.standing[key] = Write(function, (), trio.lowlevel.current_task())
+        if triggered:
+            self.trigger(key)
+        try:
+            result: T = await trio.lowlevel.wait_task_rescheduled(write.withdraw)
+            return result
+        finally:
+            if self._queue.standing.get(key) is write:
+                del self._queue.standing[key]
+
+    def trigger(self, key: int) -> None:
+        self._queue.trigger(key)
+        if self._writer and self._queue:
+            self._writer.unpark()
+
+    def is_standing_by(self, key: int) -> bool:
+        return key in self._queue.standing
+
     def post(
         self,
         function: Callable[[Tx, *Ts], object],

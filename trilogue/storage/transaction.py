@@ -49,6 +49,8 @@ class Tx(Reader):
         """For the actors."""
         self.events: list[EventRef] = []
         """For the change feed."""
+        self.triggered: list[int] = []
+        """Keys whose standing writes should join this batch."""
         self.counts: defaultdict[tuple[str, str], float] = defaultdict(int)
         """For statistics, by account and name."""
         # Caches of what the transaction sees. They outlast a commit, and any rollback empties them.

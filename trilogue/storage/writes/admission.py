@@ -29,15 +29,16 @@ class Claim:
     """A session's request for input: the first of a turn, or a steer."""
 
     generation: GenerationRecord
-    turn: OpenTurn
+    turn: OpenTurn | None
+    """The turn to steer, or `None` to open one."""
     position: int
     unsaved: Entries
     budget: int
     """Tokens."""
     turn_cap: int
     private: bool
-    """Take one of the operator's prompts instead of chat messages."""
-    through: int = messages.LAST
+    """Take one of the operator's prompts, if there is one, ahead of chat messages."""
+    through: int
     """The last `seq` that the route's policy has allowed."""
 
 
@@ -57,12 +58,16 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
     route = setup.route_for(scope.kind, scope.conversation)
     if route is None or generation_key(route, setup) != generation.key:
         return None
-    if scope.session != generation.session and claim.position != claim.turn.start:
+    if claim.turn and scope.session != generation.session:
         return None  # The route came back, but another generation has run since.
-    if claim.private:
-        admitted = _take_prompt(tx, scope, claim) if scope.prompts else None
-    elif scope.epoch == claim.turn.epoch and is_due(admission_due(scope, setup), tx.now):
-        admitted = _take_batch(tx, scope, setup, route, claim)
+    turn = claim.turn or OpenTurn(
+        generation.session, claim.position, scope.epoch, scope.operator_seq
+    )
+    admitted: Admitted | None
+    if claim.private and scope.prompts:
+        admitted = _take_prompt(tx, scope, claim, turn)
+    elif scope.epoch == turn.epoch and is_due(admission_due(scope, setup), tx.now):
+        admitted = _take_batch(tx, scope, setup, route, claim, turn)
     else:
         return None
     if admitted:
@@ -98,14 +103,14 @@ def bar(tx: Tx, scope_id: int, through: int, detail: str) -> None:
         scopes.save(tx, scope)
 
 
-def _take_prompt(tx: Tx, scope: Scope, claim: Claim) -> Admitted:
+def _take_prompt(tx: Tx, scope: Scope, claim: Claim, turn: OpenTurn) -> Admitted:
     text = clip(sessions.take_prompt(tx, scope), claim.budget)
-    entry = UserMessage(text, "operator", f"{claim.turn.session}-{claim.position}")
-    return Admitted(entry, (), claim.turn)
+    entry = UserMessage(text, "operator", f"{turn.session}-{claim.position}")
+    return Admitted(entry, (), turn)
 
 
 def _take_batch(
-    tx: Tx, scope: Scope, setup: Setup, route: RouteRecord, claim: Claim
+    tx: Tx, scope: Scope, setup: Setup, route: RouteRecord, claim: Claim, turn: OpenTurn
 ) -> Admitted | None:
     size = tx.limits.admission_batch_size
     waiting = messages.in_stage(tx, scope.id, "waiting", scope.waiting_from, size + 1)
@@ -125,10 +130,10 @@ def _take_batch(
     end = start + len(lines)
     batch = offered[start:end]
     speakers = batches.speakers(batch)
-    if speakers and claim.position == claim.turn.start and not _count_turn(tx, scope, claim):
+    if speakers and claim.turn is None and not _count_turn(tx, scope, claim):
         return None
 
-    session, first, last = claim.turn.session, batch[0].seq, batch[-1].seq
+    session, first, last = turn.session, batch[0].seq, batch[-1].seq
     context = _context(tx, scope, route, session, first)
     text = batches.compose(lines, context, claim.budget)
     if start:
@@ -148,7 +153,7 @@ def _take_batch(
         context_rows=tuple([m.seq for _, section in context for m in section]) if context else (),
     )
     heard = last if scope.waiting else max(last, scope.operator_seq)
-    turn = OpenTurn(session, claim.turn.start, claim.turn.epoch, heard)
+    turn = OpenTurn(session, turn.start, turn.epoch, heard)
     return Admitted(UserMessage(text, "chat", f"{session}-{claim.position}", trace), batch, turn)
 
 

@@ -30,6 +30,8 @@ def store_page(tx: Tx, account: str, page: Page, observed_cursor: str | None) ->
             _receive(tx, scope, setups.require(tx, account), incoming)
         customers.note_title(tx, scope.id, arrivals[-1].title)
         scopes.save(tx, scope)
+        if scope.triggered_at is not None:
+            tx.triggered.append(scope.id)
     for alert in page.alerts:
         _raise_alert(tx, account, alert)
     if page.cursor is not None:
