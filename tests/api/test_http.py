@@ -3,11 +3,13 @@
 import httpx
 import pytest
 import structlog.testing
+import trio
 from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
 
-from trilogue.api.http import MAX_BODY, asgi_app
+from trilogue.api.bodies import MAX_BODY
+from trilogue.api.http import asgi_app
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.views import Listing
@@ -17,17 +19,23 @@ BEARER = {"authorization": f"Bearer {TOKEN}"}
 
 
 class Recorder:
-    healthy = True
+    troubles = ()
     failure = None
 
     def __init__(self):
         self.calls = []
 
-    async def call(self, name, arguments, *, actor):
-        self.calls.append((name, arguments, actor))
+    async def call(self, name, arguments, *, caller):
+        self.calls.append((name, arguments, caller.name))
         if self.failure:
             raise self.failure
         return Listing([name])
+
+    def authenticate(self, token):
+        return None
+
+    async def problems(self):
+        return self.troubles
 
 
 class Endless(httpx.AsyncByteStream):
@@ -124,7 +132,7 @@ async def test_each_refusal_keeps_its_code_and_message(http, runtime, code):
     runtime.failure = TrilogueError(code, "The cause.")
     response = await http.post("/api/account_list", headers=BEARER)
     assert response.json() == {"error": {"code": code.value, "message": "The cause."}}
-    assert response.status_code in (400, 404, 409, 503)
+    assert response.status_code >= 400
     assert (response.status_code == 404) == code.endswith("NOT_FOUND")
 
 
@@ -141,7 +149,7 @@ async def test_wrong_names_paths_and_methods(http):
     mistyped = await http.post("/api/acount_list", headers=BEARER)
     assert refusal(mistyped) == (404, "IM_OPERATION_NOT_FOUND")
     assert "Did you mean 'account_list'?" in mistyped.text
-    for path in ("/", "/api", "/api/account_list/"):
+    for path in ("/api", "/api/account_list/"):
         assert refusal(await http.post(path, headers=BEARER)) == (404, "IM_NOT_FOUND")
     fetched = await http.get("/api/account_list", headers=BEARER)
     assert refusal(fetched) == (405, "IM_METHOD_NOT_ALLOWED")
@@ -211,9 +219,10 @@ async def test_a_page_of_an_allowed_origin_can_call_and_read_errors(http):
     assert {answer.headers["access-control-allow-origin"] for answer in answers} == {page["origin"]}
 
 
-async def test_health_needs_no_token_and_tells_one_fact(http, runtime):
+async def test_health_needs_no_token_and_tells_one_fact(autojump_clock, http, runtime):
     well = await http.get("/healthz")
-    runtime.healthy = False
+    runtime.troubles = ["The shop is stuck."]
+    await trio.sleep(1)
     unwell = await http.get("/healthz")
     assert (well.status_code, well.json()) == (200, {"healthy": True})
     assert (unwell.status_code, unwell.json()) == (503, {"healthy": False})

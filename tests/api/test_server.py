@@ -63,7 +63,7 @@ async def test_a_websocket_is_refused():
             b"upgrade: websocket\r\nsec-websocket-version: 13\r\n"
             b"sec-websocket-key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n",
         )
-    assert answer.startswith(b"HTTP/1.1 403")
+    assert answer.startswith(b"HTTP/1.1 401")
 
 
 async def test_the_api_comes_back_after_a_request_that_crashes_the_server():

@@ -13,6 +13,8 @@ from starlette.types import ASGIApp
 
 from trilogue.domain.errors import Code, TrilogueError
 
+from .records import Cause, Failure
+
 log = structlog.get_logger(__name__)
 
 _CODES = {
@@ -78,4 +80,4 @@ async def _answer(request: HTTPConnection, error: Exception) -> Response:
         message = "The request failed unexpectedly. The log tells where."
     if status == 401:
         headers = {"www-authenticate": "Bearer"}
-    return json_response({"error": {"code": code, "message": message}}, status, headers)
+    return json_response(Failure(Cause(code, message)), status, headers)

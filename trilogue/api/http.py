@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import attrs
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
@@ -14,13 +13,15 @@ from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.shapes import build
 
-from . import console
+from . import console, openapi
 from .bodies import MAX_BODY, MAX_IMPORT_BODY, read_object
 from .errors import answering_errors, json_response
 from .events import EventStreams
 from .gate import TICKET_LIFETIME, Authenticate, Gate
 from .health import Health
 from .origins import check_origin, origins
+from .records import Healthy, SignedIn, SignIn, Ticket
+from .schemas import events_schema
 from .served import Served
 
 _MAX_SIGN_IN_BODY = 1024
@@ -70,19 +71,14 @@ def asgi_app(
     return answering_errors(app)
 
 
-@attrs.frozen
-class _SignIn:
-    code: str = attrs.field(repr=False)
-
-
 def _public_routes(gate: Gate, health: Health) -> list[BaseRoute]:
     async def healthz(request: Request) -> Response:
         healthy = await health.is_healthy()
-        return json_response({"healthy": healthy}, 200 if healthy else 503)
+        return json_response(Healthy(healthy), 200 if healthy else 503)
 
     async def sign_in(request: Request) -> Response:
-        code = build(_SignIn, await read_object(request, _MAX_SIGN_IN_BODY)).code
-        return json_response({"token": gate.sign_in(code)})
+        code = build(SignIn, await read_object(request, _MAX_SIGN_IN_BODY)).code
+        return json_response(SignedIn(gate.sign_in(code)))
 
     return [Route("/healthz", healthz), Route("/api/sign_in", sign_in, methods=["POST"])]
 
@@ -99,13 +95,24 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
         return json_response(await runtime.call(name, arguments, caller=request.user))
 
     async def ticket(request: Request) -> Response:
-        issued = gate.issue_ticket(request.auth)
-        return json_response({"ticket": issued, "expires_in": TICKET_LIFETIME})
+        return json_response(Ticket(gate.issue_ticket(request.auth), TICKET_LIFETIME))
+
+    async def metrics(request: Request) -> Response:
+        from .metrics import Reading
+
+        request.user.check_role(INSPECTORS, "/metrics")
+        accounts = (await runtime.call("account_list", {}, caller=request.user)).items
+        is_healthy = await health.is_healthy()
+        return Reading(request.user, runtime.statistics(), accounts, is_healthy).response()
 
     return [
         Route("/api/ticket", ticket, methods=["POST"]),
         Route("/api/{operation}", call, methods=["POST"]),
         WebSocketRoute("/events", EventStreams(runtime).serve),
+        Route("/metrics", metrics),
+        # Starlette runs plain functions in a thread, so making these does not hold up the chats.
+        Route("/openapi.json", lambda request: json_response(openapi.document())),
+        Route("/events.schema.json", lambda request: json_response(events_schema())),
     ]
 
 

@@ -14,6 +14,7 @@ from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.events import Frame, Subscription
 from trilogue.domain.operations import OPERATIONS, Operations
 
+from ..records import Ticket
 from ._wire import decode, refusal, unreachable
 
 _REPEAT_DELAYS = (0.1, 0.5, 2.0)
@@ -78,8 +79,8 @@ class Client(Operations):
         return follow(subscription or Subscription(), self._ticket)
 
     async def _ticket(self) -> tuple[str, str]:
-        answer = decode(await self._post("ticket", b""), dict[str, Any])
-        return self._base_url(), answer["ticket"]
+        answer = decode(await self._post("ticket", b""), Ticket)
+        return self._base_url(), answer.ticket
 
     async def _call(self, name: str, arguments: Mapping[str, Any]) -> bytes:
         if name not in OPERATIONS:

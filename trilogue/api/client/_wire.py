@@ -3,23 +3,13 @@
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-import attrs
 import msgspec
 
 from trilogue.domain.errors import Code, TrilogueError
 
+from ..records import Failure
+
 T = TypeVar("T")
-
-
-@attrs.frozen
-class _Refusal:
-    code: Code
-    message: str
-
-
-@attrs.frozen
-class _Failure:
-    error: _Refusal
 
 
 def decode(data: bytes | str, expected: type[T]) -> T:
@@ -32,7 +22,7 @@ def decode(data: bytes | str, expected: type[T]) -> T:
 
 def refusal(url: str, status: int, body: bytes) -> TrilogueError:
     try:
-        error = msgspec.json.decode(body, type=_Failure).error
+        error = msgspec.json.decode(body, type=Failure).error
     except msgspec.DecodeError:  # A proxy's own answer, most likely.
         code = {401: Code.UNAUTHORIZED, 403: Code.FORBIDDEN, 413: Code.TOO_LARGE}.get(status)
         return unreachable(url, f"something else answered HTTP {status}", code)

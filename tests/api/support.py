@@ -1,0 +1,60 @@
+"""The real runtime behind the real server, on a loopback port."""
+
+import contextlib
+import functools
+
+import attrs
+import httpx
+import trio
+
+import trilogue
+from trilogue.api import server
+from trilogue.api.client import Client
+from trilogue.supervision import open_plain_nursery
+
+TOKEN = "a-token-for-the-tests"
+
+
+async def answer(turn):
+    return "re: " + turn.text
+
+
+@attrs.frozen
+class Site:
+    url: str
+    runtime: trilogue.Runtime
+    http: httpx.AsyncClient
+    client: Client
+    stop: trio.Event
+
+    def events(self, query=""):
+        return f"ws{self.url.removeprefix('http')}/events?{query}"
+
+    async def token(self, role, account=None):
+        return (await self.client.token_create(name=role, role=role, account=account)).token
+
+
+@contextlib.asynccontextmanager
+async def open_site(folder, chat, wrap=lambda app: app):
+    with server.bind("127.0.0.1", 0) as listener, trio.fail_after(30):
+        url, stop = server.url_of(listener), trio.Event()
+        async with (
+            trilogue.open_runtime(
+                folder / "data",
+                accounts={"shop": trilogue.Account("memory")},
+                presets={"support": trilogue.Preset(agent=answer)},
+                routes=[trilogue.Route(account="shop", kind="direct", preset="support")],
+                transports=[chat],
+            ) as runtime,
+            open_plain_nursery() as nursery,
+            httpx.AsyncClient(base_url=url, trust_env=False) as http,
+            Client(url, TOKEN) as client,
+        ):
+            app = wrap(trilogue.asgi_app(runtime, token=TOKEN))
+            nursery.start_soon(functools.partial(server.serve, app, listener, until=stop.wait))
+            yield Site(url, runtime, http, client, stop)
+            nursery.cancel_scope.cancel()
+
+
+def bearer(token):
+    return {"authorization": f"Bearer {token}"}
