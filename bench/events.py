@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import gc
 import json
 import resource
 import socket
@@ -116,6 +117,7 @@ async def measure(folder: str, count: int, messages: int, pairs: int) -> dict[st
                 with trio.fail_after(20):
                     while stall.is_stuck != stalled:  # noqa: ASYNC110
                         await trio.sleep(0.05)
+                gc.collect()  # Or full collections fall in step with the alternation.
                 start = time.perf_counter()
                 for number in range(each * messages, (each + 1) * messages):
                     for index in range(count):

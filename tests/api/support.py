@@ -10,6 +10,7 @@ import trio
 import trilogue
 from trilogue.api import server
 from trilogue.api.client import Client
+from trilogue.api.client._socket import open_socket
 from trilogue.supervision import open_plain_nursery
 
 TOKEN = "a-token-for-the-tests"
@@ -27,11 +28,12 @@ class Site:
     client: Client
     stop: trio.Event
 
-    def events(self, query=""):
-        return f"ws{self.url.removeprefix('http')}/events?{query}"
+    def events(self, headers, query=""):
+        pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
+        return open_socket(f"{self.url}/events?{query}", pairs)
 
     async def token(self, role, account=None):
-        return (await self.client.token_create(name=role, role=role, account=account)).token
+        return (await self.client.token_create(name=f"a-{role}", role=role, account=account)).token
 
 
 @contextlib.asynccontextmanager

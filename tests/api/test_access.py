@@ -15,9 +15,8 @@ SURFACES = [("POST", f"/api/{name}") for name in (*OPERATIONS, "ticket")] + [
 
 
 async def handshake(site, headers, query=""):
-    pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
     try:
-        async with trio_websocket.open_websocket_url(site.events(query), extra_headers=pairs):
+        async with site.events(headers, query):
             return 101
     except trio_websocket.ConnectionRejected as rejection:
         return rejection.status_code
@@ -34,7 +33,7 @@ async def ticket(site, token):
 
 async def test_bad_credentials_and_foreign_origins_are_refused_everywhere(site):
     revoked = await site.token("staff")
-    await site.client.token_revoke(name="staff")
+    await site.client.token_revoke(name="a-staff")
     for token in (
         "wrong",
         revoked,
@@ -82,7 +81,7 @@ async def test_a_token_limited_to_another_account_learns_nothing_of_this_one(sit
 
 async def test_a_ticket_works_once_and_not_past_its_token_or_its_time(site, monkeypatch):
     once, orphan = await ticket(site, TOKEN), await ticket(site, await site.token("staff"))
-    await site.client.token_revoke(name="staff")
+    await site.client.token_revoke(name="a-staff")
     monkeypatch.setattr(gate, "TICKET_LIFETIME", 0)
     assert [await handshake(site, {}, each) for each in (once, once, orphan)] == [101, 401, 401]
     assert await handshake(site, {}, await ticket(site, TOKEN)) == 401

@@ -11,14 +11,14 @@ import trio_websocket
 
 from tests.api.support import TOKEN, bearer, open_site
 from trilogue import TrilogueError
+from trilogue.actors import feed
 from trilogue.api import events, signin
 from trilogue.api.client import Client
 from trilogue.domain.events import Subscription
 
 
 def connect(site, token=TOKEN):
-    headers = [(b"authorization", f"Bearer {token}".encode())]
-    return trio_websocket.open_websocket_url(site.events(), extra_headers=headers)
+    return site.events(bearer(token))
 
 
 async def close_code(socket):
@@ -38,7 +38,7 @@ async def next_text(frames):
 
 async def test_each_ending_has_its_code(site):
     async with connect(site, await site.token("staff")) as socket:
-        await site.client.token_revoke(name="staff")
+        await site.client.token_revoke(name="a-staff")
         assert await close_code(socket) == 4401
     async with connect(site, signin.issue("console", TOKEN, time.time() - 7 * 86400 + 2)) as socket:
         assert await close_code(socket) == 4401
@@ -105,7 +105,7 @@ async def test_the_client_follows_a_daemon_across_a_restart_to_another_port(tmp_
 async def test_the_client_gives_up_once_its_token_is_revoked(site):
     token = await site.token("staff")
     async with Client(site.url, token) as client, client.subscribe(Subscription()) as frames:
-        await site.client.token_revoke(name="staff")
+        await site.client.token_revoke(name="a-staff")
         with pytest.raises(TrilogueError) as raised:
             await next_text(frames)
     assert raised.value.code == "IM_UNAUTHORIZED"
@@ -130,3 +130,13 @@ async def test_a_send_whose_answer_is_lost_is_repeated_and_leaves_once(tmp_path,
         outbox = await site.client.outbox_list(account="shop", conversation="ann")
     assert lost[0]["status"] == 200
     assert [reply.text for reply in outbox.items].count("By hand") == 1
+
+
+async def test_a_subscriber_that_stops_reading_is_dropped_with_a_reason(site, chat, monkeypatch):
+    monkeypatch.setattr(feed, "MOST_BEHIND", 50)
+    async with connect(site) as stalled, site.client.subscribe() as frames:
+        while site.runtime.statistics().subscribers == 2:
+            chat.say("ann", "x" * 50_000, passive=True)
+            assert await next_text(frames)
+        assert await close_code(stalled) == 4000
+        assert "50 events behind" in stalled.closed.reason

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +20,10 @@ async def test_the_api_console_and_events_work_under_a_hosts_prefix(nursery, tmp
     with trio.fail_after(60):
         host = await nursery.start(run)
         async with host.stdout, httpx.AsyncClient(trust_env=False) as http:
-            link = (await host.stdout.receive_some()).decode().strip()
+            output = ""
+            while not (found := re.search(r"(http\S+/login/\S+)\n", output)):
+                output += (await anext(host.stdout)).decode()
+            link = found[1]
             base = link.partition("/login/")[0] + "/chat"
             assert (await http.post(f"{base}/api/caller_get")).status_code == 401
             assert "<html" in (await http.get(link, follow_redirects=True)).text

@@ -16,7 +16,7 @@ from trilogue.domain.views import AccountStatus
 _LISTENER_STATES = get_args(get_type_hints(ListenerStatus)["state"])
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Reading:
     """One moment's numbers, of which `caller` is shown its own share."""
 

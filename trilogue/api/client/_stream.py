@@ -13,6 +13,7 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.events import FRAMES, Frame, Subscription
 from trilogue.supervision import open_plain_nursery
 
+from ._socket import open_socket
 from ._wire import decode, refusal, unreachable
 
 GetTicket = Callable[[], Awaitable[tuple[str, str]]]
@@ -20,7 +21,6 @@ GetTicket = Callable[[], Awaitable[tuple[str, str]]]
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.1, 5.0
 _PING_INTERVAL = 20.0
-_MAX_FRAME = 256 * 2**20
 _FINAL = {Code.UNAUTHORIZED, Code.FORBIDDEN, Code.FOREIGN_ORIGIN, Code.INVALID}
 
 
@@ -81,13 +81,7 @@ class _Stream:
         # would wait out its timeout on a connection that is closed during the handshake.
         url, ticket = await self._get_ticket()
         try:
-            async with trio_websocket.open_websocket_url(
-                f"ws{url.removeprefix('http')}/events?{_query(self._subscription, ticket)}",
-                max_message_size=_MAX_FRAME,
-                receive_buffer_size=2**16,
-                connect_timeout=10,
-                disconnect_timeout=1,
-            ) as socket:
+            async with open_socket(f"{url}/events?{_query(self._subscription, ticket)}") as socket:
                 self._tried.set()
                 async with open_plain_nursery() as nursery:
                     nursery.start_soon(_until_silent, socket, nursery.cancel_scope)
@@ -96,7 +90,7 @@ class _Stream:
             if rejection.status_code == 401:  # The next request tells whether the token is bad.
                 raise unreachable(url, "it no longer knows the ticket that it gave") from None
             raise refusal(url, rejection.status_code, rejection.body or b"") from None
-        except (trio_websocket.HandshakeError, trio_websocket.ConnectionClosed):
+        except (OSError, trio.TooSlowError, trio_websocket.ConnectionClosed):
             raise unreachable(url, "the websocket failed") from None
 
     async def _relay(self, socket: trio_websocket.WebSocketConnection) -> None:
