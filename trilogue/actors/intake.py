@@ -18,13 +18,13 @@ _NOTHING = 0  # As the last `seq` allowed.
 
 
 class Intake:
-    __slots__ = ("_context", "generation", "log", "preset")
+    __slots__ = ("_context", "chat", "generation", "log", "preset")
 
     def __init__(
         self, context: ScopeContext, generation: GenerationRecord, log: SessionLog, preset: Preset
     ) -> None:
         self.generation, self.log, self.preset = generation, log, preset
-        self._context = context
+        self._context, self.chat = context, context.chat
 
     async def first(self, may_start: Callable[[], bool]) -> Admitted | None:
         """Wait until the scope is triggered, and then open a turn with whatever input is due.
@@ -90,9 +90,7 @@ class Intake:
         if not waiting:
             return _NOTHING
         shown = [*store.read(admission.aside_for_context, scope), *waiting]
-        verdict = await services.policies.ask(
-            controller, lambda p: p.may_admit(context.chat, shown)
-        )
+        verdict = await services.policies.ask(controller, lambda p: p.may_admit(self.chat, shown))
         if verdict:
             return waiting[-1].seq
         if verdict is None:

@@ -48,7 +48,7 @@ class LiveTurn:
     ) -> None:
         self.session = state.session
         self.id = f"{state.session}-{state.start}"
-        self.chat = context.chat
+        self.chat = intake.chat
         self.log = intake.log
         self.workspace = workspace
         self._deadline = trio.current_time() + intake.preset.turn_timeout

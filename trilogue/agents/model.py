@@ -16,7 +16,7 @@ class ToolSpec:
     """A JSON Schema for an object."""
 
 
-@attrs.frozen
+@attrs.define
 class ModelRequest:
     system: str
     messages: Sequence[ModelMessage]

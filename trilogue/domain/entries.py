@@ -14,7 +14,7 @@ Result = Literal[
 ]
 
 
-@attrs.frozen
+@attrs.define
 class Batch:
     """Traces one piece of chat input to its rows, and to the configuration that admitted it."""
 
@@ -31,7 +31,7 @@ class Batch:
     """Messages shown ahead of it, which the session had missed."""
 
 
-@attrs.frozen
+@attrs.define
 class UserMessage:
     text: str
     source: Literal["chat", "operator", "runtime"] = "chat"
@@ -39,7 +39,7 @@ class UserMessage:
     batch: Batch | None = None
 
 
-@attrs.frozen
+@attrs.define(on_setattr=attrs.setters.NO_OP)
 class ToolCall:
     id: str = attrs.field(converter=storable)
     name: str = attrs.field(converter=storable)
@@ -62,7 +62,7 @@ class Usage:
         )
 
 
-@attrs.frozen
+@attrs.define(on_setattr=attrs.setters.NO_OP)
 class AssistantMessage:
     text: str = attrs.field(default="", converter=storable)
     calls: tuple[ToolCall, ...] = ()
@@ -71,7 +71,7 @@ class AssistantMessage:
     """JSON that the model's server wants back with this message, such as signed reasoning."""
 
 
-@attrs.frozen
+@attrs.define(on_setattr=attrs.setters.NO_OP)
 class ToolResult:
     call_id: str
     text: str = attrs.field(converter=storable)
@@ -90,7 +90,7 @@ class Summary:
     usage: Usage | None = None
 
 
-@attrs.frozen
+@attrs.define(on_setattr=attrs.setters.NO_OP)
 class TurnEnd:
     result: Result
     detail: str = attrs.field(default="", converter=storable)

@@ -57,7 +57,7 @@ class Quote:
     text: str = attrs.field(default="", converter=storable)
 
 
-@attrs.frozen(kw_only=True)
+@attrs.define(kw_only=True, on_setattr=attrs.setters.NO_OP)
 class Incoming:
     """One platform message, translated."""
 
@@ -118,7 +118,7 @@ class Sender:
         return self.kind in ("human-console", "human-native")
 
 
-@attrs.frozen
+@attrs.define
 class Message:
     """A stored message. `seq` numbers a scope's messages in order of arrival, from 1."""
 

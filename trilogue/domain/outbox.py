@@ -56,7 +56,7 @@ class Postponed:
 Ending = Outcome | Withheld | Postponed
 
 
-@attrs.frozen
+@attrs.define
 class Fence:
     """What an automated reply was written under. It is void once any of this has moved."""
 

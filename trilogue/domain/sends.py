@@ -3,7 +3,7 @@
 import attrs
 
 
-@attrs.frozen
+@attrs.define
 class Outgoing:
     """One part of a reply. It fits the platform's length limit."""
 

@@ -16,7 +16,7 @@ from .messages import Sender
 from .scopes import Flag
 
 
-@attrs.frozen
+@attrs.define
 class OpenTurn:
     """A turn that has begun and not ended."""
 
