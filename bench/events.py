@@ -140,8 +140,8 @@ async def measure(folder: str, count: int, messages: int, pairs: int) -> dict[st
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--subscribers", type=int, default=1000)
-    parser.add_argument("--messages", type=int, default=5, help="to each, in each run")
-    parser.add_argument("--runs", type=int, default=7, help="with the stalled one, and without")
+    parser.add_argument("--messages", type=int, default=1, help="to each, in each run")
+    parser.add_argument("--runs", type=int, default=25, help="with the stalled one, and without")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--child", type=int, nargs=4, help=argparse.SUPPRESS)
     options = parser.parse_args(argv)

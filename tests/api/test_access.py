@@ -103,3 +103,13 @@ async def test_a_sign_in_link_gives_a_token_of_the_consoles_own(site):
     ] == "admin"
     for code in (signin.issue("code", TOKEN, time.time() - 600), token, TOKEN, "é"):
         assert (await site.http.post("/api/sign_in", json={"code": code})).status_code == 401
+
+
+async def test_the_large_body_of_an_import_is_for_admins_alone(site):
+    body, staff = b" " * 3 * 2**20, await site.token("staff")
+    calls = [("history_import", TOKEN), ("history_import", staff), ("manual_send", TOKEN)]
+    answers = [
+        await site.http.post(f"/api/{name}", content=body, headers=bearer(token))
+        for name, token in calls
+    ]
+    assert [answer.status_code for answer in answers] == [400, 403, 413]

@@ -140,3 +140,37 @@ async def test_a_subscriber_that_stops_reading_is_dropped_with_a_reason(site, ch
             assert await next_text(frames)
         assert await close_code(stalled) == 4000
         assert "50 events behind" in stalled.closed.reason
+
+
+async def test_a_peer_that_never_reads_does_not_hold_up_the_shutdown(tmp_path, chat):
+    async with trio.open_nursery() as nursery:
+
+        async def stall(site, task_status):
+            async with connect(site):
+                task_status.started()
+                await trio.sleep_forever()
+
+        async with open_site(tmp_path, chat) as site, site.client.subscribe() as frames:
+            await nursery.start(stall, site)
+            for _ in range(300):  # More than the kernel buffers.
+                chat.say("ann", "x" * 50_000, passive=True)
+                assert await next_text(frames)
+        assert site.runtime.statistics().subscribers == 0
+        nursery.cancel_scope.cancel()
+
+
+async def test_streams_are_limited_and_counted_in_the_metrics(site, chat, monkeypatch):
+    monkeypatch.setattr(events, "MAX_STREAMS", 1)
+    async with site.client.subscribe() as frames:
+        with pytest.raises(TrilogueError, match="event streams open"):
+            async with site.client.subscribe():
+                pass
+        chat.say("ann", "Hello")
+        await next_text(frames)
+        lines = (await site.http.get("/metrics", headers=bearer(TOKEN))).text.splitlines()
+    assert {
+        "trilogue_healthy 1.0",
+        "trilogue_subscribers 1.0",
+        'trilogue_messages_received_total{account="shop"} 1.0',
+        'trilogue_listener_state{account="shop",state="running"} 1.0',
+    } <= set(lines)
