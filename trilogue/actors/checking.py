@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import attrs
+
 from trilogue.agents.roster import Roster
 from trilogue.agents.workspace import WorkspaceFolder
 from trilogue.domain import routes as route_rules
@@ -25,7 +27,36 @@ def blaming(place: str) -> Iterator[None]:
         raise TrilogueError(Code.CONFIG_INVALID, f"{place}: {error.message}") from None
 
 
-def check_accounts(
+@attrs.frozen
+class Declaration:
+    """What a config file or a host's settings say the store should hold."""
+
+    accounts: Mapping[str, Account]
+    routes: Sequence[Route]
+    workspaces: Mapping[str, Workspace]
+    source: str
+    """Names the file or the settings in errors."""
+
+
+async def checked(
+    declared: Declaration,
+    roster: Roster,
+    registry: TransportRegistry,
+    secrets: Secrets,
+    limits: Limits,
+    data_dir: Path,
+    world: World,
+) -> Declaration:
+    """The declaration with its values in their stored form, or a `TrilogueError`."""
+    _check_accounts(declared.accounts, registry, secrets)
+    folders = await _checked_workspaces(declared.workspaces, data_dir, declared.source, world)
+    roster.use_workspaces({"default": None} | folders)
+    routes = _checked_routes(declared.routes, declared.accounts, roster, limits)
+    workspaces = {name: Workspace(folder) for name, folder in folders.items()}
+    return attrs.evolve(declared, routes=routes, workspaces=workspaces)
+
+
+def _check_accounts(
     accounts: Mapping[str, Account], registry: TransportRegistry, secrets: Secrets
 ) -> None:
     for name, account in accounts.items():
@@ -36,13 +67,13 @@ def check_accounts(
                 read_options(transport, account.options, secrets)
 
 
-def checked_routes(
+def _checked_routes(
     routes: Sequence[Route], accounts: Mapping[str, Account], roster: Roster, limits: Limits
 ) -> list[Route]:
     if roster.default_preset is not None:
         with blaming("default_preset"):
             roster.agent(None)
-    checked: dict[tuple[str, str, str], Route] = {}
+    seen: dict[tuple[str, str, str], Route] = {}
     for number, given in enumerate(routes, 1):
         with blaming(f"route {number}"):
             route = build(Route, route_rules.settings_of(given))
@@ -50,14 +81,14 @@ def checked_routes(
             if route.account not in accounts:
                 hint = suggest(route.account, accounts)
                 raise TrilogueError(Code.INVALID, f"There is no account {route.account!r}. {hint}")
-            if checked.setdefault((route.account, route.kind, route.target), route) is not route:
+            if seen.setdefault((route.account, route.kind, route.target), route) is not route:
                 raise TrilogueError(Code.INVALID, "An earlier route has the same kind and target.")
             roster.agent(route.preset)
             roster.check_workspace(route.workspace)
-    return list(checked.values())
+    return list(seen.values())
 
 
-async def checked_workspaces(
+async def _checked_workspaces(
     workspaces: Mapping[str, Workspace], data_dir: Path, declared_in: str, world: World
 ) -> dict[str, str | None]:
     """Each workspace's folder, as an absolute path."""

@@ -66,9 +66,6 @@ class Notifier:
     subscribe: Subscribe
     get_connection: Callable[[str], Connection | None]
 
-    def check(self, accounts: Collection[str]) -> None:
-        check_notify(self.targets, accounts, self.services.secrets)
-
     async def run(self) -> None:
         """Give each target an actor and a place in the feed, so that none holds up another."""
         async with open_supervisor("notifier") as supervisor:

@@ -31,7 +31,7 @@ from .context import Services
 from .feed import Feed
 from .handlers import Parts
 from .holds import Holds
-from .notifier import Notifier
+from .notifier import Notifier, check_notify
 from .onboarding import Onboarding
 from .outcomes import Outcomes
 from .policies import Policies, Policy
@@ -74,10 +74,10 @@ async def open_runtime(
         with checking.blaming(declared_in):
             roster = Roster(presets, default_preset, secrets, world)
             stack.push_async_callback(_close, roster)
-            checking.check_accounts(accounts, registry, secrets)
-            folders = await checking.checked_workspaces(workspaces, path, declared_in, world)
-            roster.use_workspaces({"default": None} | folders)
-            routes = checking.checked_routes(routes, accounts, roster, limits)
+            declared = checking.Declaration(accounts, routes, workspaces, declared_in)
+            declared = await checking.checked(
+                declared, roster, registry, secrets, limits, path, world
+            )
         stack.enter_context(folder.claim(path))
         with folder.explained(path):
             digest_key = folder.lasting_secret(path / "receipts.key").encode()
@@ -96,10 +96,7 @@ async def open_runtime(
             feed=Feed(store, world),
         )
         running = Accounts(services, registry, credentials)
-        publisher, onboarding = (
-            Publisher(services, running),
-            Onboarding(registry, credentials, world),
-        )
+        publisher = Publisher(services, running)
         store.on_commit = publisher.on_commit
         stack.callback(services.feed.drop_all, "The runtime has stopped.")
         stack.enter_context(services.holds.observed_by(running.on_hold))
@@ -110,7 +107,7 @@ async def open_runtime(
         parts = Parts(
             services=services,
             accounts=running,
-            onboarding=onboarding,
+            onboarding=Onboarding(registry, credentials, world),
             supervisor=supervisor,
             data_dir=path,
             declared_in=declared_in,
@@ -120,32 +117,40 @@ async def open_runtime(
         runtime = Runtime(parts, publisher.totals)
         added = [each.name for each in store.read(setups.accounts) if not each.declared]
         with checking.blaming(declared_in):
+            check_notify(notify, [*accounts, *added], secrets)
+
+        supervisor.start("store", store.run, RestartPolicy(budget=0))
+        await _apply(declared, store)
+        credentials.keep_only([name for name in added if name not in accounts])
+        supervisor.start("onboarding", parts.onboarding.run)
+        if notify:
             notifier = Notifier(
                 services, notify, console_url, runtime.subscribe, running.connection
             )
-            notifier.check([*accounts, *added])
-
-        supervisor.start("store", store.run, RestartPolicy(budget=0))
-        await store.write(stored_workspaces.declare, folders)
-        await store.write(configuring.declare, accounts, routes)
-        credentials.keep_only([name for name in added if name not in accounts])
-        supervisor.start("onboarding", onboarding.run)
-        if notify:
             supervisor.start("notifier", notifier.run, KEEP_TRYING)
         supervisor.start("accounts", running.run, KEEP_TRYING)
-        try:
-            with trio.move_on_after(_CONTACT_WAIT):
-                await running.wait_for_contact()
-            yield runtime
-        finally:
-            with trio.CancelScope(shield=True), contextlib.suppress(StoreUnavailable):
-                await supervisor.stop("notifier")
-                if not store.closed:
-                    with trio.move_on_after(limits.drain_timeout):
-                        await running.drain()
-                await supervisor.stop("accounts")
-                with trio.move_on_after(_FLUSH_WAIT):
-                    await store.flush()
+        stack.push_async_callback(_drain, parts)
+        with trio.move_on_after(_CONTACT_WAIT):
+            await running.wait_for_contact()
+        yield runtime
+
+
+async def _apply(declared: checking.Declaration, store: Store) -> None:
+    folders = {name: str(w.folder) if w.folder else None for name, w in declared.workspaces.items()}
+    await store.write(stored_workspaces.declare, folders)
+    await store.write(configuring.declare, declared.accounts, declared.routes)
+
+
+async def _drain(parts: Parts) -> None:
+    store = parts.services.store
+    with trio.CancelScope(shield=True), contextlib.suppress(StoreUnavailable):
+        await parts.supervisor.stop("notifier")
+        if not store.closed:
+            with trio.move_on_after(parts.services.limits.drain_timeout):
+                await parts.accounts.drain()
+        await parts.supervisor.stop("accounts")
+        with trio.move_on_after(_FLUSH_WAIT):
+            await store.flush()
 
 
 @contextlib.contextmanager

@@ -48,12 +48,18 @@ async def check_settings(config: Config, running: bool) -> Findings:
     try:
         roster = Roster(config.presets, config.default_preset, secrets, world)
         async with contextlib.aclosing(roster):
-            checking.check_accounts(config.accounts, TransportRegistry(()), secrets)
-            folders = await checking.checked_workspaces(
-                config.workspaces, config.data_dir, str(config.path), world
+            declared = checking.Declaration(
+                config.accounts, config.routes, config.workspaces, str(config.path)
             )
-            roster.use_workspaces({"default": None} | folders)
-            checking.checked_routes(config.routes, config.accounts, roster, config.limits)
+            await checking.checked(
+                declared,
+                roster,
+                TransportRegistry(()),
+                secrets,
+                config.limits,
+                config.data_dir,
+                world,
+            )
         if config.notify:
             added = [n for n, a in _stored_accounts(config.data_dir).items() if not a.declared]
             check_notify(config.notify, [*config.accounts, *added], secrets)

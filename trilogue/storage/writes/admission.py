@@ -19,7 +19,7 @@ from trilogue.domain.turns import OpenTurn
 from .. import messages, scopes, sessions, setups
 from ..sessions import Entries
 from ..transaction import Reader, Tx
-from . import handling
+from . import backlog, handling
 
 _HOUR = 3600
 
@@ -85,7 +85,7 @@ def give_up(tx: Tx, scope_id: int, flag: Flag, detail: str, private: bool) -> No
     """Tell the operator that no agent can take the input that is due, and stop offering it."""
     scope = scopes.get(tx, scope_id)
     if not private:
-        handling.set_aside(tx, scope)
+        backlog.set_aside(tx, scope)
     elif scope.prompts:
         sessions.take_prompt(tx, scope)
     scopes.raise_flag(tx, scope, flag, detail)
@@ -96,7 +96,7 @@ def bar(tx: Tx, scope_id: int, through: int, detail: str) -> None:
     """Keep from every agent the waiting messages that a policy has refused."""
     scope = scopes.get(tx, scope_id)
     if count := messages.move(tx, scope.id, scope.waiting_from, through, "waiting", "barred"):
-        handling.recount_waiting(tx, scope, count)
+        backlog.recount_waiting(tx, scope, count)
         if scope.aside_from:  # The policy was shown these too.
             messages.move(tx, scope.id, scope.aside_from, through, "aside", "barred")
         scopes.raise_flag(tx, scope, Flag.POLICY_REFUSED, detail)
@@ -119,11 +119,11 @@ def _take_batch(
     ):
         for message in unwelcome:  # `allow_from` was narrowed while they waited.
             messages.move(tx, scope.id, message.seq, message.seq, "waiting", "barred")
-        handling.recount_waiting(tx, scope, len(unwelcome))
+        backlog.recount_waiting(tx, scope, len(unwelcome))
         return None
     offered = [message for message in waiting[:size] if message.seq <= claim.through]
     if not offered:
-        handling.recount_waiting(tx, scope, 0)
+        backlog.recount_waiting(tx, scope, 0)
         return None
     reasons = triggers(scope, route, tx.now)
     start, lines = batches.choose(offered, reasons, claim.budget)

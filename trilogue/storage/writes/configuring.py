@@ -11,7 +11,7 @@ from trilogue.domain.routes import Route, RouteRecord
 
 from .. import setups
 from ..transaction import Tx
-from . import handling
+from . import revoking
 
 
 def create_route(tx: Tx, route: Route) -> RouteRecord:
@@ -24,7 +24,7 @@ def create_route(tx: Tx, route: Route) -> RouteRecord:
     if twin := setup.routes.get((route.kind, route.target)):
         raise TrilogueError(Code.CONFLICT, f"The route {twin.id} has that target: edit it instead.")
     record = _save_route(tx, _new_route(tx, route, is_declared=False))
-    handling.publish_setup(tx, route.account)
+    revoking.publish_setup(tx, route.account)
     return record
 
 
@@ -47,7 +47,7 @@ def edit_route(
         setups.delete_route(tx, route_id)
     else:
         record = _save_route(tx, routes.revise(record, changes))
-    handling.publish_setup(tx, record.account)
+    revoking.publish_setup(tx, record.account)
     return record
 
 
@@ -72,7 +72,7 @@ def declare(tx: Tx, accounts: Mapping[str, Account], wanted: Sequence[Route]) ->
         if record.declared or record.account in dropped:
             setups.delete_route(tx, record.id)
     for name in sorted(live.keys() | accounts.keys()):
-        handling.publish_setup(tx, name)
+        revoking.publish_setup(tx, name)
 
 
 def _declared_account(

@@ -12,7 +12,7 @@ from trilogue.domain.sends import Refused, Sent
 
 from .. import customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
-from . import handling
+from . import backlog, handling
 
 
 def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
@@ -44,7 +44,7 @@ def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
         stage = "submitted" if echo.stage == "submitted" else stage
         messages.reattribute(tx, scope.id, echo.seq, reply.sender, "kept")
         if echo.stage == "waiting":
-            handling.recount_waiting(tx, scope, 1)
+            backlog.recount_waiting(tx, scope, 1)
         messages.move(tx, scope.id, echo.seq, echo.seq, "kept", stage)
         message = attrs.evolve(message, seq=echo.seq, stage=stage)
     traffic.note_message(tx, scope, message)

@@ -8,7 +8,7 @@ from trilogue.domain.requests.accounts import AccountPreview, AccountSet
 
 from .. import setups
 from ..transaction import Reader, Tx
-from . import handling
+from . import revoking
 
 
 def check_new(db: Reader, asked: AccountPreview, identity: Identity | None) -> None:
@@ -105,7 +105,7 @@ def delete(tx: Tx, name: str, revision: int, declared_in: str) -> None:
     setups.save_account(tx, editable(tx, name, revision, declared_in), deleted=True)
     for route in setups.routes(tx, name):
         setups.delete_route(tx, route.id)
-    handling.publish_setup(tx, name)
+    revoking.publish_setup(tx, name)
 
 
 def _deleted(db: Reader, name: str) -> AccountRecord | None:
@@ -127,5 +127,5 @@ def _new_record(asked: AccountPreview, gone: AccountRecord | None, now: float) -
 
 def _save(tx: Tx, record: AccountRecord) -> AccountRecord:
     setups.save_account(tx, record)
-    handling.publish_setup(tx, record.name)
+    revoking.publish_setup(tx, record.name)
     return record

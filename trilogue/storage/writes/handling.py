@@ -1,17 +1,14 @@
 """Pausing and resuming a scope, and what becomes of the messages caught in between."""
 
-import itertools
-
-from trilogue.domain import outbox
 from trilogue.domain.messages import Message
-from trilogue.domain.outbox import Reason, Withheld
 from trilogue.domain.routes import Route
 from trilogue.domain.scopes import Flag, Scope, ScopeName
-from trilogue.domain.triggers import immediate_triggers, is_stranded
+from trilogue.domain.triggers import is_stranded
 from trilogue.domain.views import Handling
 
 from .. import messages, replies, scopes, sessions, setups
 from ..transaction import Tx
+from . import backlog, revoking
 
 _ANSWER_LOST = frozenset({Flag.WAITING, Flag.UNANSWERED, Flag.AGENT_FAILED, Flag.SEND_FAILED})
 
@@ -22,19 +19,17 @@ def set_paused(
     setups.require(tx, name[0])
     scope = scopes.ensure(tx, *name)
     covered = [scope, *scopes.threads_of(tx, scope)]
+    until = None if duration is None else tx.now + duration
     for each in covered:
-        if paused and (each is scope or each.paused_whole or not each.paused):
-            take_over(tx, each, actor, None if duration is None else tx.now + duration)
+        has_own_pause = each is not scope and each.paused and not each.paused_whole
+        if not paused:
+            if not has_own_pause:
+                resume(each)
+        elif has_own_pause:  # That stays the thread's own, but must not end first.
+            take_over(tx, each, each.paused_by or actor, _later(each.paused_until, until))
+        else:
+            take_over(tx, each, actor, until)
             each.paused_whole = not scope.thread
-        elif paused:  # The thread has a pause of its own, which must not end first.
-            take_over(
-                tx,
-                each,
-                each.paused_by or actor,
-                _later(each.paused_until, duration and tx.now + duration),
-            )
-        elif each is scope or each.paused_whole:
-            resume(each)
     return _conclude(tx, covered)
 
 
@@ -52,26 +47,8 @@ def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     for each in covered:
         resume(each)
     if hand_over and (route := setup.route_for(scope.kind, scope.conversation)):
-        for message in _left_unanswered(tx, scope, again=not _ANSWER_LOST.isdisjoint(flags)):
-            messages.move(tx, scope.id, message.seq, message.seq, message.stage, "waiting")
-            enqueue(tx, scope, route, message)
+        backlog.hand_over(tx, scope, route, again=not _ANSWER_LOST.isdisjoint(flags))
     return _conclude(tx, covered)
-
-
-def _left_unanswered(tx: Tx, scope: Scope, again: bool) -> list[Message]:
-    """What was set aside since the operator last wrote.
-
-    If there is none and an answer was lost, it is `again` what the agent has had since its last.
-    """
-    start, size = scope.operator_seq + 1, tx.limits.admission_batch_size
-    if scope.aside_from:
-        start = max(start, scope.aside_from)
-        aside = messages.latest_in_stage(tx, scope.id, "aside", start, size)
-        if theirs := [message for message in aside if message.sender.kind == "external"]:
-            return theirs
-    recent = reversed(messages.latest_live(tx, scope.id, messages.LAST, size)) if again else ()
-    since_reply = itertools.takewhile(lambda message: message.sender.kind == "external", recent)
-    return [message for message in since_reply if message.stage == "submitted"][::-1]
 
 
 def tidy(tx: Tx, scope_id: int) -> None:
@@ -82,7 +59,7 @@ def tidy(tx: Tx, scope_id: int) -> None:
     if is_stranded(scope, setups.require(tx, scope.account)):
         if scope.triggered_at is not None:
             scopes.raise_flag(tx, scope, Flag.WAITING, "Its route was disabled or deleted.")
-        set_aside(tx, scope)
+        backlog.set_aside(tx, scope)
     scopes.save(tx, scope)
 
 
@@ -95,8 +72,8 @@ def pause(tx: Tx, scope: Scope, by: str, until: float | None = None) -> bool:
     scope.epoch += 1
     scope.paused, scope.paused_until, scope.paused_by = True, until, by
     was_due = scope.triggered_at is not None
-    set_aside(tx, scope)
-    return revoke_void_replies(tx, scope) or was_due
+    backlog.set_aside(tx, scope)
+    return revoking.revoke_void_replies(tx, scope) or was_due
 
 
 def take_over(tx: Tx, scope: Scope, by: str, until: float | None) -> None:
@@ -130,62 +107,12 @@ def note_input(tx: Tx, scope: Scope, route: Route | None, message: Message) -> N
         scope.aside_from = min(scope.aside_from or message.seq, message.seq)
     if message.sender.is_operator:
         scope.operator_seq = max(scope.operator_seq, message.seq)
-        revoke_void_replies(tx, scope)
+        revoking.revoke_void_replies(tx, scope)
         scopes.clear_flags(tx, scope, (Flag.WAITING, Flag.UNANSWERED))
     elif message.stage == "aside" and message.sender.kind == "external":
         scopes.raise_flag(tx, scope, Flag.WAITING, "A message came during the pause.")
     if message.stage == "waiting" and route:
-        enqueue(tx, scope, route, message)
-
-
-def enqueue(tx: Tx, scope: Scope, route: Route, message: Message) -> None:
-    scope.start_waiting(message, tx.now)
-    note_triggers(tx, scope, route)
-
-
-def note_triggers(tx: Tx, scope: Scope, route: Route) -> None:
-    if scope.triggered_at is None and immediate_triggers(scope, route):
-        scope.triggered_at = tx.now
-
-
-def set_aside(tx: Tx, scope: Scope) -> None:
-    if scope.waiting:
-        messages.move(tx, scope.id, scope.waiting_from, messages.LAST, "waiting", "aside")
-        scope.aside_from = min(scope.aside_from or scope.waiting_from, scope.waiting_from)
-        scope.stop_waiting(scope.waiting, None)
-
-
-def recount_waiting(tx: Tx, scope: Scope, gone: int) -> None:
-    """Account for `gone` messages having left the waiting stage, wherever they stood in it."""
-    left = messages.in_stage(tx, scope.id, "waiting", scope.waiting_from, 1)
-    scope.stop_waiting(gone, left[0] if left else None)
-
-
-def revoke_void_replies(tx: Tx, scope: Scope, overruled: bool = False) -> bool:
-    """Fail each queued reply that may no longer leave: if `overruled`, every automated one."""
-    setup = setups.current(tx, scope.account)
-    has_automated = scope.unapproved or scope.queued > scope.queued_by_hand
-    if not has_automated and setup and setup.account.can_send:
-        return False
-    before = scope.queued + scope.unapproved
-    for reply in replies.pending(tx, scope.id):
-        reason = outbox.void_reason(reply.fence, scope, setup)
-        if overruled and reply.fence:
-            reason = reason or Reason.OPERATOR_REPLIED
-        if reason:
-            outbox.settle(reply, Withheld(reason))
-            replies.save(tx, scope, reply)
-    replies.count_queued(tx, scope)
-    return scope.queued + scope.unapproved < before
-
-
-def publish_setup(tx: Tx, account: str) -> None:
-    """Revoke at once what a change has voided, so that undoing the change cannot revive it."""
-    setups.refresh(tx, account)
-    for scope_id in replies.unsettled_scopes(tx, account):
-        scope = scopes.get(tx, scope_id)
-        if revoke_void_replies(tx, scope):
-            scopes.save(tx, scope)
+        backlog.enqueue(tx, scope, route, message)
 
 
 def _conclude(tx: Tx, covered: list[Scope]) -> Handling:

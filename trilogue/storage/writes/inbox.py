@@ -11,7 +11,7 @@ from trilogue.domain.scopes import Scope
 
 from .. import customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
-from . import echoes, handling
+from . import backlog, echoes, handling
 
 
 def store_page(tx: Tx, account: str, page: Page, observed_cursor: str | None) -> None:
@@ -102,7 +102,7 @@ def _note_repeat(
         messages.add_mention(tx, scope.id, stored.seq)
         if stored.stage == "waiting" and route:
             scope.mention_seq = max(scope.mention_seq, stored.seq)
-            handling.note_triggers(tx, scope, route)
+            backlog.note_triggers(tx, scope, route)
 
 
 def _make_room(tx: Tx, scope: Scope, route: Route | None) -> None:
@@ -110,7 +110,7 @@ def _make_room(tx: Tx, scope: Scope, route: Route | None) -> None:
     is_full = scope.waiting >= tx.limits.admission_batch_size
     if is_full and scope.triggered_at is None and route and not route.interval:
         messages.move(tx, scope.id, scope.waiting_from, scope.waiting_from, "waiting", "kept")
-        handling.recount_waiting(tx, scope, 1)
+        backlog.recount_waiting(tx, scope, 1)
 
 
 def _raise_alert(tx: Tx, account: str, alert: Alert) -> None:

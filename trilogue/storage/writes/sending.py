@@ -13,7 +13,7 @@ from trilogue.domain.sends import Sent, Unknown
 from .. import replies, scopes, sessions, setups
 from ..sessions import Entries
 from ..transaction import Tx
-from . import echoes, handling
+from . import echoes, handling, revoking
 
 
 def register(
@@ -72,7 +72,7 @@ def register_manual(tx: Tx, name: ScopeName, draft: Draft | None, take_over: boo
     if take_over:
         handling.take_over(tx, scope, draft.actor, None)
     handling.pause_for_human_reply(tx, scope, route, draft.actor)
-    handling.revoke_void_replies(tx, scope, overruled=True)
+    revoking.revoke_void_replies(tx, scope, overruled=True)
     scopes.save(tx, scope)
     return _register(tx, scope, draft, None)[0].delivery()
 
