@@ -1,15 +1,13 @@
 """JSON Schemas of the wire types, with the words that the source has for each field."""
 
-import ast
 import functools
-import inspect
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, get_args, get_origin, get_type_hints
 
 import attrs
 import msgspec
 
+from trilogue.domain.docstrings import field_docs
 from trilogue.domain.events import FRAMES
 
 Schema = dict[str, Any]
@@ -71,24 +69,5 @@ def _records_in(types: Iterable[Any], found: dict[str, type]) -> dict[str, type]
 
 
 def _describe(schema: Schema, record: type) -> None:
-    for owner in reversed(record.__mro__):
-        if attrs.has(owner):
-            for name, text in _field_docs(owner).items():
-                schema["properties"][name]["description"] = text
-
-
-@functools.cache
-def _field_docs(record: type) -> dict[str, str]:
-    """The string under each field, which Python keeps nowhere but in the source."""
-    docs = {}
-    for pair in itertools.pairwise(_classes(inspect.getmodule(record))[record.__name__].body):
-        match pair:
-            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                docs[name] = inspect.cleandoc(text)
-    return docs
-
-
-@functools.cache
-def _classes(module: Any) -> dict[str, ast.ClassDef]:
-    statements = ast.parse(inspect.getsource(module)).body
-    return {each.name: each for each in statements if isinstance(each, ast.ClassDef)}
+    for name, text in field_docs(record).items():
+        schema["properties"][name]["description"] = text

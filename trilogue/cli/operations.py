@@ -10,12 +10,12 @@ import attrs
 import msgspec
 from cyclopts import Parameter
 
+from trilogue.domain.docstrings import field_docs
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests.common import Paged
 
 from .conveniences import CONVENIENCES
-from .field_docs import field_docs
 from .flags import HERE, Json, Options, SecretVariables, Switch, Target
 
 _REQUIRED = inspect.Parameter.empty

@@ -6,12 +6,15 @@ import inspect
 import itertools
 import sys
 
+import attrs
+
 
 def field_docs(record: type) -> dict[str, str]:
+    """Each documented field's text on one line, inherited fields included."""
     docs = {}
-    for base in reversed(record.__mro__[:-1]):
-        for field, following in itertools.pairwise(_classes(base.__module__)[base.__name__].body):
-            match field, following:
+    for base in filter(attrs.has, reversed(record.__mro__)):
+        for pair in itertools.pairwise(_classes(base.__module__)[base.__name__].body):
+            match pair:
                 case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(doc))):
                     docs[name] = " ".join(doc.split())
     return docs
