@@ -28,14 +28,25 @@ def trilogue(tmp_path):
     return run
 
 
+def imported_by(run):
+    return {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+
+
 def test_help_lists_the_commands_without_loading_the_runtime(trilogue):
     run = trilogue("--help", PYTHONPROFILEIMPORTTIME="1")
     assert run.returncode == 0
     assert all(command in run.stdout for command in ("demo", "init", "serve"))
-    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    imported = imported_by(run)
     assert "cyclopts" in imported
     assert imported.isdisjoint({"trio", "apsw", "httpx", "starlette", "openai", "structlog"})
     assert "trilogue.domain.operations" not in imported
+
+
+def test_an_operation_finds_its_daemon_without_loading_the_agents_or_the_server(trilogue, tmp_path):
+    (tmp_path / "trilogue.toml").write_text('data_dir = "elsewhere"')
+    run = trilogue("account", "list", PYTHONPROFILEIMPORTTIME="1")
+    assert f"No daemon is running on {tmp_path / 'elsewhere'}." in run.stderr
+    assert imported_by(run).isdisjoint({"trilogue.cli.config", "trilogue.agents", "starlette"})
 
 
 def test_the_installed_script_tells_its_version(trilogue):

@@ -13,7 +13,7 @@ from trilogue.domain.secrets import Secrets
 from trilogue.transports.http import http_url
 
 from . import folder
-from .config import data_dir_of
+from .config_file import top_level
 from .flags import DEFAULT_CONFIG, Local, Target
 
 T = TypeVar("T")
@@ -24,7 +24,8 @@ def data_dir(local: Local) -> Path:
         raise _invalid("Give --config or --data-dir, not both.")
     if not (local.config or local.data_dir or DEFAULT_CONFIG.exists()):
         raise _invalid(f"There is no {DEFAULT_CONFIG} here. Give --config FILE or --data-dir DIR.")
-    return local.data_dir or data_dir_of(local.config or DEFAULT_CONFIG)
+    config = local.config or DEFAULT_CONFIG
+    return local.data_dir or top_level(config).data_dir_beside(config)
 
 
 def address(target: Target) -> folder.Address:

@@ -1,0 +1,91 @@
+"""The config file's top level. It loads little, as every command finds its daemon through it."""
+
+import contextlib
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.shapes import build
+
+Table = dict[str, Any]
+
+MAX_SIZE = 2**20
+SECRET_KEY = re.compile(r"(?i)(.*[_-])?(token|secret|password|api[_-]?key|authorization)")
+
+
+def optional_path(value: str | None) -> Path | None:
+    if value is None:
+        return None
+    if not value.strip() or not value.isprintable():
+        raise ValueError("Expected a path with no control characters, and not an empty one")
+    return Path(os.path.expanduser(value))
+
+
+@attrs.frozen(kw_only=True)
+class TopLevel:
+    data_dir: Path | None = attrs.field(default=None, converter=optional_path)
+    default_preset: str | None = None
+    server: Table = attrs.field(factory=dict)
+    limits: Table = attrs.field(factory=dict)
+    workspaces: Table = attrs.field(factory=dict)
+    tools: Table = attrs.field(factory=dict)
+    presets: Table = attrs.field(factory=dict)
+    accounts: Table = attrs.field(factory=dict)
+    routes: Any = attrs.field(factory=list)
+    notify: Any = attrs.field(factory=list)
+
+    def data_dir_beside(self, config: Path) -> Path:
+        return config.absolute().parent / (self.data_dir or "data")
+
+
+def top_level(path: Path) -> TopLevel:
+    with blame(path):
+        return build(TopLevel, without_secrets(_read(path)))
+
+
+def _read(path: Path) -> Table:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_SIZE + 1)
+        if len(text) > MAX_SIZE:
+            raise invalid(f"The file is larger than {MAX_SIZE // 2**20} MiB.")
+        return tomllib.loads(text)
+    except FileNotFoundError:
+        problem = "There is no such file. `trilogue init` writes one."
+    except OSError as error:
+        problem = f"The file cannot be read ({error.strerror})."
+    except UnicodeDecodeError:
+        problem = "The file is not UTF-8. Save it in that encoding."
+    except ValueError as error:
+        problem = f"Not valid TOML: {error}."
+    except RecursionError:
+        problem = "The file is nested too deeply."
+    raise invalid(problem)
+
+
+def without_secrets(data: Table) -> Table:
+    for key, value in data.items():
+        if SECRET_KEY.fullmatch(key) and not isinstance(value, dict):
+            raise invalid(
+                f"The key {key[:100]!r} holds a secret. Put that in an environment variable, and "
+                f"give the variable's name as {key[:100] + '_env'!r}."
+            )
+    return data
+
+
+@contextlib.contextmanager
+def blame(place: object) -> Iterator[None]:
+    try:
+        yield
+    except TrilogueError as error:
+        raise invalid(f"{place}: {error.message}") from None
+
+
+def invalid(message: str) -> TrilogueError:
+    return TrilogueError(Code.CONFIG_INVALID, message)
