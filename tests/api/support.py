@@ -60,3 +60,10 @@ async def open_site(folder, chat, wrap=lambda app: app):
 
 def bearer(token):
     return {"authorization": f"Bearer {token}"}
+
+
+async def next_text(frames):
+    async for frame in frames:
+        if frame.type == "message" and frame.message.sender.kind == "external":
+            return frame.message.text
+    return None

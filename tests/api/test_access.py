@@ -113,3 +113,12 @@ async def test_the_large_body_of_an_import_is_for_admins_alone(site):
         for name, token in calls
     ]
     assert [answer.status_code for answer in answers] == [400, 403, 413]
+
+
+async def test_a_mistyped_operation_is_told_the_nearest_one(site):
+    response = await site.http.post("/api/acount_list", headers=bearer(TOKEN))
+    assert (response.status_code, response.json()["error"]["code"]) == (
+        404,
+        "IM_OPERATION_NOT_FOUND",
+    )
+    assert "Did you mean 'account_list'?" in response.text

@@ -145,10 +145,7 @@ async def test_a_crash_is_logged_and_its_text_shown_nowhere(http, runtime):
     assert "hunter2" not in response.text + repr(logs)
 
 
-async def test_wrong_names_paths_and_methods(http):
-    mistyped = await http.post("/api/acount_list", headers=BEARER)
-    assert refusal(mistyped) == (404, "IM_OPERATION_NOT_FOUND")
-    assert "Did you mean 'account_list'?" in mistyped.text
+async def test_wrong_paths_and_methods(http):
     for path in ("/api", "/api/account_list/"):
         assert refusal(await http.post(path, headers=BEARER)) == (404, "IM_NOT_FOUND")
     fetched = await http.get("/api/account_list", headers=BEARER)
@@ -241,6 +238,23 @@ async def test_a_host_names_its_own_callers_and_keeps_its_own_routes(runtime):
             assert refusal(refused) == (401, "IM_UNAUTHORIZED")
         await http.post("/chat/api/account_list", headers={"cookie": "session=s1"})
     assert runtime.calls == [("account_list", {}, "night-shift")]
+
+
+async def test_extra_routes_are_guarded_like_the_rest_and_know_their_caller(runtime):
+    async def greet(request):
+        if request.query_params:
+            raise TrilogueError(Code.INVALID, "No keys, please.")
+        return PlainTextResponse(f"Hello, {request.user.name}")
+
+    routes = [Route("/api/greet", greet, methods=["POST"])]
+    async with client_of(asgi_app(runtime, token=TOKEN, extra_routes=routes)) as http:
+        assert (await http.post("/api/greet", headers=BEARER)).text == "Hello, admin"
+        assert refusal(await http.post("/api/greet")) == (401, "IM_UNAUTHORIZED")
+        foreign = await http.post("/api/greet", headers=BEARER | {"origin": "https://a.example"})
+        assert refusal(foreign) == (403, "IM_FOREIGN_ORIGIN")
+        assert refusal(await http.post("/api/greet?a=1", headers=BEARER)) == (400, "IM_INVALID")
+        await http.post("/api/account_list", headers=BEARER)
+    assert runtime.calls == [("account_list", {}, "admin")]
 
 
 @pytest.mark.parametrize("token", [None, ""])

@@ -9,7 +9,7 @@ from starlette.routing import BaseRoute, Route, Router, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trilogue.domain.access import INSPECTORS
-from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.shapes import build
 
@@ -86,10 +86,8 @@ def _public_routes(gate: Gate, health: Health) -> list[BaseRoute]:
 def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRoute]:
     async def call(request: Request) -> Response:
         name = request.path_params["operation"]
-        if name not in OPERATIONS:
-            message = f"There is no operation {name[:100]!r}. {suggest(name, OPERATIONS)}"
-            raise TrilogueError(Code.OPERATION_NOT_FOUND, message)
-        request.user.check_role(OPERATIONS[name].roles, name)  # Before the body takes any memory.
+        if name in OPERATIONS:  # Before the body takes any memory. The runtime refuses the rest.
+            request.user.check_role(OPERATIONS[name].roles, name)
         limit = MAX_IMPORT_BODY if name == "history_import" else MAX_BODY
         arguments = await read_object(request, limit)
         return json_response(await runtime.call(name, arguments, caller=request.user))
