@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 import trio
 
-from . import interfaces, scale
+from . import events, interfaces, scale
 from .job import Job
 from .report import LATENCY, MEMORY, TURNS, Benchmark, show, summarize
 from .runner import PEERS, ROOT, TRILOGUE, Failed, Runner, install_peers
@@ -20,10 +20,11 @@ from .runner import PEERS, ROOT, TRILOGUE, Failed, Runner, install_peers
 _LATENCY_JOB = Job("turns", conversations=1, messages=20)
 _TURNS_JOB = Job("turns", conversations=1000, messages=5)
 _MEMORY_JOB = Job("memory", conversations=10_000)
-_RUNS = {"turns": 3, "latency": 5, "memory": 1, "scale": 5, "interfaces": 5}
-_ALONE = {"scale": scale, "interfaces": interfaces}
+_RUNS = {"turns": 3, "latency": 5, "memory": 1, "scale": 5, "interfaces": 5, "events": 25}
+_ALONE = {"scale": scale, "interfaces": interfaces, "events": events}
 """These have no peers, and run in this process."""
 _STORE_SIZES = ("conversations", "baseline")
+_SIZES = (*_STORE_SIZES, "subscribers", "messages")
 _FEWEST_STORED = 50
 
 
@@ -78,6 +79,12 @@ def _parser() -> argparse.ArgumentParser:
     add_command(
         "interfaces", "the main operations through Python, HTTP and the CLI", conversations=1000
     )
+    add_command(
+        "events",
+        "websocket subscribers, with and without one that never reads",
+        subscribers=1000,
+        messages=1,
+    )
     return parser
 
 
@@ -115,8 +122,8 @@ def _compare(options: argparse.Namespace) -> None:
 
 def _run_alone(options: argparse.Namespace) -> None:
     benchmark, runs = _ALONE[options.command], options.runs or _RUNS[options.command]
-    sizes = {key: size for key, size in vars(options).items() if key in _STORE_SIZES}
-    if min(sizes.values()) < _FEWEST_STORED:
+    sizes = {key: size for key, size in vars(options).items() if key in _SIZES}
+    if any(sizes[key] < _FEWEST_STORED for key in _STORE_SIZES if key in sizes):
         raise Failed(f"A store needs at least {_FEWEST_STORED} conversations to fill a page.")
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
     with tempfile.TemporaryDirectory(prefix="bench-", dir=options.folder) as folder:

@@ -1,6 +1,5 @@
 """Real websocket subscribers, one to a conversation, with and without one that never reads."""
 
-import argparse
 import functools
 import gc
 import json
@@ -9,24 +8,30 @@ import socket
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
 
-import structlog
 import trio
 import trio_websocket
 
 import trilogue
 from trilogue.api import server
+from trilogue.domain.events import Subscription
 from trilogue.testing import MemoryTransport
+
+from .report import print_table, verdict
+from .runner import ROOT, Failed
 
 TOKEN = "for-this-benchmark-on-loopback"
 HEADERS = [(b"authorization", f"Bearer {TOKEN}".encode())]
 BALLAST = 200, 50_000  # Messages and their length: more than the kernel buffers for a socket.
+SETTLE = 0.5  # Seconds for the store to finish with the ballast.
+_MOST_COST_PERCENT = 5
 
 
-async def subscribers(port: int, count: int, messages: int, rounds: int) -> None:
+async def _follow(port: int, count: int, messages: int, rounds: int) -> None:
     """The other process. It prints a line when all are connected, and after each whole round."""
 
     async def read(peer: trio_websocket.WebSocketConnection, first: int) -> None:
@@ -84,78 +89,92 @@ class Stall:
     def is_stuck(self) -> bool:
         return self._writing_since is not None and time.monotonic() - self._writing_since > 0.2
 
+    async def until_stuck_is(self, wanted: bool) -> None:
+        with trio.fail_after(20):
+            while self.is_stuck != wanted:  # noqa: ASYNC110
+                await trio.sleep(0.05)
 
-async def measure(folder: str, count: int, messages: int, pairs: int) -> dict[str, float]:
-    chat, accounts = MemoryTransport(), {"shop": trilogue.Account("memory", observe=True)}
-    seconds: dict[bool, list[float]] = {False: [], True: []}
-    async with (
-        trilogue.open_runtime(folder, accounts=accounts, transports=[chat]) as runtime,
-        trio.open_nursery() as nursery,
-    ):
-        stall, listener = (
-            Stall(trilogue.asgi_app(runtime, token=TOKEN)),
-            server.bind("127.0.0.1", 0),
-        )
-        port = listener.getsockname()[1]
-        nursery.start_soon(
-            functools.partial(server.serve, stall, listener, until=trio.Event().wait)
-        )
-        order = [False] + [False, True] * pairs  # The first round creates the conversations.
-        child = [sys.executable, "-m", "bench.events", "--child"]
-        child += map(str, (port, count, messages, len(order)))
-        process = await nursery.start(
-            functools.partial(trio.run_process, child, stdout=subprocess.PIPE)
-        )
-        await process.stdout.receive_some(1)
-        for each, stalled in enumerate(order):
-            async with AsyncExitStack() as stack:
-                if stalled:
-                    await stack.enter_async_context(await stall.connect(port))
-                for _ in range(BALLAST[0]):  # In every round, so that only the stall differs.
-                    chat.say("ballast", "x" * BALLAST[1])
-                await trio.sleep(0.7)
-                with trio.fail_after(20):
-                    while stall.is_stuck != stalled:  # noqa: ASYNC110
-                        await trio.sleep(0.05)
-                gc.collect()  # Or full collections fall in step with the alternation.
-                start = time.perf_counter()
-                for number in range(each * messages, (each + 1) * messages):
-                    for index in range(count):
-                        chat.say(f"c{index}", str(number))
-                if not await process.stdout.receive_some(1) or stall.is_stuck != stalled:
-                    raise RuntimeError("The subscribers failed, or the stall did not last.")
-                seconds[stalled].append(time.perf_counter() - start)
-        await process.wait()
-        nursery.cancel_scope.cancel()
-    listener.close()
-    alone, beside = statistics.median(seconds[False][1:]), statistics.median(seconds[True])
+
+async def measure(folder: Path, subscribers: int, messages: int, runs: int) -> dict[str, Any]:
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, subscribers + 1000), most))
+    order = [False] + [False, True] * runs  # The first round creates the conversations.
+    seconds = await _rounds(folder, subscribers, messages, order)
+    alone, beside = statistics.median(seconds[1::2]), statistics.median(seconds[2::2])
+    cost = 100 * (beside / alone - 1)
     return {
-        "subscribers": count,
-        "events_per_s": round(count * messages / alone),
-        "events_per_s_beside_stalled": round(count * messages / beside),
-        "stalled_cost_percent": round(100 * (beside / alone - 1), 1),
+        "benchmark": "events",
+        "subscribers": subscribers,
+        "events_per_s": subscribers * messages / alone,
+        "events_per_s_beside_stalled": subscribers * messages / beside,
+        "stalled_cost_percent": cost,
+        "goal_met": cost < _MOST_COST_PERCENT,
     }
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--subscribers", type=int, default=1000)
-    parser.add_argument("--messages", type=int, default=1, help="to each, in each run")
-    parser.add_argument("--runs", type=int, default=25, help="with the stalled one, and without")
-    parser.add_argument("--json", action="store_true")
-    parser.add_argument("--child", type=int, nargs=4, help=argparse.SUPPRESS)
-    options = parser.parse_args(argv)
-    if options.child:
-        trio.run(subscribers, *options.child)
-        return
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (options.subscribers + 1000, most_files))
-    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
-    with tempfile.TemporaryDirectory() as folder:
-        result = trio.run(measure, folder, options.subscribers, options.messages, options.runs)
-    table = "\n".join(f"{name:30}{value:>8}" for name, value in result.items())
-    print(json.dumps(result) if options.json else table)
+async def _rounds(folder: Path, count: int, messages: int, order: list[bool]) -> list[float]:
+    """Each round's seconds. `order` tells which rounds have the stalled subscriber."""
+    chat, accounts = MemoryTransport(), {"shop": trilogue.Account("memory", observe=True)}
+    seconds = []
+    with server.bind("127.0.0.1", 0) as listener:
+        port = listener.getsockname()[1]
+        child = [sys.executable, "-m", __name__, *map(str, (port, count, messages, len(order)))]
+        async with (
+            trilogue.open_runtime(folder, accounts=accounts, transports=[chat]) as runtime,
+            trio.open_nursery() as nursery,
+        ):
+            stall = Stall(trilogue.asgi_app(runtime, token=TOKEN))
+            nursery.start_soon(
+                functools.partial(server.serve, stall, listener, until=trio.sleep_forever)
+            )
+            process = await nursery.start(
+                functools.partial(trio.run_process, child, stdout=subprocess.PIPE, cwd=ROOT)
+            )
+            async with process.stdout as reports:
+                await reports.receive_some(1)
+                for each, stalled in enumerate(order):
+                    async with AsyncExitStack() as stack:
+                        if stalled:
+                            await stack.enter_async_context(await stall.connect(port))
+                        await _load_ballast(runtime, chat)  # Always, so only the stall differs.
+                        await stall.until_stuck_is(stalled)
+                        gc.collect()  # Or full collections fall in step with the alternation.
+                        start = time.perf_counter()
+                        for number in range(each * messages, (each + 1) * messages):
+                            for index in range(count):
+                                chat.say(f"c{index}", str(number))
+                        if not await reports.receive_some(1) or stall.is_stuck != stalled:
+                            raise Failed("The subscribers failed, or the stall did not last.")
+                        seconds.append(time.perf_counter() - start)
+                await process.wait()
+            nursery.cancel_scope.cancel()
+    return seconds
+
+
+async def _load_ballast(runtime: trilogue.Runtime, chat: MemoryTransport) -> None:
+    count, length = BALLAST
+    wanted = Subscription(account="shop", conversation="ballast", types=("message",))
+    async with runtime.subscribe(wanted) as frames:
+        for _ in range(count):
+            last = chat.say("ballast", "x" * length)
+        async for frame in frames:
+            if frame.type == "message" and frame.message.id == last.id:
+                break
+    await trio.sleep(SETTLE)
+
+
+def show(summary: dict[str, Any]) -> None:
+    finding = f"Cost of the one that never reads: {summary['stalled_cost_percent']:.1f}%"
+    print_table(
+        "Events: {subscribers:,} subscribers, each to its own conversation".format_map(summary),
+        ["events per second"],
+        {
+            "by themselves": {"rate": summary["events_per_s"]},
+            "beside one that never reads": {"rate": summary["events_per_s_beside_stalled"]},
+        },
+        verdict(finding, f"below {_MOST_COST_PERCENT}%", summary["goal_met"]),
+    )
 
 
 if __name__ == "__main__":
-    main()
+    trio.run(_follow, *map(int, sys.argv[1:]))

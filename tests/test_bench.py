@@ -6,9 +6,11 @@ import sys
 import time
 
 import pytest
+import structlog
 import trio
 
-from bench import drivers, interfaces, scale, stores
+from bench import drivers, events, interfaces, scale, stores
+from bench.__main__ import main
 from bench.job import Job
 from bench.ours import measure, open_trilogue
 from bench.report import LATENCY, MEMORY, TURNS, show, summarize
@@ -45,6 +47,18 @@ def test_scale_compares_two_stores_and_watches_each_search(tmp_path):
     summary = json.loads(output.splitlines()[-1])
     assert {"start-up", "page of customers", "page of history"} <= summary["times"].keys()
     assert sum(name.startswith("search") for name in summary["long_work"]) == 6
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_events_reach_each_subscriber_beside_a_stalled_one(tmp_path, monkeypatch, capsys):
+    command = ["events", "--subscribers", "3", "--messages", "2", "--runs", "1"]
+    monkeypatch.setattr(sys, "argv", ["bench", *command, "--folder", str(tmp_path)])
+    monkeypatch.setattr(events, "SETTLE", 0)
+    monkeypatch.setattr(structlog, "configure", lambda **settings: None)  # It would outlast us.
+
+    main()
+
+    assert "Events: 3 subscribers" in capsys.readouterr().out
     assert list(tmp_path.iterdir()) == []
 
 
