@@ -58,3 +58,14 @@ def visitor(browser):
 def console(visitor, shop):
     visitor.visit(sign_in_link(shop.daemon.url, shop.daemon.token))
     return visitor
+
+
+@pytest.fixture
+def kiosk(shop):
+    """A second account, which the config file does not own. Gives its route."""
+    secrets, options = {"token": shop.spare_bot.token}, {"base_url": shop.spare_url}
+    new = {"name": "kiosk", "platform": "telegram", "secrets": secrets, "options": options}
+    shop.call("account_confirm", setup_id=shop.call("account_preview", **new)["setup_id"])
+    yield shop.call("route_create", account="kiosk", kind="direct", preset="support")
+    record = shop.call("account_set", account="kiosk", connected=False)
+    shop.call("account_delete", account="kiosk", revision=record["revision"])

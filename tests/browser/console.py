@@ -22,7 +22,7 @@ class Console:
         self.message(text).wait_for()
 
     def row(self, customer):
-        return self.list.locator(f"a[href$='/shop/{customer.user['id']}']")
+        return self.list.locator(f"a[href$='/{customer.account}/{customer.user['id']}']")
 
     def message(self, text):
         exactly = self.page.get_by_text(text, exact=True)

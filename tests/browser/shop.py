@@ -6,42 +6,17 @@ Playwright has an event loop of its own, so the fakes run on trio in another thr
 import contextlib
 import functools
 import itertools
-import socket
 import threading
 from concurrent.futures import Future
 
 import attrs
 import trio
 
-from tests.fakes.daemon import DEADLINE, run_daemon
+from tests.fakes.daemon import DEADLINE, SHOP_CONFIG, free_port, run_daemon
 from tests.fakes.models import FakeOpenAI
 from tests.fakes.server import serve
 from tests.fakes.telegram import FakeTelegram, Refusal
 from trilogue.testing import call, send
-
-CONFIG = """\
-data_dir = "data"
-
-[server]
-listen = "127.0.0.1:{port}"
-
-[presets.support]
-model = "openai:some-model"
-base_url = "{model_url}/v1"
-api_key_env = "MODEL_KEY"
-instructions = "You answer for a small shop."
-
-[accounts.shop]
-platform = "telegram"
-token_env = "SHOP_TOKEN"
-base_url = "{telegram_url}"
-
-[[routes]]
-account = "shop"
-kind = "direct"
-target = "all"
-preset = "support"
-"""
 
 
 @contextlib.contextmanager
@@ -120,10 +95,8 @@ class Shop:
             serve(FakeOpenAI(self._think)) as model_url,
             self._daemons,
         ):
-            with socket.create_server(("127.0.0.1", 0)) as listener:
-                port = listener.getsockname()[1]
-            config = CONFIG.format(port=port, model_url=model_url, telegram_url=telegram_url)
-            (self.folder / "shop.toml").write_text(config)
+            urls = {"model_url": model_url, "telegram_url": telegram_url}
+            (self.folder / "shop.toml").write_text(SHOP_CONFIG.format(port=free_port(), **urls))
             await self.start()
             yield self
 
@@ -157,26 +130,32 @@ class Shop:
 
         return self.run(run)
 
-    def customer(self, name):
-        return Customer(self, {"id": next(self._numbers), "is_bot": False, "first_name": name})
+    def customer(self, name, account="shop"):
+        user = {"id": next(self._numbers), "is_bot": False, "first_name": name}
+        return Customer(self, user, account)
 
 
 @attrs.frozen
 class Customer:
     shop: Shop
     user: dict
+    account: str
+
+    @property
+    def bot(self):
+        return self.shop.bot if self.account == "shop" else self.shop.spare_bot
 
     @property
     def scope(self):
-        return {"account": "shop", "conversation": str(self.user["id"])}
+        return {"account": self.account, "conversation": str(self.user["id"])}
 
     @property
     def link(self):
-        return f"{self.shop.daemon.url}/#/inbox/shop/{self.user['id']}"
+        return f"{self.shop.daemon.url}/#/inbox/{self.account}/{self.user['id']}"
 
     @property
     def received(self):
-        return self.shop.bot.texts(self.user["id"])
+        return self.bot.texts(self.user["id"])
 
-    def say(self, text):
-        self.shop.soon(self.shop.bot.say, self.user, text)
+    def say(self, text, **fields):
+        self.shop.soon(functools.partial(self.bot.say, self.user, text, **fields))

@@ -153,3 +153,34 @@ def test_a_send_in_doubt_is_settled_or_sent_again(console, shop):
     console.dialog.get_by_role("button", name="Send again").click()
     expect(console.message("About: second doubt").last).to_contain_text("Sent · second try")
     assert ann.received == ["About: second doubt"]
+
+
+def test_a_send_in_doubt_is_settled_as_not_arrived(console, shop):
+    ann = shop.customer("Ann")
+    shop.bot.leave_in_doubt("About: lost")
+    console.meet(ann, "lost")
+    console.button("It did not").click()
+    expect(console.message("About: lost")).to_contain_text("Failed")
+    expect(console.message("About: lost").get_by_role("button")).to_have_count(0)
+    expect(console.row(ann)).not_to_contain_text("Send in doubt")
+    (reply,) = shop.call("outbox_list", **ann.scope)["items"]
+    assert (reply["state"], ann.received) == ("confirmed-failed", [])
+
+
+def test_a_thread_is_a_conversation_of_its_own(console, shop):
+    ann = shop.customer("Ann")
+    console.meet(ann, "outside")
+    ann.say("inside", message_thread_id=7, is_topic_message=True)
+    console.list.get_by_role("link").filter(has_text="Thread 7").click()
+    expect(console.page).to_have_url(f"{ann.link}/7")
+    expect(console.message("About: inside")).to_contain_text("Sent")
+    expect(console.message("outside")).to_have_count(0)
+
+    console.reply("In the thread.")
+    expect(console.message("In the thread.")).to_contain_text("Sent")
+    expect(console.chat).to_contain_text("Paused by admin")
+    (sent,) = (message for message in shop.bot.sent if message["text"] == "In the thread.")
+    assert sent["message_thread_id"] == 7
+    console.row(ann).click()
+    expect(console.message("outside")).to_be_visible()
+    expect(console.chat).to_contain_text("Agent on")

@@ -29,6 +29,24 @@ def test_unread_counts_search_and_needs_you(console, shop):
     expect(console.row(ben)).to_have_count(0)
 
 
+def test_two_accounts_share_the_list_until_one_is_picked(kiosk, console, shop):
+    ann, ben = shop.customer("Ann"), shop.customer("Ben", "kiosk")
+    picker = console.list.get_by_label("Account", exact=True)
+    ann.say("hello")
+    ben.say("hello")
+    expect(console.row(ann)).to_contain_text("shop")
+    expect(console.row(ben)).to_contain_text("kiosk")
+
+    picker.select_option("kiosk")
+    expect(console.row(ann)).to_have_count(0)
+    ann.say("elsewhere")
+    ben.say("here")
+    expect(console.row(ben)).to_contain_text("About: here")
+    expect(console.row(ann)).to_have_count(0)
+    picker.select_option(label="All accounts")
+    expect(console.row(ann)).to_contain_text("About: elsewhere")
+
+
 def test_the_page_recovers_from_a_restart_with_its_draft(console, shop):
     ann = shop.customer("Ann")
     console.meet(ann, "before")

@@ -45,12 +45,54 @@ def test_an_account_and_its_route_are_added_edited_and_deleted(console, shop):
     expect(card).to_have_count(0)
 
 
-def test_what_the_config_file_declares_is_read_only(console):
+def test_an_account_is_refreshed_given_new_credentials_and_disconnected(kiosk, console, shop):
+    form, card = console.dialog, console.page.get_by_role("region", name="kiosk")
+    console.link("Accounts").click()
+    expect(card).to_contain_text("Running")
+    card.get_by_role("button", name="Refresh").click()
+    expect(console.page.get_by_text("The credentials of kiosk are good.")).to_be_visible()
+
+    shop.spare_bot.token += "-rotated"
+    card.get_by_role("button", name="Refresh").click()
+    expect(card).to_contain_text("Required")
+    card.get_by_role("button", name="Credentials").click()
+    form.get_by_label("Token").fill("7002:not-the-token")
+    console.button("Replace").click()
+    expect(form.get_by_role("alert")).to_be_visible()
+    form.get_by_label("Token").fill(shop.spare_bot.token)
+    console.button("Replace").click()
+    expect(card).to_contain_text("Running")
+
+    card.get_by_role("button", name="Disconnect").click()
+    expect(card).to_contain_text("The account is disconnected.")
+    card.get_by_role("button", name="Reconnect").click()
+    expect(card).to_contain_text("Running")
+    console.link("Inbox").click()
+    console.meet(shop.customer("Ann", "kiosk"), "hello")
+    expect(console.message("About: hello")).to_contain_text("Sent")
+
+
+def test_a_route_is_moved_to_another_workspace(kiosk, console, shop):
+    shop.call("workspace_save", name="annex")
+    card = console.page.get_by_role("region", name="kiosk")
+    console.link("Accounts").click()
+    card.get_by_role("button", name="Edit").click()
+    console.dialog.get_by_label("Workspace").select_option("annex")
+    console.dialog.get_by_label("Wait for a burst to end").fill("3s")
+    console.button("Save").click()
+    expect(card).to_contain_text("Workspace annex")
+    (route,) = shop.call("route_list", account="kiosk")["items"]
+    assert (route["id"], route["workspace"], route["debounce"]) == (kiosk["id"], "annex", 3)
+
+
+def test_what_the_config_file_declares_can_be_stopped_and_not_edited(console):
     console.link("Accounts").click()
     card = console.page.get_by_role("region", name="shop")
     route = card.get_by_role("listitem").filter(has_text="All direct chats → support")
-    expect(route).to_contain_text("read-only")
-    expect(route.get_by_role("button")).to_have_count(0)
+    expect(route).to_contain_text("Set in the config")
+    route.get_by_role("button", name="Disable").click()
+    route.get_by_role("button", name="Enable").click()
+    expect(route.get_by_role("button")).to_have_text(["Disable"])
     expect(card.locator("> header").get_by_role("button")).to_have_text(
         ["Pause", "Refresh", "Disconnect"]
     )

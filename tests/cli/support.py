@@ -1,42 +1,17 @@
 """A shop with a config file, a fake Telegram and a fake model, and ways to run commands."""
 
 import json
-import socket
 import stat
 
 import attrs
 import trio
 
-from tests.fakes.daemon import COMMAND, DEADLINE, environment, run_daemon
+from tests.fakes.daemon import COMMAND, DEADLINE, SHOP_CONFIG, environment, run_daemon
 from tests.fakes.models import FakeOpenAI
 from tests.fakes.telegram import ANN, FakeTelegram
 from trilogue.domain.events import LogEvent
 from trilogue.testing import send
 
-CONFIG = """\
-data_dir = "data"
-
-[server]
-listen = "127.0.0.1:{port}"
-allowed_origins = ["https://desk.example"]
-
-[presets.support]
-model = "openai:some-model"
-base_url = "{model_url}/v1"
-api_key_env = "MODEL_KEY"
-instructions = "You answer for a small shop."
-
-[accounts.shop]
-platform = "telegram"
-token_env = "SHOP_TOKEN"
-base_url = "{telegram_url}"
-
-[[routes]]
-account = "shop"
-kind = "direct"
-target = "all"
-preset = "support"
-"""
 CHAT = {"account": "shop", "conversation": str(ANN["id"])}
 
 
@@ -55,7 +30,7 @@ class Shop:
         await self.telegram(scope, receive, send)
 
     def configure(self, *, port=0, edit=("", "")):
-        self.config.write_text(CONFIG.format(port=port, **self.urls).replace(*edit))
+        self.config.write_text(SHOP_CONFIG.format(port=port, **self.urls).replace(*edit))
 
     def run(self, **options):
         return run_daemon(self.config, self.env, **options)
@@ -84,11 +59,6 @@ async def until(condition):
     with trio.fail_after(DEADLINE):
         while not condition():  # noqa: ASYNC110
             await trio.sleep(0.02)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def mode(path):

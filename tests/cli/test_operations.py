@@ -6,7 +6,8 @@ import json
 import attrs
 import pytest
 
-from tests.cli.support import free_port, mode
+from tests.cli.support import mode
+from tests.fakes.daemon import free_port
 from trilogue.domain.operations import OPERATIONS
 from trilogue.transports import Refused
 

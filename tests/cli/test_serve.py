@@ -10,8 +10,8 @@ import socket
 import pytest
 import trio
 
-from tests.cli.support import CHAT, free_port, mode, until
-from tests.fakes.daemon import COMMAND, ApiError
+from tests.cli.support import CHAT, mode, until
+from tests.fakes.daemon import COMMAND, ApiError, free_port
 from tests.fakes.telegram import ANN
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,31 @@ import trio
 
 COMMAND = (sys.executable, "-m", "trilogue")
 DEADLINE = 60  # Generous: it is only ever reached by a test that fails.
+
+SHOP_CONFIG = """\
+data_dir = "data"
+
+[server]
+listen = "127.0.0.1:{port}"
+allowed_origins = ["https://desk.example"]
+
+[presets.support]
+model = "openai:some-model"
+base_url = "{model_url}/v1"
+api_key_env = "MODEL_KEY"
+instructions = "You answer for a small shop."
+
+[accounts.shop]
+platform = "telegram"
+token_env = "SHOP_TOKEN"
+base_url = "{telegram_url}"
+
+[[routes]]
+account = "shop"
+kind = "direct"
+target = "all"
+preset = "support"
+"""
 
 
 class ApiError(Exception):
@@ -96,6 +122,11 @@ class Daemon:
 
     async def kill(self):
         await self.terminate(signal.SIGKILL)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def environment(extra=None):

@@ -12,7 +12,7 @@ export const token = {
 /** Fires "unauthorized" when the runtime no longer knows the caller. */
 export const access = new EventTarget();
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, { code, message }) {
     super(message);
     Object.assign(this, { status, code });

@@ -6,7 +6,7 @@ import { call } from "../net/api.js";
 
 const PAGE = 50;
 const LONGEST_PAGE = 1000;
-export const MOST_COUNTED = 99;
+const MOST_COUNTED = 99;
 
 /** The first rows of one `customer_list` query, merged over accounts. */
 class Customers {

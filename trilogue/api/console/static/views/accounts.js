@@ -8,7 +8,7 @@ import { may } from "../state/session.js";
 import { addAccount, replaceCredentials } from "./account-form.js";
 import { confirm } from "./dialog.js";
 import { icon } from "./icons.js";
-import { avatar, button, chip, empty, remote } from "./parts.js";
+import { avatar, button, declaredChip, empty, remote } from "./parts.js";
 import { routeList } from "./routes.js";
 import { toast } from "./toast.js";
 
@@ -64,7 +64,7 @@ function card(account) {
         h("h2", name),
         h("p", [sentence(platform), identity?.name || identity?.id].filter(Boolean).join(" · ")),
       ),
-      declared && chip([icon("lock"), "Declared: read-only here"]),
+      declared && declaredChip(),
       may.configure() && h("div.actions", actions(account)),
     ),
     facts(account),

@@ -78,3 +78,5 @@ export const figures = (byName) =>
     "dl.figures",
     Object.entries(byName).map(([name, value]) => h("div.card", h("dt", name), h("dd", value))),
   );
+
+export const declaredChip = () => chip([icon("lock"), "Set in the config"]);

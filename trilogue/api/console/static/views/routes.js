@@ -6,7 +6,7 @@ import { call } from "../net/api.js";
 import { may } from "../state/session.js";
 import { confirm } from "./dialog.js";
 import { icon } from "./icons.js";
-import { button, chip } from "./parts.js";
+import { button, chip, declaredChip } from "./parts.js";
 import { editRoute } from "./route-form.js";
 
 export function routeList(account, routes) {
@@ -32,9 +32,8 @@ function row(route) {
       h("p", rules(route)),
     ),
     !route.enabled && chip("Disabled", "warn"),
-    route.declared
-      ? chip([icon("lock"), "Declared: read-only here"])
-      : may.configure() && h("div.actions", actions(route)),
+    route.declared && declaredChip(),
+    may.configure() && h("div.actions", actions(route)),
   );
 }
 
@@ -62,7 +61,7 @@ function rules(route) {
 }
 
 function actions(route) {
-  const { id, revision, workspace, enabled } = route;
+  const { id, revision, workspace, enabled, declared } = route;
   const remove = () =>
     confirm("Delete this route?", `${subject(route)}: its history stays.`, "Delete", () =>
       call("route_delete", { id, revision, workspace }),
@@ -73,7 +72,7 @@ function actions(route) {
       () => call("route_save", { id, revision, enabled: !enabled }),
       { class: "small" },
     ),
-    button("Edit", () => editRoute(route.account, route), { class: "small" }),
-    button("Delete", remove, { class: "small risky" }),
+    !declared && button("Edit", () => editRoute(route.account, route), { class: "small" }),
+    !declared && button("Delete", remove, { class: "small risky" }),
   ];
 }
