@@ -5,8 +5,9 @@ from pathlib import Path
 
 import attrs
 import pytest
+import trio
 
-from trilogue.agents.http_tool import HttpTool
+from trilogue.agents.http_tool import HttpParameter, HttpTool
 from trilogue.agents.preset import PresetOptions
 from trilogue.api.errors import STATUS
 from trilogue.cli.commands import COMMANDS
@@ -19,9 +20,18 @@ DOCS = Path(__file__).parents[2] / "docs"
 CONFIG, API = (DOCS / "config.md").read_text(), (DOCS / "api.md").read_text()
 
 
-@pytest.mark.parametrize("record", [Server, Limits, Notify, PresetOptions, HttpTool, Route])
+@pytest.mark.parametrize(
+    "record", [Server, Limits, Notify, PresetOptions, HttpTool, HttpParameter, Route]
+)
 def test_every_key_is_described(record):
     assert [key for key in attrs.fields_dict(record) if f"\n| `{key}` |" not in CONFIG] == []
+
+
+async def test_every_file_of_the_data_folder_is_described(desk):
+    await desk.chat("ann", "Hello")
+    files = [path.name for path in await trio.Path(desk.runtime.data_dir).iterdir()]
+    assert "trilogue.sqlite" in files
+    assert [name for name in files if f"`{name}`" not in CONFIG] == []
 
 
 def test_every_command_is_described():
