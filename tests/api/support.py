@@ -12,6 +12,7 @@ from trilogue.api import server
 from trilogue.api.client import Client
 from trilogue.api.client._socket import open_socket
 from trilogue.supervision import open_plain_nursery
+from trilogue.testing import MemoryTransport
 
 TOKEN = "a-token-for-the-tests"
 
@@ -46,7 +47,7 @@ async def open_site(folder, chat, wrap=lambda app: app):
                 accounts={"shop": trilogue.Account("memory")},
                 presets={"support": trilogue.Preset(agent=answer)},
                 routes=[trilogue.Route(account="shop", kind="direct", preset="support")],
-                transports=[chat],
+                transports=[chat, MemoryTransport("spare")],
             ) as runtime,
             open_plain_nursery() as nursery,
             httpx.AsyncClient(base_url=url, trust_env=False) as http,

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 
 import httpx
 import pytest
@@ -123,6 +124,14 @@ async def test_a_call_to_a_server_that_never_answers_ends_at_the_timeout():
                 await client.account_list()
     assert raised.value.code == "IM_UNREACHABLE"
     assert not isinstance(raised.value, AnswerLost)  # Nothing can have changed.
+
+
+async def test_a_body_that_is_cut_off_leaves_no_generator_behind():
+    with server.bind("127.0.0.1", 0) as never_accepting:
+        async with Client(server.url_of(never_accepting), TOKEN, timeout=0.05) as client:
+            with pytest.raises(TrilogueError, match="Cannot reach"):
+                await client.history_import(lines="x" * 16_000_000, **ANN)  # Fills the buffers.
+    gc.collect()  # Trio would warn now, and a warning fails the test.
 
 
 async def test_a_send_whose_answer_is_lost_is_repeated_and_leaves_once(tmp_path, chat):

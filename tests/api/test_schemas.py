@@ -7,8 +7,6 @@ import openapi_spec_validator
 import pytest
 
 from tests.api.support import TOKEN, bearer
-from tests.fakes.server import serve
-from tests.fakes.telegram import FakeTelegram
 from trilogue.api.client._wire import decode
 from trilogue.api.signin import sign_in_link
 from trilogue.domain.events import FRAMES, Subscription
@@ -43,19 +41,15 @@ async def next_reply(frames, wanted):
 
 
 async def use_accounts(call):
-    async with serve(bot := FakeTelegram()) as url:
-        kiosk, secrets = {"account": "kiosk"}, {"token": bot.token}
-        new = {"name": "kiosk", "platform": "telegram", "options": {"base_url": url}}
-        await call("platform_list")
-        setup = await call("account_preview", secrets=secrets, **new)
-        await call("account_cancel", setup_id=setup["setup_id"])
-        setup = await call("account_preview", secrets=secrets, **new)
-        await call("account_confirm", setup_id=setup["setup_id"])
-        await call("account_refresh", **kiosk)
-        await call("account_reauthorize", secrets=secrets, **kiosk)
-        await call("account_list")
-        record = await call("account_set", paused=True, **kiosk)
-        await call("account_delete", revision=record["revision"], **kiosk)
+    kiosk, new = {"account": "kiosk"}, {"name": "kiosk", "platform": "spare"}
+    await call("platform_list")
+    await call("account_cancel", setup_id=(await call("account_preview", **new))["setup_id"])
+    await call("account_confirm", setup_id=(await call("account_preview", **new))["setup_id"])
+    await call("account_refresh", **kiosk)
+    await call("account_reauthorize", secrets={}, **kiosk)
+    await call("account_list")
+    record = await call("account_set", paused=True, **kiosk)
+    await call("account_delete", revision=record["revision"], **kiosk)
 
 
 async def use_routes(call):

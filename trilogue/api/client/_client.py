@@ -15,7 +15,7 @@ from trilogue.domain.events import Frame, Subscription
 from trilogue.domain.operations import OPERATIONS, Operations
 
 from ..records import Ticket
-from ._wire import decode, refusal, unreachable
+from ._wire import Body, decode, refusal, unreachable
 
 _REPEAT_DELAYS = (0.1, 0.5, 2.0)
 _UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
@@ -106,8 +106,12 @@ class Client(Operations):
     async def _post(self, name: str, body: bytes) -> bytes:
         url = self._base_url()
         headers = {"authorization": f"Bearer {self._bearer()}", "content-type": "application/json"}
+        request = self._http.build_request(
+            "POST", f"{url}/api/{name}", content=body, headers=headers
+        )
+        request.stream = Body(body)
         try:
-            response = await self._http.post(f"{url}/api/{name}", content=body, headers=headers)
+            response = await self._http.send(request)
         except _UNSENT:
             raise unreachable(url, "no connection could be made. Check that it runs") from None
         except httpx.RequestError as error:

@@ -1,8 +1,9 @@
-"""Reads what the server says, and words what it fails to say."""
+"""Carries a request's body, reads what the server says, and words what it fails to say."""
 
-from typing import TypeVar
+from typing import Self, TypeVar
 from urllib.parse import urlsplit
 
+import httpx
 import msgspec
 
 from trilogue.domain.errors import Code, TrilogueError
@@ -10,6 +11,21 @@ from trilogue.domain.errors import Code, TrilogueError
 from ..records import Failure
 
 T = TypeVar("T")
+
+
+class Body(httpx.AsyncByteStream):
+    """httpx's own is a generator, which it abandons if the write is cancelled or fails."""
+
+    def __init__(self, content: bytes) -> None:
+        self._unsent = [content]
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        if not self._unsent:
+            raise StopAsyncIteration
+        return self._unsent.pop()
 
 
 def decode(data: bytes | str, expected: type[T]) -> T:
