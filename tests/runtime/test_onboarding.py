@@ -11,7 +11,7 @@ import trio
 from tests.rig import Platform, settle
 from tests.runtime.probes import account, add_route, refused
 from tests.storage.disk import Disk
-from trilogue import Workspace
+from trilogue import Caller, Notify, Workspace
 from trilogue.transports import Identity, Secret, Unauthorized
 
 TOKEN = "good-token-1"
@@ -226,3 +226,30 @@ async def test_a_workspace_folder_is_absolute_readable_and_holds_no_data(rig, tm
             await runtime.workspace_save(name="desk", folder=str(tmp_path))
         with refused("IM_CONFIG_INVALID", "missing"):
             await runtime.workspace_save(name="desk", folder=str(tmp_path / "missing"))
+
+
+async def test_an_admin_of_one_account_cannot_borrow_anothers_workspace(rig):
+    local = Caller("sam", "admin", "shop")
+    route = {"account": "shop", "kind": "direct", "target": "bob", "preset": "support"}
+    async with rig.run(workspaces={"theirs": Workspace()}) as runtime:
+        listed = await runtime.call("workspace_list", {}, caller=local)
+        assert [each.name for each in listed.items] == ["default"]
+        with refused("IM_FORBIDDEN"):
+            await runtime.call("route_create", route | {"workspace": "theirs"}, caller=local)
+        assert (await runtime.call("route_create", route, caller=local)).target == "bob"
+
+
+async def test_credentials_outlast_a_start_without_their_database(rig, start):
+    async with start() as runtime:
+        await add(runtime)
+    (rig.folder / "trilogue.sqlite").unlink()
+    async with start():
+        assert filed(rig) == {"shop": {"token": TOKEN}}
+
+
+async def test_the_account_that_carries_notices_cannot_be_deleted(start):
+    async with start() as runtime:
+        await add(runtime)
+    async with start(notify=[Notify(account="shop", conversation="boss")]) as runtime:
+        with refused("IM_CONFLICT", "notify"):
+            await runtime.account_delete(account="shop", revision=1)

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from tests.rig import Platform, direct
-from tests.runtime.probes import refused, senders
+from tests.runtime.probes import edit_route, refused, senders
 from trilogue import Caller
 from trilogue.transports import Refused, Sent, Unknown
 
@@ -74,7 +74,7 @@ async def test_the_operator_settles_a_doubt_and_nothing_is_sent(rig, arrived, st
     async with rig.run():
         await rig.say("Hi")
         assert (await verdict(rig, "reply_settle", arrived=arrived)).state == state
-        assert await rig.flags() == []
+        assert await rig.flags() == ([] if arrived else ["send-failed"])
         assert (("ai", "re: Hi") in await senders(rig)) == arrived
         with refused("IM_OUTBOUND_STATE_INVALID"):
             await verdict(rig, "reply_settle", arrived=not arrived)
@@ -94,6 +94,8 @@ async def test_a_retry_needs_a_new_id_and_a_doubt_in_the_same_conversation(rig):
             assert (retry.state, retry.retry_of) == ("sent", "first")
         with refused("IM_OUTBOUND_STATE_INVALID"):
             await rig.call("manual_retry", request_id="third", retry_of="second")
+        with refused("IM_OUTBOUND_STATE_INVALID", "already"):
+            await rig.call("manual_retry", request_id="fourth", retry_of="first")
         assert (await rig.call("manual_query", request_id="first")).state == "result-unknown"
         assert await rig.flags() == []
     assert rig.received() == ["Hello"]
@@ -144,3 +146,43 @@ async def test_a_send_can_name_a_session_in_place_of_its_conversation(rig):
             arguments = {"session": session.id, "text": "Theirs"}
             await runtime.call("manual_send", arguments, caller=Caller("eve", "staff", "other"))
     assert rig.received() == ["re: Hi", "Mine"]
+
+
+async def test_a_reply_that_did_not_arrive_can_be_handed_back_to_the_agent(rig):
+    rig.platform.faults = [LOST]
+    async with rig.run():
+        await rig.say("Hi")
+        await verdict(rig, "reply_settle", arrived=False)
+        await rig.call("handling_resolve", hand_over=True)
+    assert rig.received() == ["re: Hi"]
+
+
+@pytest.mark.parametrize(
+    ("operation", "arguments"),
+    [
+        ("reply_settle", {"request_id": "first", "arrived": True}),
+        ("manual_retry", {"request_id": "second", "retry_of": "first"}),
+    ],
+)
+async def test_ending_an_old_doubt_does_not_bury_a_newer_question(rig, operation, arguments):
+    async with rig.run():
+        await rig.say("Hi")
+        rig.platform.faults = [LOST]
+        await rig.call("manual_send", text="Mine", request_id="first", take_over=True)
+        await trio.sleep(1)
+        await rig.say("Cancel it")
+        await trio.sleep(1)
+        await rig.call(operation, **arguments)
+        assert await rig.flags() == ["waiting"]
+        await rig.call("handling_resolve", hand_over=True)
+    assert rig.received()[-1] == "re: Cancel it"
+
+
+async def test_nothing_is_resolved_if_there_is_no_agent_to_hand_over_to(rig):
+    async with rig.run():
+        await rig.call("handling_set", paused=True)
+        await rig.say("Hi")
+        await edit_route(rig, enabled=False)
+        with refused("IM_ROUTE_NOT_FOUND"):
+            await rig.call("handling_resolve", hand_over=True)
+        assert await rig.flags() == ["waiting"]

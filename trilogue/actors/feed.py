@@ -36,7 +36,7 @@ class Subscriber:
         self.caller = caller
         self.filter = wanted.account or caller.account, wanted.conversation
         self.types = frozenset(wanted.types or EVENT_TYPES)
-        if caller.role == "staff":
+        if caller.role == "staff" or caller.account:
             self.types -= {"workspaces"}
         self.queue: deque[Located | ListenerEvent] = deque()
         self.held_back: dict[str, ListenerEvent] | None = {}

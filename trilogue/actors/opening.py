@@ -111,6 +111,7 @@ async def open_runtime(
             supervisor=supervisor,
             data_dir=path,
             declared_in=declared_in,
+            notify=notify,
             started_at=world.now(),
             digest_key=digest_key,
         )
@@ -121,7 +122,7 @@ async def open_runtime(
 
         supervisor.start("store", store.run, RestartPolicy(budget=0))
         await _apply(declared, store)
-        credentials.keep_only([name for name in added if name not in accounts])
+        credentials.drop([*accounts, *(each.name for each in store.read(setups.accounts, True))])
         supervisor.start("onboarding", parts.onboarding.run)
         if notify:
             notifier = Notifier(

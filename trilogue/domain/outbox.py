@@ -251,7 +251,7 @@ def settle_doubt(reply: Reply, verdict: Sent | Refused) -> None:
         settle(reply, Withheld(Reason.CUT_SHORT))
 
 
-_OVERRULED = {Reason.HANDLING_PAUSED, Reason.OPERATOR_REPLIED, Reason.REJECTED, NOT_ARRIVED.reason}
+_OVERRULED = {Reason.HANDLING_PAUSED, Reason.OPERATOR_REPLIED, Reason.REJECTED}
 
 
 def flag_for(reply: Reply) -> Flag | None:

@@ -33,9 +33,9 @@ class Credentials:
         others = {name: held for name, held in self._by_account.items() if name != account}
         self._save(others if secrets is None else others | {account: dict(secrets)})
 
-    def keep_only(self, accounts: Collection[str]) -> None:
-        """Drop what a crash in mid-setup or mid-delete left behind."""
-        self._save({name: held for name, held in self._by_account.items() if name in accounts})
+    def drop(self, accounts: Collection[str]) -> None:
+        """Remove the secrets of accounts that are deleted, or that the settings have taken over."""
+        self._save({name: held for name, held in self._by_account.items() if name not in accounts})
 
     def _save(self, by_account: dict[str, dict[str, str]]) -> None:
         if by_account != self._by_account:

@@ -124,6 +124,14 @@ def count_queued(tx: Tx, scope: Scope) -> None:
     scope.queued, scope.queued_by_hand = every - scope.unapproved, every - automated
 
 
+def retry_of(db: Reader, scope_id: int, request_id: str) -> str | None:
+    """The request id of a retry of this reply that is not known to have failed."""
+    sql = """SELECT request_id FROM outbox WHERE scope = ? AND retry_of = ?
+             AND state NOT IN ('pre-send-failed', 'confirmed-failed')"""
+    retry: str | None = db.value(sql, scope_id, request_id)
+    return retry
+
+
 def has_doubts(db: Reader, scope_id: int) -> bool:
     """Whether any reply is in doubt and has not been retried."""
     sql = """SELECT 1 FROM outbox WHERE scope = ?1 AND state = 'result-unknown' AND request_id

@@ -91,6 +91,9 @@ async def account_delete(call: Call, request: requests.AccountDelete) -> Any:
     if call.is_repeat(request.operation_id):
         return await call.change(request.operation_id, enrolling.delete, *arguments)
     call.services.store.read(enrolling.editable, *arguments)  # A refusal must not stop it.
+    if any(target.account == request.account for target in call.notify):
+        problem = f"Notices go through this account: take it out of notify in {call.declared_in}."
+        raise TrilogueError(Code.CONFLICT, problem)
     async with call.accounts.stopped(request.account):
         done = await call.change(request.operation_id, enrolling.delete, *arguments)
         await call.onboarding.file(request.account, None)

@@ -1,9 +1,9 @@
 """One call of an operation: who makes it, and what its handler can reach."""
 
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVarTuple
+from typing import Any, Literal, TypeVarTuple
 
 import attrs
 import msgspec
@@ -13,8 +13,9 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests.common import InScope
 from trilogue.domain.scopes import Scope, ScopeName
-from trilogue.storage import receipts, scopes, sessions, setups
-from trilogue.storage.transaction import Tx
+from trilogue.domain.settings import Notify
+from trilogue.storage import receipts, scopes, sessions, setups, workspaces
+from trilogue.storage.transaction import Reader, Tx
 from trilogue.supervision import Supervisor
 
 from ..account import AccountActor
@@ -35,6 +36,7 @@ class Parts:
     supervisor: Supervisor
     data_dir: Path
     declared_in: str
+    notify: Sequence[Notify]
     started_at: float
     digest_key: bytes = attrs.field(repr=False)
 
@@ -70,6 +72,14 @@ class Call(Parts):
         if receipt.error:
             raise TrilogueError(Code(receipt.error.code), receipt.error.message)
         return msgspec.convert(receipt.result or {}, OPERATIONS[self.operation].reply)
+
+    def may_name(self, db: Reader, what: Literal["workspace", "preset"], name: str) -> bool:
+        """A caller limited to one account has only the default, and what that account uses."""
+        if self.caller.account is None:
+            return True
+        default = workspaces.DEFAULT if what == "workspace" else self.services.roster.default_preset
+        in_use = (getattr(route, what) for route in setups.routes(db, self.caller.account))
+        return name == default or name in in_use
 
     def is_repeat(self, operation_id: str | None) -> bool:
         """Whether `change` will answer from a receipt, so that any preparing should be skipped."""

@@ -74,6 +74,11 @@ async def _edit(
 
 
 def _check_names(tx: Tx, call: Call, workspace: str | None, preset: str | None) -> None:
+    if (workspace and not call.may_name(tx, "workspace", workspace)) or (
+        preset and not call.may_name(tx, "preset", preset)
+    ):
+        problem = "This caller can name only the workspaces and presets that its account has."
+        raise TrilogueError(Code.FORBIDDEN, problem)
     try:
         if workspace:
             workspaces.get(tx, workspace)

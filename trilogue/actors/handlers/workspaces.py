@@ -13,7 +13,9 @@ from .call import Call
 
 
 async def workspace_list(call: Call, request: requests.WorkspaceList) -> Listing[WorkspaceRecord]:
-    return Listing(call.services.store.read(workspaces.listed))
+    store = call.services.store
+    records = store.read(workspaces.listed)
+    return Listing([each for each in records if store.read(call.may_name, "workspace", each.name)])
 
 
 async def workspace_save(call: Call, request: requests.WorkspaceSave) -> Any:
@@ -33,4 +35,5 @@ async def workspace_delete(call: Call, request: requests.WorkspaceDelete) -> Any
 
 
 async def preset_list(call: Call, request: requests.PresetList) -> Listing[PresetSummary]:
-    return Listing(call.services.roster.summaries())
+    store, presets = call.services.store, call.services.roster.summaries()
+    return Listing([each for each in presets if store.read(call.may_name, "preset", each.name)])

@@ -7,7 +7,6 @@ import attrs
 from trilogue.domain import batches
 from trilogue.domain.accounts import Setup
 from trilogue.domain.entries import Batch, UserMessage
-from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Message
 from trilogue.domain.routes import RouteRecord
 from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName, generation_key
@@ -199,9 +198,6 @@ def aside_for_context(db: Reader, scope: Scope) -> list[Message]:
 
 def prompt(tx: Tx, name: ScopeName, text: str) -> None:
     scope = scopes.ensure(tx, *name)
-    if setups.require(tx, scope.account).route_for(scope.kind, scope.conversation) is None:
-        raise TrilogueError(
-            Code.ROUTE_NOT_FOUND, "No enabled route covers this conversation, so it has no agent."
-        )
+    handling.require_route(setups.require(tx, scope.account), scope)
     sessions.queue_prompt(tx, scope, text)
     scopes.save(tx, scope)

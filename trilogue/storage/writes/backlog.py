@@ -44,7 +44,7 @@ def hand_over(tx: Tx, scope: Scope, route: Route, again: bool) -> None:
 def _left_unanswered(tx: Tx, scope: Scope, again: bool) -> list[Message]:
     """What was set aside since the operator last wrote.
 
-    If there is none and an answer was lost, it is `again` what the agent has had since its last.
+    If there is none and an answer was lost, it is `again` the counterparts' last run of messages.
     """
     start, size = scope.operator_seq + 1, tx.limits.admission_batch_size
     if scope.aside_from:
@@ -53,5 +53,7 @@ def _left_unanswered(tx: Tx, scope: Scope, again: bool) -> list[Message]:
         if theirs := [message for message in aside if message.sender.kind == "external"]:
             return theirs
     recent = reversed(messages.latest_live(tx, scope.id, messages.LAST, size)) if again else ()
-    since_reply = itertools.takewhile(lambda message: message.sender.kind == "external", recent)
-    return [message for message in since_reply if message.stage == "submitted"][::-1]
+    for is_theirs, run in itertools.groupby(recent, lambda each: each.sender.kind == "external"):
+        if is_theirs:
+            return [message for message in run if message.stage in ("submitted", "aside")][::-1]
+    return []

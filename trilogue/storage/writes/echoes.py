@@ -56,8 +56,11 @@ def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
 def _flag_if_crossed(tx: Tx, scope: Scope, reply: Reply, seq: int) -> None:
     """An operator's reply does not answer what came after they wrote it, though it lands later."""
     earlier = messages.latest_live(tx, scope.id, seq, len(reply.parts))
+    written = reply
+    while written.retry_of:
+        written = replies.require(tx, scope.name, written.retry_of)
     if reply.sender == "human-console" and any(
-        message.sender.kind == "external" and message.received_at > reply.created_at
+        message.sender.kind == "external" and message.received_at > written.created_at
         for message in earlier
     ):
         scopes.raise_flag(

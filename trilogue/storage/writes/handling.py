@@ -1,5 +1,7 @@
 """Pausing and resuming a scope, and what becomes of the messages caught in between."""
 
+from trilogue.domain.accounts import Setup
+from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Message
 from trilogue.domain.routes import Route
 from trilogue.domain.scopes import Flag, Scope, ScopeName
@@ -46,9 +48,17 @@ def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     covered = [scope, *(each for each in scopes.threads_of(tx, scope) if each.paused_whole)]
     for each in covered:
         resume(each)
-    if hand_over and (route := setup.route_for(scope.kind, scope.conversation)):
+    if hand_over:
+        route = require_route(setup, scope)
         backlog.hand_over(tx, scope, route, again=not _ANSWER_LOST.isdisjoint(flags))
     return _conclude(tx, covered)
+
+
+def require_route(setup: Setup, scope: Scope) -> Route:
+    if route := setup.route_for(scope.kind, scope.conversation):
+        return route
+    problem = "No enabled route covers this conversation, so it has no agent."
+    raise TrilogueError(Code.ROUTE_NOT_FOUND, problem)
 
 
 def tidy(tx: Tx, scope_id: int) -> None:

@@ -41,12 +41,15 @@ def settle(tx: Tx, name: ScopeName, request_id: str, verdict: Sent | Refused) ->
 
 def retry(tx: Tx, name: ScopeName, retry_of: str, request_id: str, by: str) -> Delivery:
     """Send as the operator's own the part that is in doubt, and those after it."""
-    _, earlier = _in_doubt(tx, name, retry_of)
+    scope, earlier = _in_doubt(tx, name, retry_of)
+    if retried := replies.retry_of(tx, scope.id, retry_of):
+        problem = f"It has been sent again already, as {retried!r}."
+        raise TrilogueError(Code.OUTBOUND_STATE_INVALID, problem)
     parts = earlier.parts[len(earlier.message_ids) :]
     text = "\n".join(parts) if earlier.message_ids else earlier.text
     draft = Draft(request_id, by, text, parts, retry_of=retry_of)
     delivery = sending.register_manual(tx, name, draft, take_over=False)
-    echoes.clear_doubt_flag(tx, scopes.ensure(tx, *name))
+    echoes.clear_doubt_flag(tx, scope)
     return delivery
 
 
