@@ -122,3 +122,17 @@ async def test_a_mistyped_operation_is_told_the_nearest_one(site):
         "IM_OPERATION_NOT_FOUND",
     )
     assert "Did you mean 'account_list'?" in response.text
+
+
+async def test_a_token_that_is_revoked_while_its_body_arrives_does_nothing(site):
+    token = await site.token("admin")
+
+    async def slowly():
+        yield b'{"name": "spare",'
+        await site.client.token_list()  # By now the server has the first half.
+        await site.client.token_revoke(name="a-admin")
+        yield b'"role": "admin"}'
+
+    answer = await site.http.post("/api/token_create", headers=bearer(token), content=slowly())
+    assert answer.status_code == 401
+    assert (await site.client.token_list()).items == []

@@ -9,7 +9,7 @@ import apsw
 import trio
 
 from tests.cli.support import in_a_process, mode, until
-from trilogue import Account, open_runtime
+from trilogue import Account, Subscription, open_runtime
 from trilogue.testing import MemoryTransport, call, send
 
 
@@ -85,6 +85,10 @@ async def test_a_backup_restores_with_the_files_that_it_names(desk, shop, cli, t
         assert [message.text for message in history.items] == ["When do you open?", "At nine."]
         assert await runtime.handling_set(**pause) == paused
         assert (await runtime.account_refresh(account="bot")).authorization.state == "ready"
+        async with desk.runtime.subscribe() as frames:
+            known = (await anext(frames)).position
+        async with runtime.subscribe(Subscription(after=known)) as frames:
+            assert (await anext(frames)).reason == "expired"
 
 
 async def test_a_failed_backup_names_the_cause_and_changes_no_file(cli, tmp_path):

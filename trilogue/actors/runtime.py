@@ -8,9 +8,9 @@ import attrs
 import trio
 
 from trilogue.domain.access import HOST, Caller
-from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.events import Subscription
-from trilogue.domain.operations import OPERATIONS, Operations
+from trilogue.domain.operations import Operations, operation_named
 from trilogue.domain.shapes import build
 from trilogue.domain.views import Tally
 from trilogue.storage import scopes, setups, tokens
@@ -51,10 +51,7 @@ class Runtime(Operations):
     async def call(self, name: str, arguments: Mapping[str, Any], *, caller: Caller = HOST) -> Any:
         """Run an operation by name, with the rights of `caller` and in that name."""
         await trio.lowlevel.checkpoint()
-        if name not in OPERATIONS:
-            problem = f"There is no operation {name[:100]!r}. {suggest(name, OPERATIONS)}"
-            raise TrilogueError(Code.OPERATION_NOT_FOUND, problem)
-        operation = OPERATIONS[name]
+        operation = operation_named(name)
         caller.check_role(operation.roles, name)
         request = build(operation.request, arguments)
         if account := getattr(request, "account", None):

@@ -81,6 +81,10 @@ class Gate:
         self._unspent[grant.caller] += 1
         return ticket
 
+    def recheck(self, grant: Grant) -> None:
+        if grant.token is not None and self._grant_for(grant.token) is None:
+            raise TrilogueError(Code.UNAUTHORIZED, "The token has been revoked, or has expired.")
+
     def _grant_for(self, token: str) -> Grant | None:
         if key := self._admin_token:
             if hmac.compare_digest(token.encode(), key.encode()):
@@ -94,8 +98,8 @@ class Gate:
         self._forget_expired()
         if ticket in self._tickets:
             grant = self._spend(ticket)
-            if grant.token is None or self._grant_for(grant.token):  # It may be revoked by now.
-                return grant
+            self.recheck(grant)
+            return grant
         problem = "This ticket is wrong, spent or expired. Get another from /api/ticket."
         raise TrilogueError(Code.UNAUTHORIZED, problem)
 

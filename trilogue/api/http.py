@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trilogue.domain.access import INSPECTORS
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.operations import OPERATIONS
+from trilogue.domain.operations import operation_named
 from trilogue.domain.shapes import build
 
 from . import console, openapi
@@ -86,10 +86,10 @@ def _public_routes(gate: Gate, health: Health) -> list[BaseRoute]:
 def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRoute]:
     async def call(request: Request) -> Response:
         name = request.path_params["operation"]
-        if name in OPERATIONS:  # Before the body takes any memory. The runtime refuses the rest.
-            request.user.check_role(OPERATIONS[name].roles, name)
+        request.user.check_role(operation_named(name).roles, name)  # Before the body is read.
         limit = MAX_IMPORT_BODY if name == "history_import" else MAX_BODY
         arguments = await read_object(request, limit)
+        gate.recheck(request.auth)  # A slow body must not outlast its token.
         return json_response(await runtime.call(name, arguments, caller=request.user))
 
     async def ticket(request: Request) -> Response:

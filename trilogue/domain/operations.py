@@ -7,6 +7,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 from . import views
 from .access import ADMINS, EVERYONE, INSPECTORS, STAFF, Caller, Role
 from .accounts import AccountRecord
+from .errors import Code, TrilogueError, suggest
 from .messages import Message
 from .outbox import Delivery
 from .requests import accounts, administration, conversations, replies, routes
@@ -40,6 +41,13 @@ class Operation(Generic[P, R]):
 
         method.__name__, method.__doc__ = self.name, self.__doc__
         return cast(Callable[P, Coroutine[Any, Any, R]], method)
+
+
+def operation_named(name: str) -> Operation[..., Any]:
+    if name not in OPERATIONS:
+        problem = f"There is no operation {name[:100]!r}. {suggest(name, OPERATIONS)}"
+        raise TrilogueError(Code.OPERATION_NOT_FOUND, problem)
+    return OPERATIONS[name]
 
 
 class Operations(ABC):

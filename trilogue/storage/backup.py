@@ -21,6 +21,7 @@ Report = Callable[[str, float | None], None]
 
 _BUSY_TIMEOUT_MS = 5000
 _STEPS_PER_REPORT = 1000
+_FEED_GAP = 2**40
 
 
 def back_up(data_dir: Path, destination: Path, report: Report) -> None:
@@ -35,6 +36,7 @@ def back_up(data_dir: Path, destination: Path, report: Report) -> None:
             draft = Path(scratch, FILE_NAME).absolute()
             draft.touch(0o600)
             _copy(source, draft, report)
+            _break_feed(draft)
             if problem := damage(draft, lambda: report("Checking the copy", None)):
                 raise TrilogueError(Code.DATA_DIR_UNUSABLE, f"The copy is damaged: {problem}.")
             _sync(draft)
@@ -61,6 +63,14 @@ def _copy(source: Path, draft: Path, report: Report) -> None:
     size = source.stat().st_size or 1
     with _opened(source, lambda: report("Copying", min(draft.stat().st_size / size, 1))) as live:
         live.execute("VACUUM INTO ?", (str(draft),))
+
+
+def _break_feed(draft: Path) -> None:
+    """Move the copy's feed far on, so that no position from after the backup resumes in it."""
+    with _opened(draft, lambda: None) as copy, copy:
+        position = copy.execute("SELECT coalesce(max(position), 0) FROM events").get
+        copy.execute("DELETE FROM events")
+        copy.execute("INSERT INTO events VALUES (?, 0, '[]')", (position + _FEED_GAP,))
 
 
 @contextlib.contextmanager

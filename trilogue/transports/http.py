@@ -9,7 +9,7 @@ import ssl
 import urllib.request
 from collections import defaultdict, deque
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import httpx
@@ -50,6 +50,21 @@ class Response:
     def retry_after(self) -> float | None:
         value = self.headers.get("retry-after", "")
         return float(value) if value.isdecimal() and math.isfinite(float(value)) else None
+
+
+class Body(httpx.AsyncByteStream):
+    """httpx's own is a generator, which it abandons if the write is cancelled or fails."""
+
+    def __init__(self, content: bytes) -> None:
+        self._unsent = [content]
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        if not self._unsent:
+            raise StopAsyncIteration
+        return self._unsent.pop()
 
 
 class HttpClient:
@@ -154,7 +169,9 @@ def _prepare(
         all_headers = httpx.Headers(_HEADERS)
         all_headers.update(headers)
         if _has_valid_port(target):
-            return httpx.Request(method, target, json=json, headers=all_headers)
+            request = httpx.Request(method, target, json=json, headers=all_headers)
+            request.stream = Body(request.content)
+            return request
     raise TransportError("The request has a URL, header or body that HTTP cannot carry")
 
 

@@ -10,12 +10,13 @@ import httpx
 import msgspec
 import trio
 
-from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.events import Frame, Subscription
-from trilogue.domain.operations import OPERATIONS, Operations
+from trilogue.domain.operations import OPERATIONS, Operations, operation_named
+from trilogue.transports.http import Body
 
 from ..records import Ticket
-from ._wire import Body, decode, refusal, unreachable
+from ._wire import decode, refusal, unreachable
 
 _REPEAT_DELAYS = (0.1, 0.5, 2.0)
 _UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
@@ -83,9 +84,7 @@ class Client(Operations):
         return self._base_url(), answer.ticket
 
     async def _call(self, name: str, arguments: Mapping[str, Any]) -> bytes:
-        if name not in OPERATIONS:
-            problem = f"There is no operation {name[:100]!r}. {suggest(name, OPERATIONS)}"
-            raise TrilogueError(Code.OPERATION_NOT_FOUND, problem)
+        operation_named(name)
         identity = _identity(name, arguments)
         body = _encode({**arguments, **identity})
         try:

@@ -1,9 +1,8 @@
-"""Carries a request's body, reads what the server says, and words what it fails to say."""
+"""Reads what the server says, and words what it fails to say."""
 
-from typing import Self, TypeVar
+from typing import TypeVar
 from urllib.parse import urlsplit
 
-import httpx
 import msgspec
 
 from trilogue.domain.errors import Code, TrilogueError
@@ -11,21 +10,6 @@ from trilogue.domain.errors import Code, TrilogueError
 from ..records import Failure
 
 T = TypeVar("T")
-
-
-class Body(httpx.AsyncByteStream):
-    """httpx's own is a generator, which it abandons if the write is cancelled or fails."""
-
-    def __init__(self, content: bytes) -> None:
-        self._unsent = [content]
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> bytes:
-        if not self._unsent:
-            raise StopAsyncIteration
-        return self._unsent.pop()
 
 
 def decode(data: bytes | str, expected: type[T]) -> T:
