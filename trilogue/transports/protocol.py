@@ -1,7 +1,7 @@
 """What the runtime asks of a platform. A transport translates; it never stores or retries."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from trilogue.domain.accounts import Identity, Plan
 from trilogue.domain.errors import first_cause
@@ -77,7 +77,6 @@ class Connection(Protocol):
     async def aclose(self) -> None: ...
 
 
-@runtime_checkable
 class LooksUp(Protocol):
     """A connection may also have this, if its platform gives receipts."""
 

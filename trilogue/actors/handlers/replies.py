@@ -1,7 +1,7 @@
 """Operations on the outbox. Those that send wait a little for the outcome."""
 
 import contextlib
-from typing import Any
+from typing import Any, cast
 
 import trio
 
@@ -41,12 +41,12 @@ async def manual_confirm(call: Call, request: requests.ManualConfirm) -> Deliver
     if reply.state != "result-unknown":
         return reply.delivery()
     connection = call.running(request.account).connection
-    if not isinstance(connection, LooksUp):
+    if not hasattr(connection, "look_up"):
         return reply.delivery()
     message = Outgoing(request.conversation, request.thread, reply.current_part, reply.key)
     try:
         with trio.fail_after(services.limits.send_timeout):
-            verdict = await connection.look_up(message)
+            verdict = await cast(LooksUp, connection).look_up(message)
     except Exception as error:
         problem = f"The platform could not be asked: {describe_fault(error, services.secrets)}."
         raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, problem) from None
