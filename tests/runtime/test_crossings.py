@@ -118,3 +118,20 @@ async def test_an_agent_function_is_given_what_a_person_handled(rig):
         await rig.call("handling_set", paused=False)
         await rig.say("two")
     assert missed == [["one", "Mine"]]
+
+
+async def test_a_hold_on_a_conversation_covers_its_threads(rig):
+    model = Puppet()
+    async with rig.run(model) as runtime:
+        await rig.say("one", thread="busy")
+        hold = runtime.holds.place("shop", "ann")
+        await model.answer(send("First"))
+        await rig.say("two", thread="new")
+        assert (rig.received(), len(rig.requests)) == ([], 1)
+        assert runtime.is_blocked("shop", "ann", "unseen")
+        hold.clear()
+        await model.answer(send("Second"))
+        assert sorted(rig.received()) == ["First", "Second"]
+        assert not runtime.is_blocked("shop", "ann", "unseen")
+        await rig.call("handling_set", paused=True)
+        assert runtime.is_blocked("shop", "ann", "unseen")

@@ -90,8 +90,8 @@ class AccountActor:
             self._schedule(scope)
 
     def notice_hold(self, name: ScopeName) -> None:
-        if scope := self._services.store.read(scopes.find, *name):
-            self._wake_scope(scope.id)
+        for scope_id in self._services.store.read(scopes.ids_of_conversation, *name[:2]):
+            self._wake_scope(scope_id)
 
     async def refresh(self) -> None:
         await self.listener.refresh()

@@ -28,25 +28,28 @@ class Holds:
 
     def __init__(self) -> None:
         self._held: dict[ScopeName, list[Hold]] = {}
-        self._cleared: dict[ScopeName, trio.Event] = {}
+        self._cleared: dict[tuple[str, str], trio.Event] = {}
         self._observers: list[Callable[[ScopeName], None]] = []
 
     def place(self, account: str, conversation: str, thread: str = "") -> Hold:
-        """Block admission, each agent step and every automated send, from this instant."""
+        """Block admission, each agent step and every automated send, from this instant.
+
+        Like a pause, a hold with no `thread` covers all the conversation's threads.
+        """
         hold = Hold((account, conversation, thread), self._clear)
         self._held.setdefault(hold.name, []).append(hold)
         self._notify(hold.name)
         return hold
 
     def __contains__(self, name: ScopeName) -> bool:
-        return name in self._held
+        return name in self._held or (*name[:2], "") in self._held
 
     def covers(self, scope: Scope) -> bool:
-        return bool(self._held) and scope.name in self._held
+        return bool(self._held) and scope.name in self
 
     async def wait_until_clear(self, name: ScopeName) -> None:
-        while name in self._held:
-            await self._cleared.setdefault(name, trio.Event()).wait()
+        while name in self:
+            await self._cleared.setdefault(name[:2], trio.Event()).wait()
 
     @contextlib.contextmanager
     def observed_by(self, observer: Callable[[ScopeName], None]) -> Iterator[None]:
@@ -62,7 +65,7 @@ class Holds:
         holds.remove(hold)
         if not holds:
             del self._held[hold.name]
-            self._cleared.pop(hold.name, trio.Event()).set()
+            self._cleared.pop(hold.name[:2], trio.Event()).set()
             self._notify(hold.name)
 
     def _notify(self, name: ScopeName) -> None:

@@ -89,6 +89,9 @@ class Runtime(Operations):
         store = self._services.store
         setup = store.read(setups.get, account)
         scope = store.read(scopes.find, account, conversation, thread)
+        if scope is None:  # A thread that is yet to start will inherit its conversation's pause.
+            whole = store.read(scopes.find, account, conversation, "")
+            scope = whole if whole and whole.paused_whole else None
         is_paused = setup.account.paused or bool(scope and scope.paused)
         return is_paused or (account, conversation, thread) in self.holds
 

@@ -82,11 +82,16 @@ def _remember(tx: Tx, scope: Scope) -> Scope:
     return scope
 
 
+def ids_of_conversation(db: Reader, account: str, conversation: str) -> list[int]:
+    """The conversation's own scope, if it has one, and those of its threads."""
+    sql = "SELECT id FROM scopes WHERE account = ? AND conversation = ? ORDER BY thread"
+    return [scope_id for (scope_id,) in db.rows(sql, account, conversation)]
+
+
 def threads_of(tx: Tx, scope: Scope) -> list[Scope]:
     """The scopes of a conversation's threads, if `scope` is the conversation itself."""
-    sql = "SELECT id FROM scopes WHERE account = ? AND conversation = ? AND thread > ''"
-    rows = [] if scope.thread else tx.rows(sql, scope.account, scope.conversation)
-    return [get(tx, scope_id) for (scope_id,) in rows]
+    ids = [] if scope.thread else ids_of_conversation(tx, scope.account, scope.conversation)
+    return [get(tx, scope_id) for scope_id in ids if scope_id != scope.id]
 
 
 def with_work(db: Reader, account: str, after: int, limit: int) -> list[Scope]:
