@@ -15,6 +15,7 @@ import apsw
 from trilogue.domain.errors import Code, TrilogueError
 
 from .database import FILE_NAME
+from .folder import sync
 
 Report = Callable[[str, float | None], None]
 """Is told what is being done and, if known, the fraction of it that is."""
@@ -39,10 +40,10 @@ def back_up(data_dir: Path, destination: Path, report: Report) -> None:
             _break_feed(draft)
             if problem := damage(draft, lambda: report("Checking the copy", None)):
                 raise TrilogueError(Code.DATA_DIR_UNUSABLE, f"The copy is damaged: {problem}.")
-            _sync(draft)
+            sync(draft)
             destination.touch(0o600, exist_ok=False)  # Someone may have taken the name meanwhile.
             draft.replace(destination)
-        _sync(destination.parent)
+        sync(destination.parent)
     except (OSError, apsw.Error) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         problem = f"Cannot back up {source} to {destination}: {cause}."
@@ -86,11 +87,3 @@ def _opened(path: Path, on_step: Callable[[], None]) -> Iterator[apsw.Connection
         connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
         connection.set_progress_handler(carry_on, _STEPS_PER_REPORT)
         yield connection
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
