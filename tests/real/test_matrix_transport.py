@@ -123,6 +123,7 @@ async def test_a_long_downtime_loses_nothing_and_keeps_order(connection, ann, ro
     assert inbox.texts == ["Before", *texts]
     assert not any(message.passive for message in inbox.messages)
     assert (last.kind, last.sender_name, last.title) == ("direct", "Ann", "Ann")
+    assert last.size == 2
 
 
 async def test_last_words_before_we_were_removed_are_kept(connection, ann, shop, room):

@@ -29,11 +29,12 @@ async def rebind(rig, route):
 async def test_a_session_tells_where_it_works_and_whom_it_answers(rig):
     async with rig.run(**SALES):
         route = await add_route(rig, workspace="sales")
-        await rig.say("hi", title="Ann Lee")
+        await rig.say("hi", title="Ann Lee", size=2)
         [session] = await sessions(rig)
     assert (session.workspace, session.preset, session.route_id) == ("sales", "support", route.id)
     assert (session.account, session.kind, session.conversation) == ("shop", "direct", "ann")
     assert (session.title, session.generation, session.current) == ("Ann Lee", 1, True)
+    assert session.size == 2
     listener = session.account_status.listener
     assert (listener.state, listener.last_poll_at) == ("running", pytest.approx(now(), abs=1))
 
@@ -44,6 +45,7 @@ async def test_what_is_not_known_of_a_session_stays_absent(rig):
     async with rig.run(accounts={}, routes=[]):
         [session] = await sessions(rig)
     assert (session.title, session.account_status) == (None, None)
+    assert session.size is None
 
 
 async def test_a_session_lasts_through_idleness_a_toggle_and_a_restart(rig):

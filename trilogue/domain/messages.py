@@ -65,6 +65,8 @@ class Incoming:
     thread: str = attrs.field(default="", converter=storable)
     kind: Kind = "direct"
     title: str = attrs.field(default="", converter=storable)
+    size: int | None = None
+    """How many members the conversation has, the account included, where the platform says."""
     id: str = attrs.field(converter=storable)
     """Unique within the conversation, and the same on every redelivery."""
     sender_id: str = attrs.field(converter=storable)

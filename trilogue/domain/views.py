@@ -76,6 +76,8 @@ class SessionStatus:
     conversation: str
     thread: str
     title: str | None
+    size: int | None
+    """The chat's members, the account included, as of its last message."""
     account_status: AccountStatus | None
     """Absent once the account is deleted."""
 

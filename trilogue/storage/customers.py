@@ -52,9 +52,12 @@ def note_own(tx: Tx, scope_id: int) -> None:
     tx.run("UPDATE customers SET inbound = inbound - 1 WHERE scope = ?", scope_id)
 
 
-def note_title(tx: Tx, scope_id: int, title: str) -> None:
-    if title:
-        tx.run("UPDATE customers SET title = ?1 WHERE scope = ?2 AND title != ?1", title, scope_id)
+def note_chat(tx: Tx, scope_id: int, title: str, size: int | None = None) -> None:
+    """Record what the platform says of the conversation. What it leaves out stays as it was."""
+    if title or size:
+        sql = """UPDATE customers SET title = coalesce(?, title), size = coalesce(?, size)
+                 WHERE scope = ?"""
+        tx.run(sql, title or None, size, scope_id)
 
 
 def mark_read(tx: Tx, scope: Scope, reader: str, seq: int | None) -> None:
@@ -91,8 +94,9 @@ _REBUILD = """
     WHERE scope = ?4"""
 
 
-def title(db: Reader, scope_id: int) -> str | None:
-    return db.value("SELECT title FROM customers WHERE scope = ?", scope_id) or None
+def title_and_size(db: Reader, scope_id: int) -> tuple[str | None, int | None]:
+    row = db.row("SELECT nullif(title, ''), size FROM customers WHERE scope = ?", scope_id)
+    return (row[0], row[1]) if row else (None, None)
 
 
 def get(db: Reader, reader: str, scope_id: int) -> Customer:

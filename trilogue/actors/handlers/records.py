@@ -37,6 +37,7 @@ async def generation_list(call: Call, request: GenerationList) -> Listing[Sessio
     if (scope := call.find(request)) is None:
         return Listing([])
     setup = store.read(setups.load, scope.account)
+    title, size = store.read(customers.title_and_size, scope.id)
     account_status = await call.accounts.status(setup.account) if setup else None
     return Listing(
         [
@@ -51,7 +52,8 @@ async def generation_list(call: Call, request: GenerationList) -> Listing[Sessio
                 kind=scope.kind,
                 conversation=scope.conversation,
                 thread=scope.thread,
-                title=store.read(customers.title, scope.id),
+                title=title,
+                size=size,
                 account_status=account_status,
             )
             for number, record in enumerate(store.read(sessions.generations, scope.id), 1)

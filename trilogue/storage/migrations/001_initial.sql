@@ -94,6 +94,7 @@ CREATE TABLE customers (
     scope           INTEGER PRIMARY KEY,
     account         TEXT NOT NULL,
     title           TEXT NOT NULL DEFAULT '',
+    size            INTEGER,                    -- members, where the platform says
     name            TEXT NOT NULL DEFAULT '',   -- of the counterpart who wrote last
     preview         TEXT NOT NULL DEFAULT '',
     inbound         INTEGER NOT NULL DEFAULT 0, -- how many messages counterparts have written

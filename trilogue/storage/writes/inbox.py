@@ -28,7 +28,7 @@ def store_page(tx: Tx, account: str, page: Page, observed_cursor: str | None) ->
             handling.resume(scope)
         for incoming in arrivals:
             _receive(tx, scope, setups.require(tx, account), incoming)
-        customers.note_title(tx, scope.id, arrivals[-1].title)
+        customers.note_chat(tx, scope.id, arrivals[-1].title, arrivals[-1].size)
         scopes.save(tx, scope)
         if scope.triggered_at is not None:
             tx.triggered.append(scope.id)
@@ -115,5 +115,5 @@ def _make_room(tx: Tx, scope: Scope, route: Route | None) -> None:
 
 def _raise_alert(tx: Tx, account: str, alert: Alert) -> None:
     scope = scopes.ensure(tx, account, alert.conversation, "", alert.kind)
-    customers.note_title(tx, scope.id, alert.title)
+    customers.note_chat(tx, scope.id, alert.title)
     scopes.raise_flag(tx, scope, alert.flag, alert.detail)

@@ -30,7 +30,7 @@ def translate(
 ) -> list[Incoming]:
     """The messages among a room's events, which are given oldest first."""
     first_for_us = arrival(events, room.me).index
-    heading = {"conversation": room.id, "kind": room.kind, "title": room.title}
+    heading = {"conversation": room.id, "kind": room.kind, "title": room.title, "size": room.size}
     messages: list[Incoming] = []
     for index, event in enumerate(events):
         if not _is_message(event):

@@ -69,6 +69,10 @@ class Room:
             return named
         return ", ".join(self.name_of(user) or user for user in sorted(self._others)[:3])
 
+    @property
+    def size(self) -> int:
+        return len(self._others) + 1
+
     def name_of(self, user: str) -> str:
         return self._names.get(user, "")
 
