@@ -32,17 +32,15 @@ class Frames:
     def _begin(self, after: int | None) -> tuple[int, bool]:
         """Fix where the stream starts. Tells that position, and whether it is the one asked for."""
         feed = self._feed
-        can_resume = after is not None and (
-            after == feed.position
-            or (
-                0 <= after < feed.position and self._store.read(events.following, after) is not None
-            )
-        )
-        if after is not None and can_resume and after < feed.position:
+        if (
+            after is not None
+            and 0 <= after < feed.position
+            and self._store.read(events.following, after)
+        ):
             self._replayed_to = after
             return after, True
         feed.go_live(self._subscriber)
-        return feed.position, can_resume
+        return feed.position, after == feed.position
 
     async def open(self, after: int | None, list_accounts: ListAccounts) -> None:
         position, resumes = self._begin(after)

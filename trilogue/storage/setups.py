@@ -1,5 +1,7 @@
 """Accounts, routes and cursors, as rows."""
 
+from typing import NoReturn
+
 import msgspec
 
 from trilogue.domain.accounts import AccountRecord, Setup
@@ -42,19 +44,18 @@ def check_known(db: Reader, name: str) -> None:
         _not_found(db, name)
 
 
-def _not_found(db: Reader, name: str) -> Setup:
+def _not_found(db: Reader, name: str) -> NoReturn:
     hint = suggest(name, (account.name for account in accounts(db)))
     raise TrilogueError(Code.ACCOUNT_NOT_FOUND, f"There is no account {name!r}. {hint}")
 
 
-def refresh(tx: Tx, name: str) -> Setup | None:
+def refresh(tx: Tx, name: str) -> None:
     """Publish an account's setup. Every write to it ends with this."""
     setup = load(tx, name)
     if name not in tx.setups or tx.setups[name] != setup:
         tx.events.append(("account", 0, name, None))
     tx.setups[name] = setup
     tx.changes.append(SetupChanged(name, setup))
-    return setup
 
 
 def accounts(db: Reader, deleted: bool = False) -> list[AccountRecord]:

@@ -42,10 +42,9 @@ def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
         if echo.sender.kind == "external":
             customers.note_own(tx, scope.id)
         stage = "submitted" if echo.stage == "submitted" else stage
-        messages.reattribute(tx, scope.id, echo.seq, reply.sender, "kept")
-        if echo.stage == "waiting":
+        if messages.move(tx, scope.id, echo.seq, echo.seq, "waiting", "kept"):
             backlog.recount_waiting(tx, scope, 1)
-        messages.move(tx, scope.id, echo.seq, echo.seq, "kept", stage)
+        messages.reattribute(tx, scope.id, echo.seq, reply.sender, stage)
         message = attrs.evolve(message, seq=echo.seq, stage=stage)
     traffic.note_message(tx, scope, message)
     if stage in ("waiting", "aside"):

@@ -47,11 +47,11 @@ def _receive(tx: Tx, scope: Scope, setup: Setup, incoming: Incoming) -> None:
         _note_repeat(tx, scope, setup, route, incoming)
         return
     customers.note_message(tx, scope.id, message)
-    if message.stage != "unattributed":
-        traffic.note_message(tx, scope, message)
     if message.stage == "unattributed":
         scope.unattributed_from = scope.unattributed_from or message.seq
-    elif message.stage in ("waiting", "aside"):
+        return
+    traffic.note_message(tx, scope, message)
+    if message.stage in ("waiting", "aside"):
         _make_room(tx, scope, route)
         handling.note_input(tx, scope, route, message)
         if message.sender.is_operator:
