@@ -165,6 +165,6 @@ async def test_long_text_is_cut_into_parts_that_are_accepted(
 ):
     text = character * 40_000
     assert isinstance(await connection.send(Outgoing(room, "", text, "whole"), allow), Refused)
-    for number, part in enumerate(connection.split(text)):
+    for number, part in enumerate(connection.split(text, False)):
         await connection.send(Outgoing(room, "", part, f"part-{number}"), allow)
     assert "".join(content["body"] for content in await ann.read(room, shop)) == text

@@ -8,7 +8,7 @@ from tests.runtime.probes import silent
 from tests.runtime.scripts import Gate, hang, in_order, inputs
 from trilogue.agents.model import RequestRefused
 from trilogue.testing import send
-from trilogue.transports import Retry
+from trilogue.transports import Retry, Traits
 
 
 @pytest.mark.parametrize("pauses", [False, True])
@@ -82,7 +82,7 @@ async def test_a_crash_in_a_burst_leaves_in_doubt_only_the_sends_that_had_a_slot
     async def prepare(message, authorize):
         await gate.wait()
 
-    rig.platform.send_slots, rig.platform.faults = 3, [prepare] * 3
+    rig.platform.traits, rig.platform.faults = Traits(send_slots=3), [prepare] * 3
     async with rig.run():
         for chat in chats:
             rig.platform.say(chat, "Hi")
@@ -98,7 +98,7 @@ async def test_sends_that_hang_after_leaving_hold_no_slot(rig):
         await authorize()
         await trio.sleep_forever()
 
-    rig.platform.send_slots, rig.platform.faults = 1, [hung]
+    rig.platform.traits, rig.platform.faults = Traits(send_slots=1), [hung]
     async with rig.run():
         await rig.say("Hi", "bob")
         await rig.say("Hi")

@@ -11,7 +11,7 @@ from tests.rig import direct, group, settle
 from tests.storage.disk import query
 from trilogue import Limits, ModelError, TrilogueError
 from trilogue.testing import call, send
-from trilogue.transports import Refused, Retry, Unknown
+from trilogue.transports import Refused, Retry, Traits, Unknown
 
 CHATS = ("ann", "bob", "team")
 
@@ -23,7 +23,7 @@ class Day:
         self.paused = set()
         """Chats whose pause has returned, and that nobody has begun to resume."""
         self.broke_silence = []
-        rig.platform.send_slots = self.chance.choice([None, 1])
+        rig.platform.traits = Traits(send_slots=self.chance.choice([None, 1]))
         rig.platform.send = self.platform_send
 
     async def model(self, request):

@@ -241,7 +241,7 @@ async def test_long_text_is_cut_into_parts_that_are_accepted(api, connection):
     api.say(ANN, "Hello")
     text = "😀" * 3000 + "x" * 5000
     assert isinstance(await connection.send(Outgoing("101", "", text, "key"), allow), Refused)
-    for part in connection.split(text):
+    for part in connection.split(text, False):
         assert len(part.encode("utf-16-le")) <= 2 * 4096
         await connection.send(Outgoing("101", "", part, "key"), allow)
     assert "".join(api.texts(101)) == text

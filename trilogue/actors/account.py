@@ -12,6 +12,7 @@ from trilogue.storage import replies, scopes, sessions
 from trilogue.storage.writes import handling, sending
 from trilogue.supervision import Crash, Mailbox, Registry, Supervisor, Timers, open_supervisor
 from trilogue.transports import Connection
+from trilogue.transports.capabilities import traits_of
 
 from .context import AccountContext, Services
 from .listener import RECONNECT, Listener
@@ -34,7 +35,7 @@ class AccountActor:
         self.listener = listener
         self._services, self._is_leased = services, is_leased
         self._timers = Timers(self._wake_scope, services.world.now)
-        slots = getattr(connection, "send_slots", None)
+        slots = traits_of(connection).send_slots
         self._context = AccountContext(
             connection, self._timers, setup, trio.Semaphore(slots) if slots else None
         )

@@ -165,5 +165,5 @@ class LiveTurn:
             if not quoted:
                 raise ToolError(f"Nothing was sent: there is no message number {reply_to}.")
             quoted_id = quoted[0].id
-        parts = tuple(context.account.connection.split(text))
+        parts = tuple(context.account.connection.split(text, True))
         return Draft(request_id, self.session, text, parts, quoted_id)

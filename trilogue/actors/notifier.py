@@ -148,7 +148,7 @@ class _Teller:
         connection = self._notifier.get_connection(chat[0])
         if connection is None or not self._store.read(notices.can_send, chat[0]):
             return False
-        draft = Draft(notice.id, NOTIFIER, notice.text, tuple(connection.split(notice.text)))
+        draft = Draft(notice.id, NOTIFIER, notice.text, tuple(connection.split(notice.text, False)))
         return await self._store.write(notices.send_to_chat, self._key, mark, chat, draft)
 
     async def _post(self, notice: Notice) -> None:

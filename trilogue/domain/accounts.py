@@ -36,6 +36,10 @@ class Identity:
     It names what that promise is tied to, such as a login. A send in doubt is repeated only
     while it is unchanged.
     """
+    handles: tuple[str, ...] = ()
+    """Other names that it has on the platform, which a webhook's dialect needs to know."""
+    proven: bool = True
+    """False if the platform takes the credentials, but has yet to show whose they are."""
 
 
 @attrs.frozen
@@ -102,6 +106,8 @@ class Plan:
     needs_mentions: bool = False
     observed: bool = False
     """History is wanted from every conversation, routed or not."""
+    pushed: bool = False
+    """A webhook endpoint in this platform's dialect names the account."""
 
     def covers(self, kind: Kind, conversation: str) -> bool:
         return self.observed or not self.routes.isdisjoint({(kind, ALL), (kind, conversation)})

@@ -46,6 +46,11 @@ class Media:
     name: str = attrs.field(default="", converter=storable)
     reference: str = attrs.field(default="", converter=storable)
     """What the transport needs in order to fetch it."""
+    mime: str = attrs.field(default="", converter=storable)
+    size: int | None = None
+    """In bytes, as the platform declares it."""
+    digest: str = ""
+    """Set by the runtime for a file that it sent itself, and so has in its store."""
 
 
 @attrs.frozen
@@ -85,6 +90,8 @@ class Incoming:
     """The `Outgoing.key` of the send that made this message, where the platform returns it."""
     passive: bool = False
     """Store it and never answer it: it cannot be read, say, or predates our invitation."""
+    in_album: bool = False
+    """It is one of several sent together, so the agent waits a moment for the rest."""
 
 
 @attrs.frozen(kw_only=True)
@@ -98,6 +105,26 @@ class Alert:
     detail: str
 
 
+@attrs.frozen(kw_only=True)
+class Report:
+    """What the platform says has become of one of our sends."""
+
+    conversation: str = attrs.field(converter=storable)
+    message_id: str = attrs.field(converter=storable)
+    key: str = ""
+    """The send's `Outgoing.key`, where the platform returns it."""
+    failure: str | None = None
+    """Why it was not delivered, in the transport's own wording. `None` means that it left."""
+
+
+@attrs.frozen
+class Move:
+    """A conversation has a new id. Its route and its pause follow it."""
+
+    old: str = attrs.field(converter=storable)
+    new: str = attrs.field(converter=storable)
+
+
 @attrs.frozen
 class Page:
     """One delivery from a platform. It may span many conversations."""
@@ -107,6 +134,14 @@ class Page:
     """Where to resume once this page is on disk. `None` leaves the cursor where it is."""
     stream: str = ""
     alerts: Sequence[Alert] = ()
+    reports: Sequence[Report] = ()
+    moves: Sequence[Move] = ()
+    addressee: str = ""
+    """The identity that it is for, where one webhook serves several accounts."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.messages or self.alerts or self.reports or self.moves)
 
 
 @attrs.frozen

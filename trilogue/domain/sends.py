@@ -2,6 +2,9 @@
 
 import attrs
 
+from .files import File
+from .messages import Kind
+
 
 @attrs.define
 class Outgoing:
@@ -14,6 +17,17 @@ class Outgoing:
     """URL-safe, unique to this part, and the same on every attempt: the idempotency key."""
     reply_to: str | None = None
     """The platform's id of the message to quote."""
+    kind: Kind = "direct"
+    markdown: bool = False
+    """A model wrote it, so it may be Markdown. Otherwise every character is meant as it stands."""
+    files: tuple[File, ...] = ()
+    """One of the albums that `group` made. `text` is then empty."""
+    recipient: str | None = None
+    """The counterpart's `sender_id`, in a direct chat of a connection with `recipient_error`."""
+    heard_at: float | None = None
+    """When a counterpart last wrote, for a connection with `reply_window`."""
+    handle: str = ""
+    """For `look_up`: what the attempt's `Unknown` asked to have kept."""
 
 
 @attrs.frozen
@@ -41,6 +55,8 @@ class Unknown:
     """It may have been sent."""
 
     reason: str
+    handle: str = ""
+    """Whatever the platform returned that `look_up` will need."""
 
 
 # A `reason` is the transport's own wording. The platform's error text may hold secrets.

@@ -99,7 +99,7 @@ class MemoryTransport:
             await inbox.store(Page(messages, cursor=messages[-1].id))
             del self._unacknowledged[: len(messages)]
 
-    def split(self, text: str) -> Sequence[str]:
+    def split(self, text: str, markdown: bool) -> Sequence[str]:
         return split_text(text, self._max_length)
 
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:

@@ -3,23 +3,25 @@
 import contextlib
 import functools
 import ipaddress
-import json
 import math
 import ssl
+import urllib.parse
 import urllib.request
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 import attrs
 import httpx
 import trio
 
-from .loose import Loose
-from .protocol import Authorize, TransportError
+from .loose import Loose, parse
+from .protocol import Authorize, TooLarge, TransportError
 
 MAX_CONNECTIONS = 256
 MAX_BODY = 32 * 2**20
+_MOST_REDIRECTS = 4
+_DOWNLOAD_TIME = 60
 # Below the 5 s after which many servers hang up. A request that races a hang-up ends in doubt.
 _KEEP_ALIVE = 4.0
 # Bodies are read as they come, so that `max_body` bounds them. Nothing may be compressed.
@@ -35,8 +37,8 @@ class Response:
     def json(self) -> Any:
         """The parsed body. A lone surrogate in one message does not spoil the page."""
         try:
-            return json.loads(self.body)
-        except (ValueError, RecursionError):
+            return parse(self.body)
+        except ValueError:
             raise TransportError(f"The answer (HTTP {self.status}) was not JSON") from None
 
     def loose(self) -> Loose:
@@ -90,6 +92,9 @@ class HttpClient:
         *,
         params: Mapping[str, str | int] | None = None,
         json: Any = None,
+        content: bytes | None = None,
+        form: Mapping[str, str] | None = None,
+        files: Mapping[str, tuple[str, bytes, str]] | None = None,
         headers: Mapping[str, str] | None = None,
         timeout: float = 30,
         max_body: int = MAX_BODY,
@@ -98,8 +103,10 @@ class HttpClient:
         """Make one request. Any failure is a `TransportError` that does not name the URL.
 
         `authorize` is awaited once the connection is open, just before the first byte leaves.
+        `files` are each a name, bytes and a MIME type, and go with `form` as a multipart body.
         """
-        request = _prepare(method, url, params, json, headers)
+        body = {"json": json, "content": content, "data": form, "files": files}
+        request = _prepare(method, url, params, body, headers)
         if authorize:
             request.extensions = {"trace": functools.partial(_trace, authorize)}
         try:
@@ -113,6 +120,32 @@ class HttpClient:
             problem = f"The request failed ({type(error).__name__})"
         # Raised out here so that it does not carry httpx's exception along as its context.
         raise TransportError(problem)
+
+    async def download(
+        self,
+        url: str,
+        *,
+        hosts: Collection[str],
+        limit: int,
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        """Get a file, following redirects, but only within `hosts` as `is_within` reads them."""
+        origin = None
+        for _ in range(_MOST_REDIRECTS):
+            if not is_within(url, hosts):
+                raise TransportError("The file is not on one of the platform's own hosts")
+            target = httpx.URL(url)
+            origin = origin or target.netloc
+            credentials = headers if target.netloc == origin else None
+            response = await self.request(
+                "GET", url, headers=credentials, max_body=limit, timeout=_DOWNLOAD_TIME
+            )
+            if response.status == 200:
+                return response
+            if response.status // 100 != 3 or "location" not in response.headers:
+                break
+            url = urllib.parse.urljoin(url, response.headers["location"])
+        raise TransportError(f"The file could not be fetched (HTTP {response.status})")
 
     async def _exchange(self, request: httpx.Request, max_body: int) -> Response:
         idle = self._idle[request.url.netloc]
@@ -152,6 +185,36 @@ def http_url(value: str) -> str:
     return str(url).rstrip("/")
 
 
+def secure_url(value: str) -> str:
+    """Like `http_url`, but plain HTTP passes only on loopback."""
+    url = httpx.URL(checked := http_url(value))
+    if url.scheme != "https" and not is_loopback(url.host):
+        raise ValueError("Expected a URL that starts with https://, unless it is on this machine")
+    return checked
+
+
+def is_within(url: str, hosts: Collection[str]) -> bool:
+    """Whether a URL that a platform handed us may be visited.
+
+    Each of `hosts` is a domain, which covers its subdomains over TLS on the usual port, or else a
+    URL such as the account's `base_url`, which covers exactly that host and port.
+    """
+    try:
+        target = httpx.URL(url)
+    except httpx.InvalidURL:
+        return False
+    scheme = target.scheme.replace("ws", "http")
+    if any((scheme, target.netloc) == _origin(host) for host in hosts if "://" in host):
+        return True
+    is_usual = scheme == "https" and target.port in (None, 443)
+    return is_usual and any(f".{target.host}".endswith(f".{host}") for host in hosts)
+
+
+def _origin(url: str) -> tuple[str, bytes]:
+    parsed = httpx.URL(url)
+    return parsed.scheme, parsed.netloc
+
+
 def _has_valid_port(url: httpx.URL) -> bool:
     return url.port is None or 0 < url.port < 2**16
 
@@ -160,7 +223,7 @@ def _prepare(
     method: str,
     url: str,
     params: Mapping[str, str | int] | None,
-    json: Any,
+    body: Mapping[str, Any],
     headers: Mapping[str, str] | None,
 ) -> httpx.Request:
     with contextlib.suppress(httpx.InvalidURL, ValueError):
@@ -169,8 +232,8 @@ def _prepare(
         all_headers = httpx.Headers(_HEADERS)
         all_headers.update(headers)
         if _has_valid_port(target):
-            request = httpx.Request(method, target, json=json, headers=all_headers)
-            request.stream = Body(request.content)
+            request = httpx.Request(method, target, headers=all_headers, **body)
+            request.stream = Body(request.read())
             return request
     raise TransportError("The request has a URL, header or body that HTTP cannot carry")
 
@@ -184,7 +247,7 @@ async def _read(response: httpx.Response, max_body: int) -> bytes:
             if len(body) > max_body:
                 reading.cancel()
     if reading.cancel_called:
-        raise TransportError(f"The answer is larger than {max_body} bytes")
+        raise TooLarge(f"The answer is larger than {max_body} bytes")
     return bytes(body)
 
 
@@ -210,14 +273,14 @@ def _tls() -> ssl.SSLContext:
 
 
 def _proxy_for(url: httpx.URL) -> str | None:
-    if _is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
+    if is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
         return None
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

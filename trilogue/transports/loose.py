@@ -1,9 +1,18 @@
 """Reads a platform's JSON without trusting its shape."""
 
+import json
 import math
 from typing import Any
 
 import attrs
+
+
+def parse(text: bytes | bytearray | str) -> Any:
+    """Raises `ValueError`. Unlike msgspec it takes a lone surrogate, which spoils only its text."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("It is nested too deeply") from None
 
 
 @attrs.frozen

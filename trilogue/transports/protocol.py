@@ -1,13 +1,13 @@
 """What the runtime asks of a platform. A transport translates; it never stores or retries."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from trilogue.domain.accounts import Identity, Plan
 from trilogue.domain.errors import first_cause
 from trilogue.domain.messages import Page
 from trilogue.domain.secrets import Secrets
-from trilogue.domain.sends import Outcome, Outgoing, Refused, Sent
+from trilogue.domain.sends import Outcome, Outgoing
 
 Authorize = Callable[[], Awaitable[None]]
 
@@ -25,7 +25,18 @@ class TransportError(Exception):
 
 
 class Unauthorized(TransportError):
-    """The platform rejects the credentials. This is not retried."""
+    """The platform rejects the credentials. This is not retried.
+
+    New credentials are `required`. If it is not known that they would help, the check has `failed`.
+    """
+
+    def __init__(self, message: str, state: Literal["required", "failed"] = "required") -> None:
+        super().__init__(message)
+        self.state = state
+
+
+class TooLarge(TransportError):
+    """An answer or a file is over its limit."""
 
 
 def describe_fault(error: BaseException, secrets: Secrets) -> str:
@@ -51,11 +62,7 @@ class Inbox(Protocol):
 
 
 class Connection(Protocol):
-    """One account's link to its platform.
-
-    Where the platform cannot drop a repeated send, also set the attribute `send_slots`: how many
-    sends may be in preparation at once. A crash leaves those in doubt, and the rest intact.
-    """
+    """One account's link to its platform. `capabilities` has what it may offer besides."""
 
     async def identify(self) -> Identity:
         """Ask the platform whose credentials these are. Called before `listen` and `send`."""
@@ -63,8 +70,8 @@ class Connection(Protocol):
     async def listen(self, plan: Plan, inbox: Inbox) -> None:
         """Feed the inbox until cancelled. Raise on any fault, a silent connection included."""
 
-    def split(self, text: str) -> Sequence[str]:
-        """Cut a reply into parts that the platform accepts."""
+    def split(self, text: str, markdown: bool) -> Sequence[str]:
+        """Cut a reply into parts that the platform will accept, once `send` has rendered each."""
 
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
         """Make one attempt.
@@ -75,13 +82,6 @@ class Connection(Protocol):
         """
 
     async def aclose(self) -> None: ...
-
-
-class LooksUp(Protocol):
-    """A connection may also have this, if its platform gives receipts."""
-
-    async def look_up(self, message: Outgoing) -> Sent | Refused | None:
-        """Whether an earlier attempt arrived, or `None` if that cannot be told. Never send."""
 
 
 class Transport(Protocol):
@@ -95,7 +95,7 @@ class Transport(Protocol):
         """The attrs class of an account's options.
 
         A field `x` of type `Secret` is read from the environment variable that the account's
-        `x_env` option names.
+        `x_env` option names. One of type `Secret | None` may be left out.
         """
 
     def connect(self, options: Any) -> Connection:

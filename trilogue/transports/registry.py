@@ -19,6 +19,14 @@ from .protocol import Transport
 _BUILT_IN = {
     "telegram": "trilogue.transports.telegram:TelegramTransport",
     "matrix": "trilogue.transports.matrix:MatrixTransport",
+    "slack": "trilogue.transports.slack:SlackTransport",
+    "whatsapp": "trilogue.transports.whatsapp:WhatsAppTransport",
+    "dingtalk": "trilogue.transports.dingtalk:DingTalkTransport",
+    "dingtalk-robot": "trilogue.transports.dingtalk_robot:DingTalkRobotTransport",
+    "wangwang": "trilogue.transports.wangwang:WangwangTransport",
+    "generic": "trilogue.transports.generic:GenericTransport",
+    "native": "trilogue.transports.generic:NativeTransport",
+    "agentpush": "trilogue.transports.agentpush:AgentpushTransport",
 }
 
 
@@ -79,9 +87,13 @@ def read_options(
         if key not in known:
             raise _invalid(f"Unknown key {key[:100]!r}. {suggest(key, [*known, 'observe'])}")
     values = dict(options)
-    if given is not None and sorted(given) != sorted(secret):
-        raise _invalid(f"The secrets of a {transport.platform} account are {secret}.")
+    required = {option.name for option in described if option.secret and option.required}
+    if given is not None and not required <= given.keys() <= set(secret):
+        listed = [name if name in required else f"{name} (optional)" for name in secret]
+        raise _invalid(f"The secrets of a {transport.platform} account are {listed}.")
     for name in secret:
+        if name not in required and name not in (given or ()) and f"{name}_env" not in values:
+            continue
         if given is not None:
             if not ((value := given[name].strip()) and value.isascii() and value.isprintable()):
                 raise _invalid(f"The {name} is empty, or has characters that no credential has.")
@@ -98,7 +110,7 @@ def _describe_options(transport: Transport) -> list[PlatformOption]:
     return [
         PlatformOption(
             name=field.name,
-            secret=types[field.name] is Secret,
+            secret=types[field.name] in (Secret, Secret | None),
             required=field.default is attrs.NOTHING,
             default=field.default if isinstance(field.default, str | int | float) else None,
         )

@@ -12,7 +12,8 @@ from trilogue.domain.scopes import ScopeName
 from trilogue.domain.sends import Outgoing, Refused, Sent
 from trilogue.storage import replies
 from trilogue.storage.writes import reviewing, sending
-from trilogue.transports.protocol import LooksUp, describe_fault
+from trilogue.transports.capabilities import LooksUp
+from trilogue.transports.protocol import describe_fault
 
 from .call import Call
 
@@ -99,7 +100,7 @@ def _split(call: Call, name: ScopeName, text: str) -> tuple[str, ...]:
     if not text.strip():
         raise TrilogueError(Code.INVALID, "The text is blank.")
     actor = call.accounts.get(name[0])
-    return tuple(actor.connection.split(text)) if actor else ()
+    return tuple(actor.connection.split(text, False)) if actor else ()
 
 
 async def _follow(call: Call, name: ScopeName, request_id: str) -> Delivery:

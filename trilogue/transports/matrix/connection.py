@@ -61,7 +61,7 @@ class MatrixConnection:
         except ExceptionGroup as group:
             raise group.exceptions[0] from None  # Joins handle their own faults, so there is one.
 
-    def split(self, text: str) -> Sequence[str]:
+    def split(self, text: str, markdown: bool) -> Sequence[str]:
         return split_text(text, MAX_BYTES, encoded_length)
 
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:

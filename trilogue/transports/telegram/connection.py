@@ -13,6 +13,7 @@ from trilogue.domain.messages import Page
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Outgoing
 from trilogue.domain.splitting import split_text, utf16_length
+from trilogue.transports.capabilities import Traits
 from trilogue.transports.http import HttpClient, Response, http_url
 from trilogue.transports.polling import GRACE, long_poll
 from trilogue.transports.protocol import Authorize, Inbox, TransportError
@@ -41,7 +42,7 @@ class TelegramTransport:
 class TelegramConnection:
     _bot: Bot
 
-    send_slots = 16
+    traits = Traits(send_slots=16)
 
     def __init__(self, options: TelegramOptions) -> None:
         self._options = options
@@ -78,7 +79,7 @@ class TelegramConnection:
         await inbox.store(Page(messages, cursor, alerts=alerts))
         return bool(ids) and max(ids) + 1 != offset
 
-    def split(self, text: str) -> Sequence[str]:
+    def split(self, text: str, markdown: bool) -> Sequence[str]:
         return split_text(text, MAX_LENGTH, utf16_length)
 
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
