@@ -66,7 +66,7 @@ def _gather(tokens: list[Token]) -> Styled:
 
 
 class _ChatState(StateInline):
-    def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:
+    def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:  # noqa: N802, N803
         """CommonMark would find italics in 2*3*4, and no bold beside Chinese punctuation."""
         mark, end = self.src[start], start
         while self.src[end : end + 1] == mark:

@@ -1,0 +1,122 @@
+"""An account whose messages are pushed to it, and whose replies are posted to a URL."""
+
+import time
+from collections.abc import Sequence
+
+import attrs
+
+from trilogue.domain.accounts import Identity, Plan
+from trilogue.domain.files import Album, Attachment
+from trilogue.domain.secrets import Secret
+from trilogue.domain.sends import Outcome, Outgoing, Refused
+from trilogue.domain.splitting import split_text
+from trilogue.transports.capabilities import Traits
+from trilogue.transports.http import HttpClient, http_url
+from trilogue.transports.markup import plain, split_markdown
+from trilogue.transports.polling import stand_watch
+from trilogue.transports.protocol import Authorize, Connection, Inbox
+from trilogue.transports.webhook import Hook, body_signature
+
+from .addresses import address, source_and_contact
+from .delivery import albums_of, body_of, outcome_of
+from .dialect import GENERIC, NATIVE, SIGNATURE
+
+_SHORTEST_LIMIT = 70  # One SMS, in any script.
+
+
+def _exact_url(value: str | None) -> str | None:
+    """Some servers redirect a path that has lost its last slash."""
+    return value if value is None else http_url(value) + "/" * value.strip().endswith("/")
+
+
+@attrs.frozen(kw_only=True)
+class GenericOptions:
+    secret: Secret | None = None
+    url: str | None = attrs.field(default=None, converter=_exact_url)
+    deduplicates: bool = False
+    """The operator's promise that `url` drops a request id that it has seen in the last hour."""
+    max_length: int = attrs.field(default=10_000, validator=attrs.validators.ge(_SHORTEST_LIMIT))
+
+    def __attrs_post_init__(self) -> None:
+        if self.url and not self.secret:
+            raise ValueError("An account with a url needs a secret, to sign what it sends there")
+
+
+class GenericTransport:
+    platform = "generic"
+    options = GenericOptions
+    dialect = GENERIC
+    address = staticmethod(address)
+
+    def connect(self, options: GenericOptions) -> Connection:
+        if options.url and options.secret:
+            return PostingConnection(options, options.url, options.secret)
+        return ReceivingConnection(options.secret, "This account only receives: it has no url")
+
+
+class NativeTransport(GenericTransport):
+    platform = "native"
+    dialect = NATIVE
+
+
+class ReceivingConnection:
+    """It has no identity of its own, so any number of such accounts can coexist."""
+
+    def __init__(self, secret: Secret | None, refusal: str) -> None:
+        self.traits = Traits(hook=Hook(secret) if secret else None)
+        self._refusal = refusal
+
+    async def identify(self) -> Identity:
+        return Identity("")
+
+    async def listen(self, plan: Plan, inbox: Inbox) -> None:
+        await stand_watch(inbox, None)
+
+    def split(self, text: str, markdown: bool) -> Sequence[str]:
+        return [text]
+
+    async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
+        return Refused(self._refusal)
+
+    async def aclose(self) -> None:
+        pass
+
+
+class PostingConnection:
+    def __init__(self, options: GenericOptions, url: str, secret: Secret) -> None:
+        self.traits = Traits(hook=Hook(secret), send_slots=None if options.deduplicates else 16)
+        self._options = options
+        self._url = url
+        self._secret = secret
+        self._http = HttpClient()
+
+    async def identify(self) -> Identity:
+        return Identity("", dedup_domain=self._url if self._options.deduplicates else None)
+
+    async def listen(self, plan: Plan, inbox: Inbox) -> None:
+        await stand_watch(inbox, None)
+
+    def split(self, text: str, markdown: bool) -> Sequence[str]:
+        if markdown:
+            return split_markdown(text, self._options.max_length, lambda part: len(plain(part)))
+        return split_text(text, self._options.max_length)
+
+    def group(self, attachments: Sequence[Attachment]) -> Sequence[Album]:
+        return albums_of(attachments)
+
+    async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
+        if not (recipient := source_and_contact(message.conversation)):
+            return Refused('The conversation must be a source and a contact, such as "sms:42"')
+        body = body_of(message, *recipient, time.time())
+        headers = {
+            "content-type": "application/json",
+            "idempotency-key": message.key,
+            SIGNATURE: body_signature(self._secret, body),
+        }
+        response = await self._http.request(
+            "POST", self._url, content=body, headers=headers, authorize=authorize
+        )
+        return outcome_of(response, message.key)
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
