@@ -1,0 +1,95 @@
+"""Fetches from history what was said while we were away: Slack keeps an event for minutes only.
+
+The cursor is the last time at which we were listening, with nothing left to fetch.
+"""
+
+import contextlib
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NoReturn
+
+import attrs
+import structlog
+import trio
+
+from trilogue.domain.accounts import Plan
+from trilogue.domain.messages import Incoming, Page
+from trilogue.transports.loose import Loose
+from trilogue.transports.protocol import Inbox, TransportError, Unauthorized
+
+from .api import Api, Denied, Throttled, next_cursor
+from .directory import ALL_TYPES, kind_of
+from .events import seconds
+
+_log = structlog.get_logger("trilogue")
+
+_STREAM = "history"  # Its own, so that moving it cannot conflict with storing an event.
+_TICK = 60
+_OVERLAP = 120  # Covers the time that it takes to notice a dead socket, and a clock that is off.
+_LONGEST_ABSENCE = 7 * 86400
+_THREAD_AGE = 7 * 86400  # History lists a thread under its root's time, however new its replies.
+
+Read = Callable[[Loose, str], Awaitable[Sequence[Incoming]]]
+
+
+@attrs.frozen
+class Recovery:
+    api: Api
+    read: Read
+    plan: Plan
+    inbox: Inbox
+
+    async def run(self) -> NoReturn:
+        """Call it once events are flowing, so that nothing falls between the two."""
+        was_away = True
+        while True:
+            now, heard = time.time(), seconds(self.inbox.cursor(_STREAM) or "")
+            # The cursor also falls behind when the machine sleeps.
+            was_away = bool(heard) and (was_away or now - heard > 2 * _TICK)
+            try:
+                if was_away:
+                    await self._catch_up(max(heard - _OVERLAP, now - _LONGEST_ABSENCE))
+            except Unauthorized:
+                raise
+            except TransportError as fault:  # It must not stop the messages that are arriving now.
+                _log.warning("missed Slack messages are yet to be fetched", reason=str(fault))
+            else:
+                was_away = False
+                await self.inbox.store(Page(cursor=f"{now:.0f}", stream=_STREAM))
+            await trio.sleep(_TICK)
+
+    async def _catch_up(self, since: float) -> None:
+        query = {"types": ALL_TYPES, "exclude_archived": "true"}
+        for channel in await self._list("users.conversations", "channels", **query):
+            channel_id = channel["id"].text
+            if self.plan.pushed or self.plan.covers(kind_of(channel), channel_id):
+                missed = await self._missed(channel_id, since)
+                rows = [row for message in missed for row in await self.read(message, channel_id)]
+                await self.inbox.store(Page(rows))
+
+    async def _missed(self, channel: str, since: float) -> list[Loose]:
+        async def after(oldest: float, method: str, **thread: str) -> list[Loose]:
+            query = {"channel": channel, "oldest": f"{oldest:.6f}", "include_all_metadata": "true"}
+            return await self._list(method, "messages", **query, **thread)
+
+        found = await after(since - _THREAD_AGE, "conversations.history")
+        for root in [each for each in found if seconds(each["latest_reply"].text) > since]:
+            found += await after(since, "conversations.replies", ts=root["ts"].text)
+        by_id = {message["ts"].text: message for message in found}
+        return [message for ts, message in by_id.items() if seconds(ts) > since]
+
+    async def _list(self, method: str, field: str, **query: str) -> list[Loose]:
+        """Every page, at the pace that Slack sets. What it will not show us is left out."""
+        items: list[Loose] = []
+        cursor = ""
+        with contextlib.suppress(Denied):
+            while True:
+                try:
+                    page = await self.api.read(method, **query, limit="200", cursor=cursor)
+                except Throttled as limit:
+                    await trio.sleep(limit.retry_after or _TICK)
+                    continue
+                items += page[field].elements
+                if not (cursor := next_cursor(page)):
+                    break
+        return items

@@ -1,0 +1,110 @@
+"""Posts text and files, and finds a post whose answer was lost."""
+
+from collections.abc import Sequence
+
+from trilogue.domain.files import Album, Attachment, File
+from trilogue.domain.sends import Outcome, Outgoing, Refused, Retry, Sent, Unknown
+from trilogue.domain.splitting import utf16_length
+from trilogue.transports.http import is_within
+from trilogue.transports.protocol import Authorize, TransportError, Unauthorized
+
+from .api import Api, Denied, Throttled, failure_of, next_cursor
+from .events import KEY_EVENT, Bot, translate, upload_id
+from .text import MAX_LENGTH, escape, render
+
+_MOST_FILES = 10
+_UPLOAD_TIME = 120
+_LOOK_UP_PAGES = 5
+
+
+async def post_text(api: Api, message: Outgoing, authorize: Authorize) -> Outcome:
+    body = {
+        "channel": message.conversation,
+        "thread_ts": message.thread,
+        "text": render(message.text, message.markdown),
+        "mrkdwn": message.markdown,
+        # For a preview, Slack would visit whatever address a model has been talked into writing.
+        "unfurl_links": False,
+        "unfurl_media": False,
+        "metadata": {"event_type": KEY_EVENT, "event_payload": {"key": message.key}},
+    }
+    response = await api.post("chat.postMessage", body, authorize)
+    ts = response.loose()["ts"].text
+    return failure_of(response) or (Sent(ts) if ts else Unknown("Slack gave no message id"))
+
+
+def albums(attachments: Sequence[Attachment]) -> list[Album]:
+    """A message has one comment, so each caption starts a new one."""
+    found: list[Album] = []
+    for file in attachments:
+        if not file.size:
+            raise TransportError("Slack takes no empty file")
+        if utf16_length(escape(file.caption)) > MAX_LENGTH:
+            raise TransportError(f"Slack takes a caption of at most {MAX_LENGTH} characters")
+        if found and not file.caption and len(found[-1]) < _MOST_FILES:
+            found[-1] += (file,)
+        else:
+            found.append((file,))
+    return found
+
+
+async def post_files(api: Api, message: Outgoing, authorize: Authorize) -> Outcome:
+    """Uploading shows nothing. Only the last call, which shares the files, is the send."""
+    try:
+        files = [{"id": await _upload(api, file), "title": file.name} for file in message.files]
+    except (Denied, Unauthorized) as refusal:
+        return Refused(str(refusal))
+    except Throttled as limit:
+        return Retry(str(limit), limit.retry_after)
+    body = {
+        "files": files,
+        "channel_id": message.conversation,
+        "thread_ts": message.thread,
+        "initial_comment": escape(message.files[0].caption),
+    }
+    message_id = upload_id(file["id"] for file in files)
+    authorized = False
+
+    async def note_authorization() -> None:
+        nonlocal authorized
+        await authorize()
+        authorized = True
+
+    try:
+        response = await api.post("files.completeUploadExternal", body, note_authorization)
+        failure = failure_of(response)
+    except TransportError as fault:
+        if not authorized:
+            raise
+        failure = Unknown(str(fault))  # Raising would lose the id by which to find the message.
+    if isinstance(failure, Unknown):
+        return Unknown(failure.reason, handle=message_id)
+    return failure or Sent(message_id)
+
+
+async def _upload(api: Api, file: File) -> str:
+    length = str(len(file.data))
+    slot = await api.read("files.getUploadURLExternal", filename=file.name, length=length)
+    url = slot["upload_url"].text
+    if not (slot["file_id"].text and is_within(url, api.hosts)):
+        raise Denied("The address for the upload is not one of Slack's own")
+    response = await api.http.request("POST", url, content=file.data, timeout=_UPLOAD_TIME)
+    if response.status != 200:
+        raise TransportError(f"The file could not be uploaded (HTTP {response.status})")
+    return slot["file_id"].text
+
+
+async def find(api: Api, bot: Bot, message: Outgoing) -> Sent | None:
+    """Finding it in history proves the send. Not finding it proves nothing."""
+    channel, cursor = message.conversation, ""
+    method = "conversations.replies" if message.thread else "conversations.history"
+    query = {"channel": channel, "ts": message.thread, "include_all_metadata": "true"}
+    for _ in range(_LOOK_UP_PAGES):
+        page = await api.read(method, **query, limit="200", cursor=cursor)
+        for posted in filter(bot.wrote, page["messages"].elements):
+            for row in translate(posted, channel, bot, {}, now=0):
+                if row.echo_key == message.key or row.id == message.handle:
+                    return Sent(row.id)
+        if not (cursor := next_cursor(page)):
+            break
+    return None
