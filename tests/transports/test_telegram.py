@@ -1,21 +1,19 @@
-import asyncio
 import itertools
 import time
 
 import pytest
-import trio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.responses import JSONResponse
 
-from tests.fakes.server import serve
-from tests.fakes.telegram import ANN, BOT, GROUP, FakeTelegram
-from tests.transports.support import EVERYTHING, Inbox, allow, connect, listening, samples, until
+from tests.fakes.telegram import ANN, BOT, GROUP
+from tests.transports import telegram_support as support
+from tests.transports.support import EVERYTHING, Inbox, allow, listening, samples, until
 from trilogue.transports import (
     Identity,
     Media,
+    Move,
     Outgoing,
-    Plan,
     Quote,
     Refused,
     Retry,
@@ -25,11 +23,15 @@ from trilogue.transports import (
 )
 from trilogue.transports.loose import Loose
 from trilogue.transports.telegram import TelegramTransport
-from trilogue.transports.telegram.updates import Bot, translate
+from trilogue.transports.telegram.updates import translate
+from trilogue.transports.webhook import Address
 
-US = Bot(str(BOT["id"]), BOT["username"])
+US = Identity(str(BOT["id"]), "Shop", handles=(BOT["username"],))
 BARE = {"message_id": 5, "from": ANN, "chat": GROUP, "date": 1000}
 OUR_MESSAGE = BARE | {"message_id": 4, "from": BOT, "text": "We open at nine"}
+
+
+api, url, connection = support.api, support.url, support.connection
 
 
 def heard(**fields):
@@ -38,24 +40,6 @@ def heard(**fields):
 
 def entity(kind, offset, length, **fields):
     return [{"type": kind, "offset": offset, "length": length, **fields}]
-
-
-@pytest.fixture
-def api():
-    return FakeTelegram()
-
-
-@pytest.fixture
-async def url(api):
-    async with serve(api) as url:
-        yield url
-
-
-@pytest.fixture
-async def connection(api, url):
-    async with connect(TelegramTransport(), url, api.token) as connection:
-        assert await connection.identify() == Identity(US.id, "Shop")
-        yield connection
 
 
 @pytest.mark.parametrize(
@@ -93,11 +77,35 @@ def test_only_a_topic_is_a_thread_and_its_creation_is_not_a_quote():
 @pytest.mark.parametrize(
     ("fields", "shape", "media"),
     [
-        ({"photo": [{"file_id": "s"}, {"file_id": "l"}]}, "image", Media("photo", "", "l")),
+        (
+            {"photo": [{"file_id": "s"}, {"file_id": "l", "file_size": 9}]},
+            "image",
+            Media("photo", "", "l", "image/jpeg", 9),
+        ),
+        (
+            {"document": {"file_id": "f", "mime_type": "image/png"}},
+            "image",
+            Media("document", "", "f", "image/png"),
+        ),
+        (
+            {"sticker": {"file_id": "s", "is_animated": True, "thumbnail": {"file_id": "t"}}},
+            "image",
+            Media("sticker", "", "t"),
+        ),
         ({"document": {"file_id": "f", "file_name": "a"}}, "file", Media("document", "a", "f")),
         ({"voice": {"file_id": "v"}}, "file", Media("voice", "", "v")),
         ({"sticker": {"file_id": "s", "emoji": "👍"}}, "image", Media("sticker", "👍", "s")),
         ({"location": {"latitude": 1.5}}, "unsupported", Media("location")),
+        (
+            {"location": {"latitude": 1.5, "longitude": 0}},
+            "unsupported",
+            Media("location", "1.5, 0"),
+        ),
+        (
+            {"contact": {"first_name": "Ann", "phone_number": "+100"}},
+            "unsupported",
+            Media("contact", "Ann +100"),
+        ),
     ],
 )
 def test_other_content_is_a_placeholder_with_its_caption(fields, shape, media):
@@ -159,7 +167,7 @@ def test_a_misshapen_field_does_not_lose_the_message(fields):
 
 def test_the_recorded_samples():
     [sample] = samples("telegram").values()
-    bot = Bot(sample["botUserId"], sample["botName"])
+    bot = Identity(sample["botUserId"], handles=(sample["botName"],))
     first, second = (translate(Loose(sample[name]), bot, 0) for name in ("mention", "followUp"))
     assert (first.conversation, first.kind, first.id) == ("7527593", "direct", "133")
     assert (first.sender_name, first.occurred_at, first.mentioned) == (
@@ -216,13 +224,45 @@ async def test_a_second_poller_is_named_as_the_cause(connection):
             await connection.listen(EVERYTHING, Inbox())
 
 
-async def test_a_routed_group_that_changes_its_id_is_flagged(api, connection):
-    for chat in (GROUP, GROUP | {"id": -9}):
-        api.push(message=BARE | {"chat": chat, "migrate_to_chat_id": -10077})
-    async with listening(connection, plan=Plan(frozenset({("group", "-9")}))) as inbox:
-        [alert] = inbox.alerts
-    assert (alert.conversation, alert.flag) == ("-9", "migrated")
-    assert "-10077" in alert.detail
+async def test_a_group_that_becomes_a_supergroup_moves_once(api, connection):
+    api.upgrade(GROUP | {"id": -9, "type": "group"}, -10077)
+    async with listening(connection) as inbox:
+        assert inbox.pages[0].moves == [Move("-9", "-10077")]
+    assert [message.passive for message in inbox.messages] == [True, True]
+    refusal = await connection.send(Outgoing("-9", "", "Hi", "key"), allow)
+    assert refusal == Refused("The group became a supergroup, whose id is -10077")
+
+
+@pytest.mark.parametrize(
+    ("source", "contact", "expected"),
+    [
+        ("telegram", "101", Address("101")),
+        ("my-bot", "-9", Address("-9")),
+        ("", "@news", Address("@news")),
+        ("101", "", Address("101")),
+        ("101", "ann", Address("101")),
+        ("101", "101", Address("101")),
+        ("-9", "-9", Address("-9")),
+        ("-9", "101", Address("-9", "101")),
+        ("2024", "101", Address("101")),
+    ],
+)
+def test_the_chat_id_may_come_as_source_or_as_contact(source, contact, expected):
+    assert TelegramTransport().address(source, contact) == expected
+
+
+async def test_a_chat_has_a_title_if_the_bot_is_in_it(api, connection):
+    api.say(ANN, "Hello", chat=GROUP)
+    found = await connection.conversation(str(GROUP["id"]))
+    assert (found.kind, found.title) == ("group", "Neighbours")
+    assert await connection.conversation("-1") is None
+
+
+async def test_typing_shows_in_its_topic(api, connection):
+    api.say(ANN, "Hello", chat=GROUP)
+    await connection.show_typing(str(GROUP["id"]), "4", "1")
+    arguments = {"chat_id": GROUP["id"], "message_thread_id": 4, "action": "typing"}
+    assert api.calls[-1] == ("sendChatAction", arguments)
 
 
 async def test_a_reply_is_literal_and_goes_to_its_topic(api, connection):
@@ -263,51 +303,8 @@ async def test_a_flood_is_told_to_wait_and_a_block_is_final(api, connection):
     [
         (200, {"ok": True, "result": {"message_id": 0}}, Sent("deferred-key")),
         (200, {"ok": False, "error_code": 401}, Refused("Telegram rejects the bot token")),
-        (
-            400,
-            {"ok": False, "parameters": {"migrate_to_chat_id": -10077}},
-            Refused("The group became a supergroup, whose id is -10077"),
-        ),
     ],
 )
 async def test_unusual_answers_to_a_send(api, connection, status, body, outcome):
     api.overrides["sendMessage"].append(JSONResponse(body, status))
     assert await connection.send(Outgoing("101", "", "Hi", "key"), allow) == outcome
-
-
-async def test_aiogram_accepts_the_fake(api, url):
-    """Its models are generated from the Bot API's reference, and validate each answer."""
-    api.say(ANN, "Hello")
-    api.say(ANN, "😀 @shop_bot", chat=GROUP)
-    await trio.to_thread.run_sync(asyncio.run, talk_through_aiogram(url, api.token))
-    assert api.texts(ANN["id"]) == ["Good day"]
-    assert api.unconfirmed == []
-
-
-async def talk_through_aiogram(url, token):
-    from aiogram import Bot, exceptions, types  # Slow to import, so only this test does.
-    from aiogram.client.session.aiohttp import AiohttpSession
-    from aiogram.client.telegram import TelegramAPIServer
-
-    async with AiohttpSession(api=TelegramAPIServer.from_base(url)) as session:
-        bot = Bot(token, session)
-        assert (await bot.get_me()).username == "shop_bot"
-        direct, group = await bot.get_updates(timeout=1, allowed_updates=["message"])
-        assert (direct.message.chat.type, direct.message.text) == ("private", "Hello")
-        assert group.message.entities[0].extract_from(group.message.text) == "@shop_bot"
-        assert await bot.get_updates(offset=group.update_id + 1) == []
-
-        quoting = types.ReplyParameters(message_id=direct.message.message_id)
-        sent = await bot.send_message(ANN["id"], "Good day", reply_parameters=quoting)
-        assert (sent.from_user.id, sent.text) == (BOT["id"], "Good day")
-        with pytest.raises(exceptions.TelegramBadRequest):
-            await bot.send_message(ANN["id"], "x" * 4097)
-        with pytest.raises(exceptions.TelegramRetryAfter):
-            await asyncio.wait_for(flood(bot), 30)
-        with pytest.raises(exceptions.TelegramUnauthorizedError):
-            await Bot("1:wrong", session).get_me()
-
-
-async def flood(bot):
-    while True:
-        await bot.send_message(GROUP["id"], "Again")

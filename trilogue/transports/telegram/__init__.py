@@ -1,5 +1,6 @@
-"""Telegram, through the Bot API and long polling."""
+"""Telegram, through the Bot API: by long polling, or by a webhook."""
 
-from .connection import TelegramOptions, TelegramTransport
+from .connection import TelegramTransport
+from .options import TelegramOptions
 
 __all__ = ["TelegramOptions", "TelegramTransport"]

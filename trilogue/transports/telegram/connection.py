@@ -1,130 +1,98 @@
 """One bot's link to the Bot API."""
 
-import functools
-import time
 from collections.abc import Sequence
-from typing import Any
-from urllib.parse import quote
-
-import attrs
 
 from trilogue.domain.accounts import Identity, Plan
-from trilogue.domain.messages import Page
+from trilogue.domain.discovery import Conversation
+from trilogue.domain.files import Album, Attachment
+from trilogue.domain.messages import Media
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Outgoing
 from trilogue.domain.splitting import split_text, utf16_length
 from trilogue.transports.capabilities import Traits
-from trilogue.transports.http import HttpClient, Response, http_url
-from trilogue.transports.polling import GRACE, long_poll
-from trilogue.transports.protocol import Authorize, Inbox, TransportError
+from trilogue.transports.markup import split_markdown
+from trilogue.transports.protocol import Authorize, Inbox, TooLarge, TransportError
+from trilogue.transports.webhook import Address, Hook
 
-from .answers import HAS_WEBHOOK, outcome_of, result_of
-from .updates import WANTED, Bot, migrations, translate
-
-MAX_LENGTH = 4096
-_UPDATE_LIFETIME = 24 * 3600
-
-
-@attrs.frozen(kw_only=True)
-class TelegramOptions:
-    token: Secret
-    base_url: str = attrs.field(default="https://api.telegram.org", converter=http_url)
+from .answers import Declined, outcome_of
+from .api import BotApi
+from .chats import address, destination, kind_of, name_of
+from .dialect import TelegramDialect
+from .entities import MAX_LENGTH, measure
+from .listener import Listener
+from .options import TelegramOptions
+from .sending import albums, call_for
+from .webhooks import register
 
 
 class TelegramTransport:
     platform = "telegram"
     options = TelegramOptions
+    dialect = TelegramDialect()
 
     def connect(self, options: TelegramOptions) -> "TelegramConnection":
         return TelegramConnection(options)
 
+    def address(self, source: str, contact: str) -> Address:
+        return address(source, contact)
+
 
 class TelegramConnection:
-    _bot: Bot
-
-    traits = Traits(send_slots=16)
+    _bot: Identity
 
     def __init__(self, options: TelegramOptions) -> None:
-        self._options = options
-        self._http = HttpClient()
+        hook = Hook(options.webhook_secret) if options.webhook_secret else None
+        self.traits = Traits(send_slots=16, hook=hook)
+        self._api = BotApi(options.base_url, options.token)
+        self._listener = Listener(self._api, options)
 
     async def identify(self) -> Identity:
-        me = result_of(await self._call("getMe", {}))
+        me = await self._api.ask("getMe")
         if not me["id"].id:
             raise TransportError("Telegram did not say whose token this is")
-        self._bot = Bot(me["id"].id, me["username"].text)
-        return Identity(self._bot.id, me["first_name"].text or self._bot.username)
+        handles = (me["username"].text,) if me["username"].text else ()
+        self._bot = Identity(me["id"].id, name_of(me), handles=handles)
+        return self._bot
 
     async def diagnose(self) -> list[str]:
-        """What would stop polling. It never polls: that would end another poller's request."""
-        hook = result_of(await self._call("getWebhookInfo", {}))
-        return [HAS_WEBHOOK] if hook["url"].text else []
+        problem = await self._listener.diagnose()
+        return [problem] if problem else []
 
     async def listen(self, plan: Plan, inbox: Inbox) -> None:
-        await long_poll(functools.partial(self._poll, plan, inbox))
+        await self._listener.listen(self._bot, plan, inbox)
 
-    async def _poll(self, plan: Plan, inbox: Inbox, wait: int) -> bool:
-        arguments: dict[str, Any] = {"timeout": wait, "allowed_updates": WANTED}
-        # Asking with an offset confirms what came before it, so only a stored one is ever used.
-        if (offset := _offset(inbox.cursor(), time.time())) is not None:
-            arguments["offset"] = offset
-        updates = result_of(await self._call("getUpdates", arguments, wait + GRACE)).elements
-
-        now = time.time()
-        ids = [id_ for update in updates if (id_ := update["update_id"].integer) is not None]
-        messages = [found for update in updates if (found := translate(update, self._bot, now))]
-        # A route for all groups follows a group to its new id. One that names the old id cannot.
-        alerts = [a for a in migrations(updates) if ("group", a.conversation) in plan.routes]
-        cursor = f"{max(ids) + 1}@{now:.0f}" if ids else None
-        await inbox.store(Page(messages, cursor, alerts=alerts))
-        return bool(ids) and max(ids) + 1 != offset
+    async def set_webhook(self, url: str, secret: Secret) -> None:
+        """Have Telegram push to `url`, waiting updates included. Raises `TransportError`."""
+        await register(self._api, url, secret)
 
     def split(self, text: str, markdown: bool) -> Sequence[str]:
+        if markdown:
+            return split_markdown(text, MAX_LENGTH, measure)
         return split_text(text, MAX_LENGTH, utf16_length)
 
+    def group(self, attachments: Sequence[Attachment]) -> Sequence[Album]:
+        return albums(attachments)
+
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
-        response = await self._call("sendMessage", _send_arguments(message), authorize=authorize)
+        response = await self._api.post(call_for(message), authorize=authorize)
         return outcome_of(response, message.key)
 
+    async def show_typing(self, conversation: str, thread: str, answering: str) -> None:
+        await self._api.ask("sendChatAction", action="typing", **destination(conversation, thread))
+
+    async def fetch(self, media: Media, limit: int) -> bytes:
+        if (media.size or 0) > limit:
+            raise TooLarge(f"The file is larger than {limit} bytes")
+        # A file's path lasts an hour, so it is asked for each time.
+        file = await self._api.ask("getFile", file_id=media.reference)
+        return await self._api.download(file["file_path"].text, limit)
+
+    async def conversation(self, conversation: str) -> Conversation | None:
+        try:
+            chat = await self._api.ask("getChat", **destination(conversation))
+        except Declined:
+            return None
+        return Conversation(conversation=conversation, kind=kind_of(chat), title=name_of(chat))
+
     async def aclose(self) -> None:
-        await self._http.aclose()
-
-    async def _call(
-        self,
-        method: str,
-        arguments: dict[str, Any],
-        timeout: float = 30,
-        authorize: Authorize | None = None,
-    ) -> Response:
-        url = f"{self._options.base_url}/bot{quote(self._options.token.reveal(), ':')}/{method}"
-        return await self._http.request(
-            "POST", url, json=arguments, timeout=timeout, authorize=authorize
-        )
-
-
-def _offset(cursor: str | None, now: float) -> int | None:
-    """The offset in a cursor, for as long as the updates that it confirms can exist.
-
-    After a quiet week the next id is random, and a stale offset above it would confirm it unseen.
-    """
-    if cursor is None:
-        return None
-    offset, _, stored_at = cursor.partition("@")
-    return int(offset) if now - int(stored_at) < _UPDATE_LIFETIME else None
-
-
-def _send_arguments(message: Outgoing) -> dict[str, Any]:
-    # With no `parse_mode`, the text is literal.
-    arguments: dict[str, Any] = {"chat_id": _number(message.conversation), "text": message.text}
-    if message.thread:
-        arguments["message_thread_id"] = _number(message.thread)
-    if message.reply_to and message.reply_to.isdecimal():
-        arguments["reply_parameters"] = {
-            "message_id": _number(message.reply_to),
-            "allow_sending_without_reply": True,
-        }
-    return arguments
-
-
-def _number(platform_id: str) -> int | str:
-    return int(platform_id) if platform_id.removeprefix("-").isdecimal() else platform_id
+        await self._api.aclose()

@@ -2,34 +2,26 @@
 
 from collections.abc import Sequence
 
-import attrs
-
-from trilogue.domain.messages import Alert, Format, Incoming, Kind, Media, Origin, Quote
+from trilogue.domain.accounts import Identity
+from trilogue.domain.messages import Incoming, Move, Origin, Page, Quote
 from trilogue.transports.loose import Loose
+
+from .chats import kind_of, name_of
+from .content import content_of, is_service
 
 # Edits and reactions are not asked for: neither is something to answer.
 WANTED = ("message", "channel_post")
 
-# In order of precedence, since an animation also has `document`, and a venue `location`.
-_CONTENT: dict[str, Format] = {
-    **dict.fromkeys(("photo", "sticker"), "image"),
-    **dict.fromkeys(("animation", "document", "audio", "voice", "video", "video_note"), "file"),
-    **dict.fromkeys(("venue", "location", "contact", "poll", "checklist", "dice"), "unsupported"),
-    **dict.fromkeys(("game", "story", "paid_media", "invoice", "rich_message"), "unsupported"),
-}
-_ENVELOPE = frozenset(
-    {"message_id", "message_thread_id", "is_topic_message", "date", "chat", "from"}
-    | {"sender_chat", "reply_to_message", "has_protected_content"}
-)
+
+def page_of(updates: Sequence[Loose], bot: Identity, now: float) -> Page:
+    messages = [found for update in updates if (found := translate(update, bot, now))]
+    # Only a message without text can announce a move.
+    notices = (u["message"] for u in updates if not u["message"]["text"])
+    moves = dict.fromkeys(move for notice in notices if (move := _move(notice)))
+    return Page(messages, moves=list(moves))
 
 
-@attrs.frozen
-class Bot:
-    id: str
-    username: str
-
-
-def translate(update: Loose, bot: Bot, now: float) -> Incoming | None:
+def translate(update: Loose, bot: Identity, now: float) -> Incoming | None:
     """The update's message, if it has one that belongs to an ordinary chat."""
     message = update["message"] or update["channel_post"]
     chat = message["chat"]
@@ -38,45 +30,28 @@ def translate(update: Loose, bot: Bot, now: float) -> Incoming | None:
         return None
     sender = _sender(message)
     text = _text(message)
-    shape, media = _content(message)
-    is_service = media is not None and media.type not in _CONTENT and not text
+    shape, media = content_of(message)
+    is_notice = media is not None and is_service(media) and not text
     replied_to = _replied_to(message)
     return Incoming(
         conversation=chat["id"].id,
         thread=message["message_thread_id"].id if message["is_topic_message"] else "",
-        kind=_kind(chat),
-        title=_name(chat),
-        id=message_id(message) or f"update-{update['update_id'].id}",
+        kind=kind_of(chat),
+        title=name_of(chat),
+        id=message_id(message) or f"update-{update['update_id'].id or now}",
         sender_id=sender["id"].id,
-        sender_name=_name(sender),
+        sender_name=name_of(sender),
         origin=_origin(message),
         occurred_at=message["date"].number or now,
         text=text,
         format=shape,
         media=media,
         quote=_quote(message, replied_to),
-        mentioned=replied_to["from"]["id"].id == bot.id or _mentions(message, bot),
+        mentioned=_is_us(replied_to["from"], bot) or _mentions(message, bot),
         # An answer in a channel would be a broadcast to every subscriber.
-        passive=is_service or chat["type"].text == "channel",
+        passive=is_notice or chat["type"].text == "channel",
+        in_album=bool(message["media_group_id"]),
     )
-
-
-def migrations(updates: Sequence[Loose]) -> list[Alert]:
-    """An alert for each group that became a supergroup, and so changed its id."""
-    return [
-        Alert(
-            conversation=update["message"]["chat"]["id"].id,
-            kind="group",
-            flag="migrated",
-            detail=migration_notice(successor),
-        )
-        for update in updates
-        if (successor := update["message"]["migrate_to_chat_id"].integer)
-    ]
-
-
-def migration_notice(successor: int) -> str:
-    return f"The group became a supergroup, whose id is {successor}"
 
 
 def message_id(message: Loose) -> str | None:
@@ -85,9 +60,12 @@ def message_id(message: Loose) -> str | None:
     return None if found in ("", "0") else found
 
 
-def _kind(chat: Loose) -> Kind:
-    is_shared = chat["type"].text not in ("private", "") or chat["id"].id.startswith("-")
-    return "group" if is_shared else "direct"
+def _move(message: Loose) -> Move | None:
+    """A group that becomes a supergroup says so under its old id, and again under its new one."""
+    here = message["chat"]["id"].id
+    old = message["migrate_from_chat_id"].id or here
+    new = message["migrate_to_chat_id"].id or here
+    return Move(old, new) if here and old != new else None
 
 
 def _sender(message: Loose) -> Loose:
@@ -101,25 +79,8 @@ def _origin(message: Loose) -> Origin:
     return "bot" if is_bot or message["is_automatic_forward"] else "person"
 
 
-def _name(party: Loose) -> str:
-    full_name = f"{party['first_name'].text} {party['last_name'].text}".strip()
-    return party["title"].text or full_name or party["username"].text
-
-
 def _text(message: Loose) -> str:
     return message["text"].text or message["caption"].text
-
-
-def _content(message: Loose) -> tuple[Format, Media | None]:
-    if message["text"].text:
-        return "text", None
-    for key, shape in _CONTENT.items():
-        if part := message[key]:
-            part = (part.elements or [part])[-1]  # A photo is a list of sizes, the largest last.
-            name = part["file_name"].text or part["title"].text or part["emoji"].text
-            return shape, Media(key, name, part["file_id"].text)
-    unknown = (key for key in message.fields if key not in _ENVELOPE)
-    return "unsupported", Media(next(unknown, "unknown")[:64])
 
 
 def _replied_to(message: Loose) -> Loose:
@@ -131,20 +92,28 @@ def _replied_to(message: Loose) -> Loose:
 def _quote(message: Loose, replied_to: Loose) -> Quote | None:
     excerpt = message["quote"]["text"].text
     if original := message_id(replied_to):
-        return Quote(original, _name(_sender(replied_to)), excerpt or _text(replied_to))
+        return Quote(original, name_of(_sender(replied_to)), excerpt or _text(replied_to))
     # From another chat, where its id means something else.
     return Quote("", text=excerpt) if excerpt else None
 
 
-def _mentions(message: Loose, bot: Bot) -> bool:
+def _mentions(message: Loose, bot: Identity) -> bool:
+    entities = message["entities"].elements + message["caption_entities"].elements
+    if not entities:
+        return False
     units = _text(message).encode("utf-16-le", "surrogatepass")  # Offsets count UTF-16 units.
-    handle = f"@{bot.username}".lower()
-    for entity in message["entities"].elements + message["caption_entities"].elements:
+    handles = tuple(f"@{handle}".lower() for handle in bot.handles)
+    for entity in entities:
         start, length = entity["offset"].integer or 0, entity["length"].integer or 0
         span = units[2 * start : 2 * (start + length)].decode("utf-16-le", "replace")
         match entity["type"].text:
-            case "mention" | "bot_command" if span.lower().endswith(handle):
+            case "mention" | "bot_command" if span.lower().endswith(handles):
                 return True
-            case "text_mention" if entity["user"]["id"].id == bot.id:
+            case "text_mention" if _is_us(entity["user"], bot):
                 return True
     return False
+
+
+def _is_us(user: Loose, bot: Identity) -> bool:
+    """An account that only receives has no id, and so is nobody."""
+    return bool(bot.id) and user["id"].id == bot.id
