@@ -1,7 +1,6 @@
 """Stands in for the runtime around a transport, and for the network beneath it."""
 
 import contextlib
-import functools
 import inspect
 import json
 import socket
@@ -11,6 +10,7 @@ import pytest
 import trio
 
 from trilogue.domain.shapes import build
+from trilogue.testing.contract.wire import wired as wired
 from trilogue.transports import Plan, Secret
 
 EVERYTHING = Plan(frozenset({("direct", "all"), ("group", "all")}))
@@ -92,61 +92,4 @@ async def listening(connection, inbox=None, plan=EVERYTHING):
         nursery.start_soon(connection.listen, plan, inbox)
         await until(lambda: len(inbox.pages) > pages)
         yield inbox
-        nursery.cancel_scope.cancel()
-
-
-class Wire:
-    """A TCP relay that can fail as networks do."""
-
-    def __init__(self, target):
-        self.url = None
-        self.requests = bytearray()
-        self.connections = 0
-        self.half_open = False  # While true, answers are swallowed and nothing hangs up.
-        self.lose_answer_to = None  # The next request with these bytes arrives; its answer is cut.
-        self._port = int(target.rpartition(":")[2])
-        self._open = set()
-        self._doomed = set()
-
-    def cut(self):
-        for link in self._open:
-            link.cancel()
-
-    async def relay(self, client):
-        self.connections += 1
-        server = await trio.open_tcp_stream("127.0.0.1", self._port)
-        async with server, trio.open_nursery() as nursery:
-            self._open.add(nursery.cancel_scope)
-            nursery.start_soon(self._carry_requests, client, server, nursery.cancel_scope)
-            nursery.start_soon(self._carry_answers, server, client, nursery.cancel_scope)
-
-    async def _carry_requests(self, client, server, link):
-        with contextlib.suppress(trio.BrokenResourceError):
-            async for data in client:
-                self.requests += data
-                if self.lose_answer_to and self.lose_answer_to in data:
-                    self.lose_answer_to = None
-                    self._doomed.add(link)
-                await server.send_all(data)
-        link.cancel()
-
-    async def _carry_answers(self, server, client, link):
-        with contextlib.suppress(trio.BrokenResourceError):
-            async for data in server:
-                if link in self._doomed:
-                    break
-                if self.half_open:
-                    await trio.sleep_forever()
-                await client.send_all(data)
-        link.cancel()
-
-
-@contextlib.asynccontextmanager
-async def wired(target):
-    wire = Wire(target)
-    async with trio.open_nursery() as nursery:
-        serve = functools.partial(trio.serve_tcp, wire.relay, 0, host="127.0.0.1")
-        [listener] = await nursery.start(serve)
-        wire.url = f"http://127.0.0.1:{listener.socket.getsockname()[1]}"
-        yield wire
         nursery.cancel_scope.cancel()
