@@ -20,13 +20,8 @@ PING_INTERVAL = 20
 PATIENCE = 20
 """Seconds allowed for connecting, for writing a frame, and for the answer to a ping."""
 _QUEUED_FRAMES = 16
-_FAULTS = (
-    OSError,
-    trio.BrokenResourceError,
-    trio.ClosedResourceError,
-    trio_websocket.ConnectionClosed,
-    trio_websocket.HandshakeError,
-)
+
+_Stream = trio.SocketStream | trio.SSLStream[trio.SocketStream]
 
 
 class Socket:
@@ -44,8 +39,9 @@ class Socket:
                 return Loose(parse(frame))
 
     async def send(self, value: Any) -> None:
+        frame = json.dumps(value)
         with _failing_as("The websocket took no more frames"), trio.fail_after(PATIENCE):
-            await self._link.send_message(json.dumps(value))
+            await self._link.send_message(frame)
 
     async def _watch(self) -> None:
         """Raise once the other side is silent. A pong can wait behind a backlog of frames."""
@@ -74,16 +70,7 @@ async def open_socket(url: str, *, hosts: Collection[str]) -> AsyncIterator[Sock
     try:
         async with open_plain_nursery() as nursery:
             with _failing_as("The websocket was refused"), trio.fail_after(PATIENCE):
-                link = await trio_websocket.wrap_client_stream(
-                    nursery,
-                    stream,
-                    target.netloc.decode(),
-                    target.raw_path.decode(),
-                    message_queue_size=_QUEUED_FRAMES,
-                    max_message_size=MAX_FRAME,
-                    receive_buffer_size=2**16,
-                )
-            socket = Socket(link)
+                socket: Socket = await nursery.start(_run, stream, target)
             nursery.start_soon(socket._watch)
             yield socket
             nursery.cancel_scope.cancel()
@@ -91,10 +78,36 @@ async def open_socket(url: str, *, hosts: Collection[str]) -> AsyncIterator[Sock
         await trio.aclose_forcefully(stream)
 
 
-async def _connect(url: httpx.URL) -> trio.SocketStream | trio.SSLStream[trio.SocketStream]:
+async def _connect(url: httpx.URL) -> _Stream:
     if url.scheme in ("ws", "http"):
         return await trio.open_tcp_stream(url.host, url.port or 80)
     return await trio.open_ssl_over_tcp_stream(url.host, url.port or 443, https_compatible=True)
+
+
+async def _run(stream: _Stream, url: httpx.URL, task_status: trio.TaskStatus[Socket]) -> None:
+    """Hand over the socket once it is open, and host the library's reader until that ends."""
+
+    async def shake_hands(reading: trio.Nursery, task_status: trio.TaskStatus[None]) -> None:
+        task_status.started()
+        link = await trio_websocket.wrap_client_stream(
+            reading,
+            stream,
+            url.netloc.decode(),
+            url.raw_path.decode(),
+            message_queue_size=_QUEUED_FRAMES,
+            max_message_size=MAX_FRAME,
+            receive_buffer_size=2**16,
+        )
+        hand_over(Socket(link))
+
+    hand_over = task_status.started
+    with _failing_as("The websocket broke"):
+        async with trio.open_nursery() as opening:
+            async with trio.open_nursery() as reading:
+                await opening.start(shake_hands, reading)
+            # After a hang-up the library would wait for the handshake for ever. Ending
+            # without a socket makes `nursery.start` raise instead.
+            opening.cancel_scope.cancel()
 
 
 @contextlib.contextmanager
@@ -103,5 +116,5 @@ def _failing_as(problem: str) -> Iterator[None]:
         yield
     except trio.TooSlowError:
         raise TransportError(f"The websocket did not answer within {PATIENCE} s") from None
-    except _FAULTS:
+    except Exception:  # The libraries' errors are of many kinds, and may quote the server.
         raise TransportError(problem) from None

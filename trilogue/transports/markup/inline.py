@@ -81,8 +81,11 @@ class _ChatState(StateInline):
             opens = not (before.isalnum() or before in ")].^")
             closes = not after.isalnum()
         opens = opens and not (after.isspace() or after in ",)" or before in "/\\")
-        opens = opens and not (after in "./" and end - start == 1)  # *.txt
-        closes = closes and not (before.isspace() or before in "(\\")
+        is_glob = self.src.startswith(("*.", "*/", "**/*"), start)
+        opens = opens and not is_glob
+        closes = closes and not (
+            before.isspace() or before in "(\\" or (is_glob and before in ",/")
+        )
         return Scanned(opens, closes, end - start)
 
 
