@@ -45,7 +45,8 @@ def _cells(line: str) -> list[str]:
 
 
 def _flat(cell: Styled) -> str:
-    pieces, at = [], 0
+    pieces: list[str] = []
+    at = 0
     for link in (span for span in cell.spans if span.style == "link"):
         label = cell.text[link.start : link.end]
         pieces += cell.text[at : link.start], with_url(label, link.target)
