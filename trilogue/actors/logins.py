@@ -42,6 +42,8 @@ class _Attempt:
             with trio.move_on_after(_MINUTES * 60):
                 await transport.log_in(options, self._show)
                 return None
+        except TrilogueError as error:  # The options are wrong.
+            return error.message
         except Exception as error:
             return describe_fault(error, Secrets({}))
         return f"Nobody finished the login within {_MINUTES} minutes"

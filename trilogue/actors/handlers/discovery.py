@@ -1,0 +1,95 @@
+"""Asking a platform what there is to set up: identities, a login, conversations."""
+
+from collections.abc import Awaitable
+from typing import TypeVar
+
+import trio
+
+from trilogue.domain.discovery import Candidate, Conversation, Login
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.requests import discovery as requests
+from trilogue.domain.views import Listing
+from trilogue.storage import setups
+from trilogue.transports.capabilities import Discovers, HasCandidates, LogsIn, Titles
+from trilogue.transports.protocol import Connection, Transport, describe_fault
+
+from .call import Call
+
+T = TypeVar("T")
+
+_TIMEOUT = 30.0
+
+
+async def account_candidates(call: Call, request: requests.AccountCandidates) -> Listing[Candidate]:
+    call.caller.check_account(None)
+    transport = _transport(call, request.platform)
+    if not isinstance(transport, HasCandidates):
+        raise _unsupported(request.platform, "has no installed identities to list")
+    return Listing(list(await _answer(call, transport.candidates(request.options))))
+
+
+async def login_start(call: Call, request: requests.LoginStart) -> Login:
+    call.caller.check_account(None)
+    transport = _transport(call, request.platform)
+    if not isinstance(transport, LogsIn):
+        raise _unsupported(request.platform, "has no interactive login")
+    return await call.logins.start(transport, request.options)
+
+
+async def login_status(call: Call, request: requests.LoginStatus) -> Login:
+    call.caller.check_account(None)
+    return call.logins.status(request.login_id)
+
+
+async def login_cancel(call: Call, request: requests.LoginCancel) -> Login:
+    call.caller.check_account(None)
+    return await call.logins.cancel(request.login_id)
+
+
+async def conversation_list(
+    call: Call, request: requests.ConversationList
+) -> Listing[Conversation]:
+    platform, connection = _connection(call, request.account)
+    if not isinstance(connection, Discovers):
+        raise _unsupported(platform, "cannot list conversations. customer_list has those heard")
+    return await _answer(call, connection.conversations(request.cursor))
+
+
+async def conversation_get(call: Call, request: requests.ConversationGet) -> Conversation:
+    platform, connection = _connection(call, request.account)
+    if not isinstance(connection, Titles):
+        raise _unsupported(platform, "cannot look a conversation up")
+    if found := await _answer(call, connection.conversation(request.conversation)):
+        return found
+    problem = f"The platform shows this account no conversation {request.conversation!r}."
+    raise TrilogueError(Code.CONVERSATION_NOT_FOUND, problem)
+
+
+def _transport(call: Call, platform: str) -> Transport:
+    if transport := call.accounts.transports.get(platform):
+        return transport
+    raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, f"{platform!r} has no transport just now.")
+
+
+def _connection(call: Call, name: str) -> tuple[str, Connection]:
+    """The account's platform, and its link to it."""
+    account = call.services.store.read(setups.get, name).account
+    if account.connection == "disconnected":
+        raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, "The account is disconnected.")
+    return account.platform, call.running(name).connection
+
+
+async def _answer(call: Call, question: Awaitable[T]) -> T:
+    cause = "It did not answer in time"
+    try:
+        with trio.move_on_after(_TIMEOUT):
+            return await question
+    except TrilogueError:
+        raise
+    except Exception as error:
+        cause = describe_fault(error, call.services.secrets).rstrip(".")
+    raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, f"The platform could not be asked: {cause}.")
+
+
+def _unsupported(platform: str, lack: str) -> TrilogueError:
+    return TrilogueError(Code.UNSUPPORTED, f"The platform {platform!r} {lack}.")

@@ -1,0 +1,5 @@
+"""DingTalk as an employee, through DingTalk's `dws` command."""
+
+from .transport import DingTalkOptions, DingTalkTransport
+
+__all__ = ["DingTalkOptions", "DingTalkTransport"]

@@ -1,0 +1,200 @@
+"""Child processes that cannot outlive their block, or the process that started them."""
+
+import contextlib
+import errno
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+import attrs
+import structlog
+import trio
+
+from .protocol import TransportError
+
+T = TypeVar("T")
+
+_log = structlog.get_logger("trilogue")
+
+LIMIT = 2**20
+"""Bytes in one line, or in all that a command prints."""
+
+# Its input ends only when we die, even by SIGKILL. Linux's PR_SET_PDEATHSIG would not do: it
+# misses grandchildren, and fires when the worker thread that started the child retires.
+_WARDEN = """
+import os, signal, sys, time
+group, grace = map(int, sys.stdin.read().split())
+os.killpg(group, signal.SIGTERM)
+for _ in range(grace * 20):
+    time.sleep(0.05)
+    os.killpg(group, 0)  # Raises once the group is gone.
+os.killpg(group, signal.SIGKILL)
+"""
+
+
+class NotStarted(TransportError):
+    """The program never ran. If it is `missing`, trying again will not help."""
+
+    def __init__(self, program: str, error: OSError) -> None:
+        super().__init__(f"{program} could not be started ({error.strerror})")
+        self.missing = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.ENOEXEC)
+
+
+def inherited(names: Iterable[str]) -> dict[str, str]:
+    """These variables of our environment. The rest may hold secrets that are not the child's."""
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+class Pipe:
+    """One of a child's outputs. Cancelling a read loses nothing."""
+
+    def __init__(self, stream: trio.abc.ReceiveStream) -> None:
+        self._stream = stream
+        self._partial = b""
+
+    def __aiter__(self) -> "Pipe":
+        return self
+
+    async def __anext__(self) -> list[bytes]:
+        """All the lines that have arrived, but for any that is over the limit."""
+        while chunk := await self._stream.receive_some():
+            *lines, partial = (self._partial + chunk).split(b"\n")
+            self._partial = partial[: LIMIT + 1]
+            if lines:
+                return _within_limit(lines)
+        if not self._partial:
+            raise StopAsyncIteration
+        last, self._partial = self._partial, b""
+        return _within_limit([last])
+
+    async def collect(self, output: bytearray) -> None:
+        """Read to the end, or until `output` is over the limit."""
+        while len(output) <= LIMIT and (chunk := await self._stream.receive_some()):
+            output += chunk
+
+    async def discard(self) -> None:
+        """Read to the end. A child blocks on an output that nobody reads."""
+        while await self._stream.receive_some():
+            pass
+
+
+def _within_limit(lines: list[bytes]) -> list[bytes]:
+    kept = [line for line in lines if len(line) <= LIMIT]
+    if len(kept) < len(lines):
+        _log.warning("skipped a child's overlong line", limit=LIMIT)
+    return kept
+
+
+def _piped(stream: T | None) -> T:
+    assert stream is not None
+    return stream
+
+
+class Child:
+    def __init__(self, process: trio.Process, grace: int) -> None:
+        self.stdin = _piped(process.stdin)
+        self.stdout, self.stderr = Pipe(_piped(process.stdout)), Pipe(_piped(process.stderr))
+        self._process, self._grace = process, grace
+        self._stopped = False
+
+    async def wait(self) -> int:
+        return await self._process.wait()
+
+    async def stop(self) -> None:
+        """Ask its process group to end, and kill what is left after the grace. Not cancellable.
+
+        What it printed can still be read afterwards.
+        """
+        if self._stopped:  # By now another group may have its id.
+            return
+        with trio.CancelScope(shield=True):
+            await self.stdin.aclose()
+            self._signal(signal.SIGTERM)
+            with trio.move_on_after(self._grace):
+                await self.wait()
+                # A launcher may end before its program, and nothing tells when a group is empty.
+                while self._signal(0):  # noqa: ASYNC110
+                    await trio.sleep(0.02)
+            self._signal(signal.SIGKILL)
+            await self.wait()
+            self._stopped = True
+
+    def _signal(self, number: int) -> bool:
+        """Tells whether the group has a member."""
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, number)
+            return True
+        return False
+
+
+@contextlib.asynccontextmanager
+async def open_child(
+    command: Sequence[str], environment: Mapping[str, str], *, grace: int = 5
+) -> AsyncIterator[Child]:
+    """Run a program, without a shell, in a process group that ends with the block.
+
+    `environment` is all that it gets, and `grace` its seconds between SIGTERM and SIGKILL.
+    """
+    async with (
+        _spawned([sys.executable, "-IS", "-c", _WARDEN], {}) as warden,
+        _spawned(command, environment) as process,
+    ):
+        child = Child(process, grace)
+        try:
+            with trio.CancelScope(shield=True):
+                await _piped(warden.stdin).send_all(f"{process.pid} {grace}".encode())
+            yield child
+        finally:
+            await child.stop()
+
+
+@contextlib.asynccontextmanager
+async def _spawned(
+    command: Sequence[str], environment: Mapping[str, str]
+) -> AsyncIterator[trio.Process]:
+    pipe = subprocess.PIPE
+    try:
+        process = await trio.lowlevel.open_process(
+            command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+    except OSError as error:
+        raise NotStarted(os.path.basename(command[0]), error) from None
+    try:
+        yield process
+    finally:
+        with trio.CancelScope(shield=True):
+            process.kill()
+            await process.wait()
+            for stream in filter(None, (process.stdin, process.stdout, process.stderr)):
+                await stream.aclose()
+
+
+@attrs.frozen
+class Finished:
+    status: int | None
+    """`None` if it had to be stopped, for taking too long or for printing too much."""
+    output: bytes
+
+
+async def run_command(
+    command: Sequence[str], environment: Mapping[str, str], timeout: float
+) -> Finished:
+    """Run a program that takes no input to its end."""
+    status, output = None, bytearray()
+    async with open_child(command, environment, grace=1) as child:
+        async with trio.open_nursery() as nursery:
+            nursery.cancel_scope.deadline = trio.current_time() + timeout
+            nursery.start_soon(child.stderr.discard)
+            await child.stdin.aclose()
+            await child.stdout.collect(output)
+            if len(output) <= LIMIT:
+                status = await child.wait()
+            nursery.cancel_scope.cancel()
+        if status is None:  # Its last words may say how far it got.
+            await child.stop()
+            with trio.move_on_after(1, shield=True):
+                await child.stdout.collect(output)
+    return Finished(status, bytes(output))
