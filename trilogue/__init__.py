@@ -20,13 +20,16 @@ if TYPE_CHECKING:
     from .agents.tool import ToolError as ToolError
     from .agents.turn import Turn as Turn
     from .api.http import asgi_app as asgi_app
+    from .api.inbound import inbound_app as inbound_app
     from .domain.access import Caller as Caller
     from .domain.accounts import Account as Account
+    from .domain.endpoints import Endpoint as Endpoint
     from .domain.entries import AssistantMessage as AssistantMessage
     from .domain.entries import ToolCall as ToolCall
     from .domain.errors import RuntimeFailed as RuntimeFailed
     from .domain.errors import TrilogueError as TrilogueError
     from .domain.events import Subscription as Subscription
+    from .domain.files import Upload as Upload
     from .domain.messages import Chat as Chat
     from .domain.messages import Message as Message
     from .domain.routes import Route as Route
@@ -45,11 +48,14 @@ _HOMES = {
     "agents.tool": ["ToolContext", "ToolError"],
     "agents.turn": ["Turn"],
     "api.http": ["asgi_app"],
+    "api.inbound": ["inbound_app"],
     "domain.access": ["Caller"],
     "domain.accounts": ["Account"],
+    "domain.endpoints": ["Endpoint"],
     "domain.entries": ["AssistantMessage", "ToolCall"],
     "domain.errors": ["RuntimeFailed", "TrilogueError"],
     "domain.events": ["Subscription"],
+    "domain.files": ["Upload"],
     "domain.messages": ["Chat", "Message"],
     "domain.routes": ["Route"],
     "domain.settings": ["Limits", "Notify", "Workspace"],

@@ -12,13 +12,15 @@ from trilogue.storage import replies, scopes, sessions
 from trilogue.storage.writes import handling, sending
 from trilogue.supervision import Crash, Mailbox, Registry, Supervisor, Timers, open_supervisor
 from trilogue.transports import Connection
-from trilogue.transports.capabilities import traits_of
+from trilogue.transports.capabilities import ShowsTyping, Titles, traits_of
 
 from .context import AccountContext, Services
+from .courtesies import Titler, Typist
 from .listener import RECONNECT, Listener
 from .scope import ScopeActor
 
 _REVIEW_CHUNK = 500
+_UNCHECKED_RETRY = 30.0
 
 
 class AccountActor:
@@ -36,8 +38,15 @@ class AccountActor:
         self._services, self._is_leased = services, is_leased
         self._timers = Timers(self._wake_scope, services.world.now)
         slots = traits_of(connection).send_slots
+        store, now = services.store, services.world.now
+        self._titler = Titler(connection, store) if isinstance(connection, Titles) else None
         self._context = AccountContext(
-            connection, self._timers, setup, trio.Semaphore(slots) if slots else None
+            connection,
+            traits_of(connection),
+            self._timers,
+            setup,
+            trio.Semaphore(slots) if slots else None,
+            Typist(connection, store, now) if isinstance(connection, ShowsTyping) else None,
         )
         self._scopes = Registry(
             "scopes",
@@ -48,6 +57,10 @@ class AccountActor:
         self._bell: Mailbox[None] = Mailbox(1)
         self._verified = False
         self._following: Plan | None = None
+
+    @property
+    def setup(self) -> Setup:
+        return self._context.setup
 
     @property
     def quiet(self) -> bool:
@@ -70,6 +83,9 @@ class AccountActor:
             await children.stop("verifier")
             children.start("scopes", self._host_scopes)
             children.start("timers", self._timers.run)
+            for name, courtesy in (("typing", self._context.typist), ("titles", self._titler)):
+                if courtesy:
+                    children.start(name, courtesy.run)
             while True:
                 await self._follow_plan(children)
                 await self._bell.receive()
@@ -89,6 +105,10 @@ class AccountActor:
             actor.notice(scope)
         elif scope.has_work:
             self._schedule(scope)
+
+    def notice_untitled(self, scope: Scope) -> None:
+        if self._titler:
+            self._titler.untitled.offer(scope)
 
     def notice_hold(self, name: ScopeName) -> None:
         for scope_id in self._services.store.read(scopes.ids_of_conversation, *name[:2]):
@@ -121,10 +141,14 @@ class AccountActor:
 
     async def _verify(self) -> None:
         await self.listener.verify()
+        while self.setup.account.authorization.state == "unchecked":
+            self.listener.show(ListenerStatus("stopped", "authorization-required"))
+            await trio.sleep(_UNCHECKED_RETRY)
+            await self.listener.verify()
         self._note_verified()
 
     def _note_verified(self) -> None:
-        self._verified = True
+        self._verified = self.setup.account.authorization.state != "unchecked"
         self.reconsider()
 
     async def _follow_plan(self, children: Supervisor) -> None:

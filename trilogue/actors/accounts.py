@@ -18,6 +18,8 @@ from trilogue.storage.credentials import Credentials
 from trilogue.storage.writes import enrolling
 from trilogue.supervision import Backoff, Restart, RestartPolicy, Supervisor, open_supervisor
 from trilogue.transports import Connection, Transport
+from trilogue.transports.capabilities import traits_of
+from trilogue.transports.receive_only import ReceiveOnly
 from trilogue.transports.registry import TransportRegistry, read_options
 
 from .account import AccountActor
@@ -66,6 +68,7 @@ class Accounts:
             **attrs.asdict(record, recurse=False),
             listener=self.listener_status(record),
             oldest_waiting_age=None if oldest is None else self._services.world.now() - oldest,
+            reply_window=traits_of(self.connection(record.name)).reply_window,
         )
 
     async def statuses(self) -> list[AccountStatus]:
@@ -115,8 +118,11 @@ class Accounts:
         """Start a platform's accounts afresh, on whatever transport it now has."""
         for record in self._services.store.read(setups.accounts):
             if record.platform == platform:
-                async with self.stopped(record.name):
-                    pass
+                await self.restart_one(record.name)
+
+    async def restart_one(self, name: str) -> None:
+        async with self.stopped(name):
+            pass
 
     async def wait_for_contact(self) -> None:
         """Wait until every account has heard from its platform, for good or ill."""
@@ -149,6 +155,8 @@ class Accounts:
         return None
 
     async def _connect(self, record: AccountRecord) -> Connection | None:
+        if record.receive_only:
+            return ReceiveOnly()
         if (transport := self._transport(record)) is None:
             return None
         given = None if record.declared else self._credentials.get(record.name) or {}

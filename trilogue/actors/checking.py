@@ -1,7 +1,7 @@
 """Finds the mistakes in a runtime's settings before anything is stored or sent."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -10,11 +10,14 @@ from trilogue.agents.roster import Roster
 from trilogue.agents.workspace import WorkspaceFolder
 from trilogue.domain import routes as route_rules
 from trilogue.domain.accounts import Account
+from trilogue.domain.endpoints import Endpoint
 from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.requests.endpoints import InboundEndpointCreate
 from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, Workspace, World
 from trilogue.domain.shapes import build
+from trilogue.storage.writes.enrolling import check_name
 from trilogue.transports.registry import TransportRegistry, read_options
 
 
@@ -33,6 +36,7 @@ class Declaration:
 
     accounts: Mapping[str, Account]
     routes: Sequence[Route]
+    endpoints: Mapping[str, Endpoint]
     workspaces: Mapping[str, Workspace]
     source: str
     """Names the file or the settings in errors."""
@@ -51,7 +55,9 @@ async def checked(
     _check_accounts(declared.accounts, registry, secrets)
     folders = await _checked_workspaces(declared.workspaces, data_dir, declared.source, world)
     roster.use_workspaces({"default": None} | folders)
-    routes = _checked_routes(declared.routes, declared.accounts, roster, limits)
+    _check_endpoints(declared.endpoints, registry, secrets)
+    aliases = {endpoint.alias for endpoint in declared.endpoints.values()}
+    routes = _checked_routes(declared.routes, {*declared.accounts, *aliases}, roster, limits)
     workspaces = {name: Workspace(folder) for name, folder in folders.items()}
     return attrs.evolve(declared, routes=routes, workspaces=workspaces)
 
@@ -61,14 +67,25 @@ def _check_accounts(
 ) -> None:
     for name, account in accounts.items():
         with blaming(f"account {name!r}"):
-            if not 0 < len(name) <= 256:
-                raise TrilogueError(Code.INVALID, "A name has 1 to 256 characters.")
+            check_name(name)
             if transport := registry.get(account.platform):
                 read_options(transport, account.options, secrets)
 
 
+def _check_endpoints(
+    endpoints: Mapping[str, Endpoint], registry: TransportRegistry, secrets: Secrets
+) -> None:
+    for slug, endpoint in endpoints.items():
+        with blaming(f"endpoint {slug!r}"):
+            settings = attrs.asdict(endpoint)
+            variable = settings.pop("secret_env")
+            registry.dialect(build(InboundEndpointCreate, {"slug": slug, **settings}).provider)
+            if variable is not None:
+                secrets.read(variable, "the endpoint's secret")
+
+
 def _checked_routes(
-    routes: Sequence[Route], accounts: Mapping[str, Account], roster: Roster, limits: Limits
+    routes: Sequence[Route], accounts: Collection[str], roster: Roster, limits: Limits
 ) -> list[Route]:
     if roster.default_preset is not None:
         with blaming("default_preset"):

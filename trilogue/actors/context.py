@@ -14,9 +14,11 @@ from trilogue.domain.settings import Limits, World
 from trilogue.domain.triggers import admission_due, is_due
 from trilogue.storage.store import Store
 from trilogue.supervision import Timers
-from trilogue.transports import Connection
+from trilogue.transports import Connection, Traits
 
+from .courtesies import Typist
 from .feed import Feed
+from .files import Files
 from .holds import Holds
 from .outcomes import Outcomes
 from .policies import Policies
@@ -33,16 +35,19 @@ class Services:
     holds: Holds
     outcomes: Outcomes
     feed: Feed
+    files: Files
 
 
 @attrs.define
 class AccountContext:
     connection: Connection
+    traits: Traits
     timers: Timers[int]
     """When each scope, by id, next needs its actor."""
     setup: Setup
     """As last committed."""
     send_slots: trio.Semaphore | None
+    typist: Typist | None
     draining: bool = False
 
 

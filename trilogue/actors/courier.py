@@ -3,6 +3,8 @@
 import attrs
 import trio
 
+from trilogue.domain.accounts import Setup
+from trilogue.domain.files import Album, File
 from trilogue.domain.outbox import (
     CUT_OFF,
     Ending,
@@ -13,14 +15,39 @@ from trilogue.domain.outbox import (
     settle,
     void_reason,
 )
+from trilogue.domain.scopes import Scope
 from trilogue.domain.sends import Outcome, Outgoing, Retry, Sent, Unknown
-from trilogue.storage import replies
+from trilogue.storage import customers, messages, replies
+from trilogue.storage.store import Store
 from trilogue.storage.writes import sending
+from trilogue.transports.capabilities import Traits
 from trilogue.transports.protocol import TransportError, describe_fault
 
 from .context import ScopeContext
 
 _POSTPONED = Postponed()
+
+
+def outgoing(store: Store, scope: Scope, setup: Setup, traits: Traits, reply: Reply) -> Outgoing:
+    """A reply's current part as its transport sees it, but for the bytes of any files."""
+    part = reply.current_part
+    message = Outgoing(
+        scope.conversation,
+        scope.thread,
+        part if isinstance(part, str) else "",
+        reply.key,
+        None if reply.message_ids else reply.reply_to,
+        scope.kind,
+        reply.markdown,
+        handle=reply.handle,
+    )
+    if traits.recipient_error and scope.kind == "direct":
+        route = setup.routes.get(("direct", scope.conversation))
+        known = (route and route.peer_ids) or ()
+        message.recipient = store.read(messages.recipient, scope.id, known)
+    if traits.reply_window:
+        message.heard_at = store.read(customers.heard_at, scope.id)
+    return message
 
 
 class Slot:
@@ -115,26 +142,39 @@ class _Attempt:
         self._authorized = self._stopped = False
 
     async def make(self) -> None:
-        scope, reply = self._context.scope, self.reply
-        quoted = None if reply.message_ids else reply.reply_to
-        message = Outgoing(scope.conversation, scope.thread, reply.current_part, reply.key, quoted)
+        context, part = self._context, self.reply.current_part
+        connection, traits = context.account.connection, context.account.traits
+        message = outgoing(
+            context.services.store, context.scope, context.account.setup, traits, self.reply
+        )
         self.recheck()
+        if traits.recipient_error and message.kind == "direct" and not message.recipient:
+            self.stop(Withheld(traits.recipient_error))
         if self._stopped:
             return
         outcome: Outcome | None = None
         fault = "The platform did not answer in time"
         try:
             with self._cancel:
-                outcome = await self._context.account.connection.send(message, self._authorize)
+                if not isinstance(part, str):
+                    message.files = await self._load(part)
+                if not self._stopped:
+                    outcome = await connection.send(message, self._authorize)
         except Exception as error:
             fault = describe_fault(error, self._context.services.secrets)
         if isinstance(outcome, Sent):
             self.outcome = outcome
-        elif outcome and not self._stopped:
+        elif outcome and (self._authorized or not self._stopped):
             reason = self._context.services.secrets.redact(outcome.reason)
             self.outcome = attrs.evolve(outcome, reason=reason)
         elif not self._stopped:
             self.outcome = Unknown(fault) if self._authorized else Retry(fault)
+
+    async def _load(self, album: Album) -> tuple[File, ...]:
+        files = [await self._context.services.files.load(attachment) for attachment in album]
+        if not all(files):
+            self.stop(Withheld(Reason.EXPIRED))
+        return tuple(filter(None, files))
 
     def recheck(self) -> None:
         if self._authorized or self._stopped:

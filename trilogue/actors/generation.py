@@ -71,10 +71,16 @@ class Generation:
     def _may_start(self) -> bool:
         return not (self._retired or self._context.held or self._context.account.draining)
 
+    def _is_answering(self) -> bool:
+        return self._turn is not None and self._turn.is_answering
+
     async def _run_turn(
         self, agent: Agent, intake: Intake, state: OpenTurn, admitted: Admitted | None
     ) -> None:
         services, log = self._context.services, intake.log
+        typist = self._context.account.typist
+        if typist:
+            typist.start(self._context.scope, self._is_answering)
         try:
             workspace = await services.roster.lease(self.record.workspace)
             self._turn = LiveTurn(self._context, self._courier, intake, state, admitted, workspace)
@@ -91,6 +97,9 @@ class Generation:
             described = services.secrets.describe(error)
             _log.error("agent failed", session=self.record.session, **described)
             end = log.progress.end("failed", described["error"])
+        finally:
+            if typist:
+                typist.stop(self._context.scope, self._is_answering)
         self._turn = None
         self._end(log, end)
 

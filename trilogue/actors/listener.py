@@ -11,19 +11,18 @@ import trio
 from trilogue.domain.accounts import Authorization, Identity, ListenerStatus, Plan
 from trilogue.domain.errors import StoreUnavailable, first_cause
 from trilogue.domain.messages import Page
-from trilogue.domain.senders import page_order
 from trilogue.storage import setups
-from trilogue.storage.writes import enrolling, inbox
+from trilogue.storage.writes import enrolling
 from trilogue.supervision import Backoff, Restart, RestartPolicy
 from trilogue.transports.protocol import Connection, TransportError, Unauthorized, describe_fault
 
 from .context import Services
+from .inflow import store_page
 
 _log = structlog.get_logger("trilogue")
 
 RECONNECT = RestartPolicy(Restart.TRANSIENT, budget=None, window=15, backoff=Backoff(0.25, 30))
 
-_CHUNK = 200  # Messages in one write, so that a huge page does not hold up the event loop.
 _IDENTIFY_TIMEOUT = 30.0
 
 
@@ -53,7 +52,7 @@ class Listener:
         try:
             await self._identify()
         except Unauthorized as error:
-            await self._reject(describe_fault(error, self._services.secrets))
+            await self._reject(error)
         except StoreUnavailable:
             raise
         except Exception as error:
@@ -82,18 +81,9 @@ class Listener:
         return self._cursors[stream]
 
     async def store(self, page: Page) -> None:
-        observed, store = self.cursor(page.stream), self._services.store
-        if page.messages or page.alerts or page.cursor not in (None, observed):
-            messages = sorted(page.messages, key=page_order)
-            *chunks, last = [
-                messages[at : at + _CHUNK] for at in range(0, len(messages) or 1, _CHUNK)
-            ]
-            for chunk in chunks:
-                await store.write(
-                    inbox.store_page, self._account, Page(chunk, None, page.stream), observed
-                )
-            final = Page(last, page.cursor, page.stream, page.alerts)
-            await store.write(inbox.store_page, self._account, final, observed)
+        observed = self.cursor(page.stream)
+        if not page.is_empty or page.cursor not in (None, observed):
+            await store_page(self._services.store, self._account, page, observed)
             self._cursors[page.stream] = observed if page.cursor is None else page.cursor
         else:
             await trio.lowlevel.checkpoint()
@@ -105,8 +95,8 @@ class Listener:
         identity = await identify(self._connection)
         await self._services.store.write(enrolling.record_check, self._account, identity)
 
-    async def _reject(self, cause: str) -> None:
-        verdict = Authorization("required", cause)
+    async def _reject(self, error: Unauthorized) -> None:
+        verdict = Authorization(error.state, describe_fault(error, self._services.secrets))
         await self._services.store.write(enrolling.record_check, self._account, verdict)
 
     async def _listen(self, plan: Plan) -> NoReturn:
@@ -119,14 +109,13 @@ class Listener:
             return await contact()
         except Exception as raised:
             error = first_cause(raised)
-        await (
-            trio.lowlevel.checkpoint_if_cancelled()
-        )  # A stopped listener's last words are ignored.
+        # A stopped listener's last words are ignored.
+        await trio.lowlevel.checkpoint_if_cancelled()
         if isinstance(error, StoreUnavailable):
             raise error
         cause = describe_fault(error, self._services.secrets)
         if isinstance(error, Unauthorized):
-            return await self._reject(cause)
+            return await self._reject(error)
         self.show(ListenerStatus("reconnecting", cause))
         if not isinstance(error, TransportError):
             stack = self._services.secrets.describe(error)["stack"]

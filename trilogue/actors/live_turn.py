@@ -8,9 +8,12 @@ import trio
 from trilogue.agents.tool import ToolError
 from trilogue.agents.workspace import Content
 from trilogue.domain.entries import UserMessage
+from trilogue.domain.errors import StoreUnavailable, TrilogueError
+from trilogue.domain.files import Upload
 from trilogue.domain.messages import Message
-from trilogue.domain.outbox import Draft, Fence, Reply
+from trilogue.domain.outbox import Draft, Fence, Reply, void_reason
 from trilogue.domain.turns import OpenTurn
+from trilogue.domain.views import FileContent
 from trilogue.storage import messages, sessions
 from trilogue.storage.writes import admission, sending
 
@@ -62,6 +65,14 @@ class LiveTurn:
         return self._context.scope.epoch != self._state.epoch
 
     @property
+    def is_answering(self) -> bool:
+        """Whether a reply is owed, and would go straight to the chat."""
+        scope, setup = self._context.scope, self._context.account.setup
+        route = setup.route_for(scope.kind, scope.conversation)
+        is_blocked = self._context.held or void_reason(self._fence(), scope, setup)
+        return self.log.progress.owes_reply and not (is_blocked or (route and route.approve))
+
+    @property
     def time_left(self) -> float:
         return self._deadline - trio.current_time()
 
@@ -96,11 +107,22 @@ class LiveTurn:
             )
             self.log.unsaved = []
 
-    async def send(self, request_id: str, text: str, reply_to: int | None) -> Reply:
+    async def send(
+        self, request_id: str, text: str, reply_to: int | None, files: Sequence[Upload] = ()
+    ) -> Reply:
         services = self._context.services
+        draft = self._draft(request_id, text, reply_to)
+        if files:
+            try:
+                draft.parts += tuple(
+                    await services.files.attach(self._context.account.connection, files)
+                )
+            except StoreUnavailable:
+                raise
+            except TrilogueError as error:
+                raise ToolError(f"Nothing was sent. {error.message}") from None
         if self._context.held:
             await self._wait_out_hold()
-        draft = self._draft(request_id, text, reply_to)
         with await self._courier.reserve() as slot:
             reply, begun = await services.store.write(
                 sending.register, self._generation.scope, draft, self._fence(), self.log.unsaved
@@ -128,6 +150,12 @@ class LiveTurn:
         await store.flush()  # The turn's own last send may not be in history yet.
         before = messages.LAST if before is None else before
         return await store.scan(messages.latest, scope_id, before, max(limit, 0), search, True)
+
+    async def fetch(self, message: Message) -> FileContent:
+        account = self._context.account
+        return await self._context.services.files.fetch(
+            self.chat.account, account.connection, message.media
+        )
 
     def missed(self, message: UserMessage) -> Sequence[Message]:
         rows = message.batch.context_rows if message.batch else ()
@@ -165,5 +193,5 @@ class LiveTurn:
             if not quoted:
                 raise ToolError(f"Nothing was sent: there is no message number {reply_to}.")
             quoted_id = quoted[0].id
-        parts = tuple(context.account.connection.split(text, True))
-        return Draft(request_id, self.session, text, parts, quoted_id)
+        parts = tuple(context.account.connection.split(text, True)) if text else ()
+        return Draft(request_id, self.session, text, parts, quoted_id, markdown=True)

@@ -77,6 +77,9 @@ class Onboarding:
         self._setups.pop(setup_id, None)
         self._expiry.cancel(setup_id)
 
+    def has(self, account: str) -> bool:
+        return self._credentials.get(account) is not None
+
     @contextlib.asynccontextmanager
     async def filing(self, account: str, secrets: Mapping[str, str]) -> AsyncIterator[None]:
         """File an account's credentials, and take that back if the block fails."""

@@ -12,6 +12,7 @@ import trio
 from trilogue.agents.preset import Preset
 from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Account
+from trilogue.domain.endpoints import Endpoint
 from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, first_cause
 from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
@@ -20,7 +21,7 @@ from trilogue.storage import database, folder, setups
 from trilogue.storage import workspaces as stored_workspaces
 from trilogue.storage.credentials import Credentials
 from trilogue.storage.store import Store
-from trilogue.storage.writes import configuring
+from trilogue.storage.writes import configuring, exposing
 from trilogue.supervision import Crash, Escalated, RestartPolicy, open_supervisor
 from trilogue.transports import Transport, TransportError
 from trilogue.transports.registry import TransportRegistry
@@ -29,13 +30,16 @@ from . import checking
 from .accounts import KEEP_TRYING, Accounts
 from .context import Services
 from .feed import Feed
+from .files import Files
 from .handlers import Parts
 from .holds import Holds
+from .logins import Logins
 from .notifier import Notifier, check_notify
 from .onboarding import Onboarding
 from .outcomes import Outcomes
 from .policies import Policies, Policy
 from .publishing import Publisher
+from .pushes import Pushes
 from .runtime import Runtime
 
 _log = structlog.get_logger("trilogue")
@@ -50,6 +54,7 @@ async def open_runtime(
     *,
     accounts: Mapping[str, Account] = {},
     routes: Sequence[Route] = (),
+    endpoints: Mapping[str, Endpoint] = {},
     presets: Mapping[str, Preset] = {},
     default_preset: str | None = None,
     workspaces: Mapping[str, Workspace] = {},
@@ -74,7 +79,7 @@ async def open_runtime(
         with checking.blaming(declared_in):
             roster = Roster(presets, default_preset, secrets, world)
             stack.push_async_callback(_close, roster)
-            declared = checking.Declaration(accounts, routes, workspaces, declared_in)
+            declared = checking.Declaration(accounts, routes, endpoints, workspaces, declared_in)
             declared = await checking.checked(
                 declared, roster, registry, secrets, limits, path, world
             )
@@ -94,6 +99,7 @@ async def open_runtime(
             holds=holds or Holds(),
             outcomes=Outcomes(store, world),
             feed=Feed(store, world),
+            files=Files(store, limits, secrets),
         )
         running = Accounts(services, registry, credentials)
         publisher = Publisher(services, running)
@@ -108,6 +114,8 @@ async def open_runtime(
             services=services,
             accounts=running,
             onboarding=Onboarding(registry, credentials, world),
+            logins=Logins(world),
+            pushes=Pushes(services, running, credentials, endpoints),
             supervisor=supervisor,
             data_dir=path,
             declared_in=declared_in,
@@ -124,6 +132,7 @@ async def open_runtime(
         await _apply(declared, store)
         credentials.drop([*accounts, *(each.name for each in store.read(setups.accounts, True))])
         supervisor.start("onboarding", parts.onboarding.run)
+        supervisor.start("logins", parts.logins.run)
         if notify:
             notifier = Notifier(
                 services, notify, console_url, runtime.subscribe, running.connection
@@ -140,6 +149,8 @@ async def _apply(declared: checking.Declaration, store: Store) -> None:
     folders = {name: str(w.folder) if w.folder else None for name, w in declared.workspaces.items()}
     await store.write(stored_workspaces.declare, folders)
     await store.write(configuring.declare, declared.accounts, declared.routes)
+    with checking.blaming(declared.source):
+        await store.write(exposing.declare, declared.endpoints)
 
 
 async def _drain(parts: Parts) -> None:

@@ -28,6 +28,9 @@ class Publisher:
             services.outcomes.notice(change.reply)
         elif isinstance(change, changes.Published):
             services.feed.publish(change)
+        elif isinstance(change, changes.Untitled):
+            if actor := self._accounts.get(change.scope.account):
+                actor.notice_untitled(change.scope)
         elif isinstance(change, changes.Counted):
             for key, amount in change.counts.items():
                 self.totals[key] += amount

@@ -44,6 +44,7 @@ class Runtime(Operations):
     def __init__(self, parts: Parts, totals: Mapping[tuple[str, str], float]) -> None:
         self.data_dir = parts.data_dir
         self.holds = parts.services.holds
+        self.pushes = parts.pushes
         self._parts = attrs.asdict(parts, recurse=False)
         self._services, self._accounts = parts.services, parts.accounts
         self._supervisor, self._totals = parts.supervisor, totals

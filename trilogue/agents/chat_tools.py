@@ -29,6 +29,10 @@ _REFUSALS: dict[str | None, str] = {
     Reason.HANDLING_PAUSED: "A person has paused you in this conversation.",
     Reason.ROUTE_CHANGED: "This session no longer answers this conversation.",
 }
+_NO_RECIPIENT = (
+    "Nothing was sent, since nobody has written here yet. Wait for a counterpart's message, and "
+    "do not address the conversation's id."
+)
 
 
 @attrs.define
@@ -123,6 +127,8 @@ def _fate(reply: Reply) -> str:
         return f"It may have arrived (request {reply.request_id}). Do not send it again."
     extent = "Only part of it was sent" if reply.message_ids else "Not sent"
     advice = _REFUSALS.get(reply.reason, "The operator has been told. Do not try again.")
+    if reply.reason and reply.reason.endswith("_RECIPIENT_UNAVAILABLE"):
+        advice = _NO_RECIPIENT
     return f"{extent} ({reply.reason}; request {reply.request_id}). {advice}"
 
 

@@ -6,8 +6,10 @@ from typing import Protocol
 import trio
 
 from trilogue.domain.entries import TurnEnd, UserMessage
+from trilogue.domain.files import Upload
 from trilogue.domain.messages import Chat, Message
 from trilogue.domain.outbox import Reply
+from trilogue.domain.views import FileContent
 
 from .log import SessionLog
 from .workspace import Content
@@ -60,7 +62,9 @@ class TurnPort(Protocol):
 
     async def save(self) -> None: ...
 
-    async def send(self, request_id: str, text: str, reply_to: int | None) -> Reply:
+    async def send(
+        self, request_id: str, text: str, reply_to: int | None, files: Sequence[Upload] = ()
+    ) -> Reply:
         """Send once for each `request_id`, and wait until it is settled or has to queue."""
 
     async def hand_off(
@@ -71,6 +75,9 @@ class TurnPort(Protocol):
     async def history(
         self, limit: int, before: int | None, search: str | None
     ) -> list[Message]: ...
+
+    async def fetch(self, message: Message) -> FileContent:
+        """The message's image or file. Raises `TrilogueError`."""
 
     def missed(self, message: UserMessage) -> Sequence[Message]:
         """The stored rows that a piece of input gives as context."""

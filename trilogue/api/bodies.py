@@ -9,11 +9,11 @@ from starlette.requests import ClientDisconnect, Request
 from trilogue.domain.errors import Code, TrilogueError
 
 MAX_BODY = 2 * 2**20  # Room for the longest text with every character escaped.
-MAX_IMPORT_BODY = 64 * 2**20
+LARGE_BODIES = {"history_import": 64 * 2**20, "manual_send": 32 * 2**20}
 
 
 async def read_object(request: Request, limit: int = MAX_BODY) -> dict[str, Any]:
-    body = await _read(request, limit)
+    body = await read_body(request, limit)
     try:
         return msgspec.json.decode(body.strip() or b"{}", type=dict[str, Any])
     except RecursionError:
@@ -23,7 +23,7 @@ async def read_object(request: Request, limit: int = MAX_BODY) -> dict[str, Any]
     raise TrilogueError(Code.INVALID, f"The body must be a JSON object ({problem}).")
 
 
-async def _read(request: Request, limit: int) -> bytearray:
+async def read_body(request: Request, limit: int) -> bytearray:
     body = bytearray()
     try:
         async with aclosing(request.stream()) as chunks:

@@ -18,7 +18,13 @@ from .records import Cause, Failure
 log = structlog.get_logger(__name__)
 
 _CODES = {
-    400: [Code.INVALID, Code.CONFIG_INVALID, Code.ROUTE_INVALID, Code.JSONL_INVALID],
+    400: [
+        Code.INVALID,
+        Code.CONFIG_INVALID,
+        Code.ROUTE_INVALID,
+        Code.JSONL_INVALID,
+        Code.UNSUPPORTED,
+    ],
     401: [Code.UNAUTHORIZED],
     403: [Code.FORBIDDEN, Code.FOREIGN_ORIGIN],
     404: [Code.NOT_FOUND, *(code for code in Code if code.name.endswith("_NOT_FOUND"))],

@@ -14,11 +14,12 @@ from trilogue.domain.operations import operation_named
 from trilogue.domain.shapes import build
 
 from . import console, openapi
-from .bodies import MAX_BODY, MAX_IMPORT_BODY, read_object
+from .bodies import LARGE_BODIES, MAX_BODY, read_object
 from .errors import answering_errors, json_response
 from .events import EventStreams
 from .gate import TICKET_LIFETIME, Authenticate, Gate
 from .health import Health
+from .inbound import endpoint_route
 from .origins import check_origin, origins
 from .records import Healthy, SignedIn, SignIn, Ticket
 from .schemas import events_schema
@@ -54,7 +55,8 @@ def asgi_app(
         grant = await gate.admit(HTTPConnection(scope))
         await private({**scope, "user": grant.caller, "auth": grant}, receive, send)
 
-    public = _router([*_public_routes(gate, health), *console.routes()], guarded)
+    open_routes = [endpoint_route(runtime, gate), *_public_routes(gate, health), *console.routes()]
+    public = _router(open_routes, guarded)
     routes = CORSMiddleware(
         answering_errors(public),
         allow_origins=allowed,
@@ -87,8 +89,7 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
     async def call(request: Request) -> Response:
         name = request.path_params["operation"]
         request.user.check_role(operation_named(name).roles, name)  # Before the body is read.
-        limit = MAX_IMPORT_BODY if name == "history_import" else MAX_BODY
-        arguments = await read_object(request, limit)
+        arguments = await read_object(request, LARGE_BODIES.get(name, MAX_BODY))
         gate.recheck(request.auth)  # A slow body must not outlast its token.
         return json_response(await runtime.call(name, arguments, caller=request.user))
 

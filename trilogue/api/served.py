@@ -8,6 +8,7 @@ from trilogue.domain.access import Caller
 from trilogue.domain.events import Frame, SubscriberDropped, Subscription
 
 if TYPE_CHECKING:
+    from trilogue.actors.pushes import Pushes
     from trilogue.actors.runtime import Statistics
 
 
@@ -18,6 +19,9 @@ class Frames(Protocol):
 
 
 class Served(Protocol):
+    @property
+    def pushes(self) -> "Pushes": ...
+
     async def call(self, name: str, arguments: Mapping[str, Any], *, caller: Caller) -> Any: ...
 
     def authenticate(self, token: str) -> Caller | None: ...

@@ -30,6 +30,10 @@ _NOUNS = {
     "workspace": "Folders of instructions and files.",
     "preset": "The agents that a route can name.",
     "platform": "Where an account can be added.",
+    "login": "Log in to a platform that needs a person for it.",
+    "conversation": "Ask a platform for its conversations.",
+    "inbound": "Webhook endpoints.",
+    "media": "Fetch a message's image or file.",
     "token": "Named tokens for staff and scripts.",
     "caller": "Whose token this is.",
     "traffic": "Messages and reply times.",
@@ -40,7 +44,7 @@ _NOUNS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    if words and (joined := words[0].replace("-", "_").split("_", 1))[0] in _NOUNS:
+    if words and (joined := words[0].replace("_", "-").split("-", 1))[0] in _NOUNS:
         words[:1] = joined
     as_json = "--json" in words
     try:

@@ -15,6 +15,7 @@ from trilogue.agents.http_tool import HttpTool
 from trilogue.agents.preset import Preset, PresetOptions
 from trilogue.api.origins import origins
 from trilogue.domain.accounts import Account
+from trilogue.domain.endpoints import Endpoint
 from trilogue.domain.errors import suggest
 from trilogue.domain.routes import Route
 from trilogue.domain.settings import Limits, Notify, Workspace
@@ -45,6 +46,10 @@ def _address(value: str) -> tuple[str, int]:
     return match[1].strip("[]"), int(match[2])
 
 
+def _optional_address(value: str | None) -> tuple[str, int] | None:
+    return None if value is None else _address(value)
+
+
 def _console_url(value: str | None) -> str | None:
     if value is None:
         return None
@@ -61,6 +66,10 @@ class Server:
     listen: tuple[str, int] = attrs.field(default=DEFAULT_LISTEN, converter=_address)
     allowed_origins: tuple[str, ...] = attrs.field(default=(), converter=origins)
     console_url: str | None = attrs.field(default=None, converter=_console_url)
+    public_listen: tuple[str, int] | None = attrs.field(default=None, converter=_optional_address)
+    """A second port, which serves `/inbound/<slug>` and nothing else."""
+    public_url: str | None = attrs.field(default=None, converter=_console_url)
+    """Where platforms reach that."""
 
     @property
     def origins(self) -> tuple[str, ...]:
@@ -78,6 +87,7 @@ class Config:
     workspaces: dict[str, Workspace]
     presets: dict[str, Preset]
     accounts: dict[str, Account]
+    endpoints: dict[str, Endpoint]
     routes: list[Route]
     notify: list[Notify]
 
@@ -134,6 +144,7 @@ def load(path: Path) -> Config:
         workspaces=named("workspaces", lambda _, data: _workspace(data, path.absolute())),
         presets=named("presets", lambda _, data: _preset(data, tools)),
         accounts=named("accounts", lambda _, data: _account(data)),
+        endpoints=named("endpoints", lambda _, data: build(Endpoint, data)),
         routes=listed("routes", Route),
         notify=listed("notify", Notify),
     )

@@ -37,6 +37,7 @@ class TopLevel:
     tools: Table = attrs.field(factory=dict)
     presets: Table = attrs.field(factory=dict)
     accounts: Table = attrs.field(factory=dict)
+    endpoints: Table = attrs.field(factory=dict)
     routes: Any = attrs.field(factory=list)
     notify: Any = attrs.field(factory=list)
 

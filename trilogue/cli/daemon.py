@@ -6,6 +6,7 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
+import attrs
 import structlog
 import trio
 from starlette.routing import Route
@@ -13,6 +14,7 @@ from starlette.routing import Route
 from trilogue import Runtime, open_runtime
 from trilogue.api import server
 from trilogue.api.http import asgi_app
+from trilogue.api.inbound import inbound_app
 from trilogue.api.signin import sign_in_link
 from trilogue.domain.errors import Code, TrilogueError
 
@@ -26,12 +28,18 @@ log = structlog.get_logger(__name__)
 async def run(config: Config) -> None:
     stop = first_signal()
     # Chats start last, so a daemon that lacks its folder or its port has answered nobody.
-    with folder.claim(config.data_dir), _listen(config) as listener:
-        address = address_of(listener, config.data_dir, config.server.console_url)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(folder.claim(config.data_dir))
+        listener = stack.enter_context(_listen(config, "listen", config.server.listen))
+        address, public = address_of(listener, config.data_dir, config.server.console_url), None
+        if public_listen := config.server.public_listen:
+            public = stack.enter_context(_listen(config, "public_listen", public_listen))
+            address = attrs.evolve(address, public_url=server.url_of(public))
         async with open_runtime(
             config.data_dir,
             accounts=config.accounts,
             routes=config.routes,
+            endpoints=config.endpoints,
             presets=config.presets,
             default_preset=config.default_preset,
             workspaces=config.workspaces,
@@ -44,7 +52,14 @@ async def run(config: Config) -> None:
                 # The link is a credential, so it stays out of the log.
                 link = sign_in_link(address.console_url, address.token)
                 print(f"Sign in to the console within 10 minutes: {link}", flush=True)
-            await serve(runtime, listener, address, stop, allowed_origins=config.server.origins)
+            await serve(
+                runtime,
+                listener,
+                address,
+                stop,
+                allowed_origins=config.server.origins,
+                public=public,
+            )
             log.info("draining", hint="a second signal exits at once")
     log.info("stopped")
 
@@ -57,6 +72,7 @@ async def serve(
     *,
     allowed_origins: Sequence[str] = (),
     extra_routes: Sequence[Route] = (),
+    public: socket.socket | None = None,
 ) -> None:
     """Announce the runtime in its data folder, and serve it until `stop` is set."""
     if not stop.is_set():
@@ -65,8 +81,13 @@ async def serve(
         )
         folder.announce(runtime.data_dir, address)
         log.info("ready", url=address.url, data_dir=str(runtime.data_dir))
-        await server.serve(app, listener, until=stop.wait)
-    listener.close()  # Callers are refused at once, not left waiting out the drain.
+        async with trio.open_nursery() as nursery:
+            if public:
+                webhooks = inbound_app(runtime, token=address.token)
+                nursery.start_soon(lambda: server.serve(webhooks, public, until=stop.wait))
+            await server.serve(app, listener, until=stop.wait)
+    for each in filter(None, (listener, public)):
+        each.close()  # Callers are refused at once, not left waiting out the drain.
 
 
 def address_of(
@@ -88,13 +109,13 @@ def first_signal() -> trio.Event:
     return arrived
 
 
-def _listen(config: Config) -> socket.socket:
-    host, port = config.server.listen
+def _listen(config: Config, key: str, address: tuple[str, int]) -> socket.socket:
+    host, port = address
     try:
         return server.bind(host, port)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         problem = f"Cannot listen on port {port} of {host} ({cause})."
         if error.errno == errno.EADDRINUSE:
-            problem = f"Port {port} on {host} is already in use. Set 'listen' to another."
+            problem = f"Port {port} on {host} is already in use. Set {key!r} to another."
     raise TrilogueError(Code.CONFIG_INVALID, f"{config.path}, [server]: {problem}")

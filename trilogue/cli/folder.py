@@ -21,6 +21,8 @@ class Address:
     token: str = attrs.field(repr=False)
     console_url: str
     """Where people reach it, which differs behind a proxy."""
+    public_url: str | None = None
+    """Where the public listener is, on this machine."""
 
 
 @contextlib.contextmanager
@@ -66,7 +68,7 @@ def announced(folder: Path) -> Address | None:
     try:
         facts = json.loads(path.read_bytes())
         os.kill(facts["pid"], 0)
-        return Address(facts["url"], facts["token"], facts["console_url"])
+        return Address(facts["url"], facts["token"], facts["console_url"], facts.get("public_url"))
     except (FileNotFoundError, ProcessLookupError):
         return None
     except (ValueError, LookupError, TypeError):

@@ -34,7 +34,7 @@ _COMMON_HELP = {
 def commands_of(noun: str) -> dict[str, Callable[..., Any]]:
     """By verb. A convenience takes the place of the plain command of the same name."""
     return {
-        name.partition("_")[2]: CONVENIENCES.get(name) or _command_for(name)
+        name.partition("_")[2].replace("_", "-"): CONVENIENCES.get(name) or _command_for(name)
         for name in OPERATIONS | CONVENIENCES
         if name.startswith(f"{noun}_")
     }

@@ -28,7 +28,7 @@ class Identity:
     """Who the platform says the credentials belong to."""
 
     id: str
-    """The `sender_id` that the account's own messages carry."""
+    """The `sender_id` that the account's own messages carry. Empty if it has none of its own."""
     name: str = attrs.field(default="", converter=storable)
     dedup_domain: str | None = None
     """Set where the platform drops a send whose key it has seen in the last hour.
@@ -46,6 +46,12 @@ class Identity:
 class Authorization:
     state: Literal["unchecked", "ready", "required", "failed"] = "unchecked"
     reason: str | None = None
+
+
+def authorization_of(identity: Identity) -> Authorization:
+    if identity.proven:
+        return Authorization("ready")
+    return Authorization("unchecked", "The platform has yet to show whose credentials these are")
 
 
 @attrs.frozen
@@ -72,6 +78,8 @@ class AccountRecord:
     created_at: float
     setup_id: str | None = None
     """The preview that it was confirmed from."""
+    receive_only: bool = False
+    """It was made for a webhook endpoint, and has no credentials."""
 
     @property
     def can_send(self) -> bool:
@@ -86,15 +94,24 @@ class Setup:
     routes: Mapping[tuple[Kind, str], RouteRecord]
     echo_actors: frozenset[str] = frozenset()
     """Further sender ids under which our own sends have come back."""
+    former_ids: Mapping[str, str] = attrs.field(factory=dict)
+    """For each conversation that has moved, the id that it had before."""
+    pushed: bool = False
+    """An enabled endpoint in its platform's dialect names it."""
 
     def route_for(self, kind: Kind, conversation: str) -> RouteRecord | None:
         """The route in force. A disabled specific route does not let "all" take over."""
-        route = self.routes.get((kind, conversation)) or self.routes.get((kind, ALL))
+        routes = self.routes
+        route = routes.get((kind, conversation)) or routes.get(
+            (kind, self.former_ids.get(conversation, ALL))
+        )
+        route = route or routes.get((kind, ALL))
         return route if route and route.enabled else None
 
     def is_own(self, sender_id: str) -> bool:
         identity = self.account.identity
-        return (identity is not None and sender_id == identity.id) or sender_id in self.echo_actors
+        is_identity = identity is not None and sender_id == identity.id != ""
+        return is_identity or sender_id in self.echo_actors
 
 
 @attrs.frozen
@@ -127,4 +144,4 @@ def plan_for(setup: Setup, leased: bool) -> Plan | str:
     if not (enabled or observed):
         return "no-enabled-route"
     targets = frozenset((route.kind, route.target) for route in enabled)
-    return Plan(targets, any(route.mention for route in enabled), observed)
+    return Plan(targets, any(route.mention for route in enabled), observed, setup.pushed)

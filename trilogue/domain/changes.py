@@ -42,6 +42,13 @@ class FlagRaised:
 
 
 @attrs.define
+class Untitled:
+    """A conversation's first message came without its title."""
+
+    scope: Scope
+
+
+@attrs.define
 class TokenRevoked:
     name: str
 
@@ -66,6 +73,7 @@ Change = (
     | ScopeChanged
     | ReplyChanged
     | FlagRaised
+    | Untitled
     | TokenRevoked
     | Published
     | Counted

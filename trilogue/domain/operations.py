@@ -7,10 +7,12 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 from . import views
 from .access import ADMINS, EVERYONE, INSPECTORS, STAFF, Caller, Role
 from .accounts import AccountRecord
+from .discovery import Candidate, Conversation, Login
+from .endpoints import EndpointRecord, NewEndpoint
 from .errors import Code, TrilogueError, suggest
 from .messages import Message
 from .outbox import Delivery
-from .requests import accounts, administration, conversations, replies, routes
+from .requests import accounts, administration, conversations, discovery, endpoints, replies, routes
 from .routes import RouteRecord
 from .views import Done, Listing
 
@@ -60,6 +62,18 @@ class Operations(ABC):
     account_reauthorize = Operation(accounts.AccountReauthorize, AccountRecord)
     account_delete = Operation(accounts.AccountDelete, Done)
     platform_list = Operation(accounts.PlatformList, Listing[views.Platform], INSPECTORS)
+    account_candidates = Operation(discovery.AccountCandidates, Listing[Candidate])
+    login_start = Operation(discovery.LoginStart, Login)
+    login_status = Operation(discovery.LoginStatus, Login)
+    login_cancel = Operation(discovery.LoginCancel, Login)
+    conversation_list = Operation(discovery.ConversationList, Listing[Conversation])
+    conversation_get = Operation(discovery.ConversationGet, Conversation)
+
+    inbound_endpoint_create = Operation(endpoints.InboundEndpointCreate, NewEndpoint)
+    inbound_endpoint_list = Operation(
+        endpoints.InboundEndpointList, Listing[EndpointRecord], INSPECTORS
+    )
+    inbound_endpoint_delete = Operation(endpoints.InboundEndpointDelete, views.Deleted)
 
     route_list = Operation(routes.RouteList, Listing[RouteRecord], INSPECTORS)
     route_create = Operation(routes.RouteCreate, RouteRecord)
@@ -78,6 +92,7 @@ class Operations(ABC):
     history_list = Operation(conversations.HistoryList, Listing[Message], EVERYONE)
     history_import = Operation(conversations.HistoryImport, views.Imported)
     history_export = Operation(conversations.HistoryExport, Listing[str], EVERYONE)
+    media_get = Operation(conversations.MediaGet, views.FileContent, EVERYONE)
     handling_set = Operation(conversations.HandlingSet, views.Handling, STAFF)
     handling_resolve = Operation(conversations.HandlingResolve, views.Handling, STAFF)
     generation_list = Operation(

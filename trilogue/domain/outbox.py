@@ -14,12 +14,16 @@ import attrs
 
 from .access import NOTIFIER
 from .accounts import Setup
+from .files import Album, Attachment
 from .scopes import Flag, Scope, generation_key
 from .sends import Outcome, Refused, Retry, Sent, Unknown
 
 State = Literal[
     "pending", "dispatching", "sent", "pre-send-failed", "confirmed-failed", "result-unknown"
 ]
+
+Part = str | Album
+"""What leaves in one call to the platform."""
 
 CUT_OFF = Unknown("The runtime stopped during the send")
 NOT_ARRIVED = Refused("The operator found that it did not arrive")
@@ -45,7 +49,8 @@ class Reason(StrEnum):
 class Withheld:
     """An attempt that the runtime stopped before its first byte."""
 
-    reason: Reason
+    reason: str
+    """A `Reason`, or a transport's `recipient_error`."""
 
 
 @attrs.frozen
@@ -75,6 +80,7 @@ class Delivery:
 
     request_id: str
     text: str
+    attachments: list[Attachment]
     state: State
     reason: str | None
     """Why it failed, is in doubt, or has to wait."""
@@ -99,9 +105,10 @@ class Draft:
     request_id: str
     actor: str
     text: str
-    parts: tuple[str, ...]
+    parts: tuple[Part, ...]
     reply_to: str | None = None
     retry_of: str | None = None
+    markdown: bool = False
 
 
 @attrs.frozen
@@ -119,7 +126,7 @@ class Reply:
     request_id: str
     actor: str
     text: str
-    parts: tuple[str, ...]
+    parts: tuple[Part, ...]
     reply_to: str | None
     fence: Fence | None
     created_at: float = 0.0
@@ -134,6 +141,9 @@ class Reply:
     """It is pending, but not yet in its scope's lane."""
     approval: Approval | None = None
     retry_of: str | None = None
+    markdown: bool = False
+    handle: str = ""
+    """What the platform gave for looking up the part in doubt."""
     id: int = 0
 
     @property
@@ -145,13 +155,20 @@ class Reply:
         return "ai" if self.fence or self.actor == NOTIFIER else "human-console"
 
     @property
-    def current_part(self) -> str:
+    def albums(self) -> list[Album]:
+        return [part for part in self.parts if not isinstance(part, str)]
+
+    @property
+    def current_part(self) -> Part:
         return self.parts[len(self.message_ids)]
 
     @property
     def key(self) -> str:
+        return self.key_of(len(self.message_ids))
+
+    def key_of(self, part: int) -> str:
         # With the time, because a restored backup hands out the same row ids again.
-        return f"{self.id}.{len(self.message_ids)}.{self.created_at * 1e6:.0f}"
+        return f"{self.id}.{part}.{self.created_at * 1e6:.0f}"
 
     def copy(self) -> "Reply":
         return Reply(*_reply_fields(self))
@@ -160,6 +177,7 @@ class Reply:
         return Delivery(
             request_id=self.request_id,
             text=self.text,
+            attachments=[attachment for album in self.albums for attachment in album],
             state=self.state,
             reason=self.reason,
             sender=self.sender,
@@ -232,14 +250,14 @@ def settle(reply: Reply, outcome: Ending) -> float:
         case Unknown(reason) if reply.dedup_domain:
             reply.state, reply.reason, reply.in_doubt = "pending", reason, True
             return _backoff(reply)
-        case Unknown(reason):
-            reply.state, reply.reason = "result-unknown", reason
+        case Unknown(reason, handle):
+            reply.state, reply.reason, reply.handle = "result-unknown", reason, handle
         case Refused(reason):
             reply.state = "result-unknown" if reply.in_doubt else "confirmed-failed"
             reply.reason = reason
         case Withheld(reason):
             reply.state = "result-unknown" if reply.in_doubt else "pre-send-failed"
-            reply.reason, reply.awaits_approval = reason.value, False
+            reply.reason, reply.awaits_approval = str(reason), False
     return 0.0
 
 
@@ -249,6 +267,11 @@ def settle_doubt(reply: Reply, verdict: Sent | Refused) -> None:
     settle(reply, verdict)
     if reply.state == "result-unknown":  # That part arrived, and the rest will never leave.
         settle(reply, Withheld(Reason.CUT_SHORT))
+
+
+def fail_afterwards(reply: Reply, reason: str) -> None:
+    """The platform took a part, and then could not deliver it. Any parts that remain stay here."""
+    reply.state, reply.reason = "confirmed-failed", reason
 
 
 _OVERRULED = {Reason.HANDLING_PAUSED, Reason.OPERATOR_REPLIED, Reason.REJECTED}

@@ -54,6 +54,8 @@ class Route:
     pause_on_human_reply: bool | float = attrs.field(default=False, converter=pause_length, eq=repr)
     approve: bool = False
     """Every automated reply waits for the operator to approve, edit or reject it."""
+    peer_ids: tuple[str, ...] | None = attrs.field(default=None, converter=platform_ids)
+    """Whom a specific direct target stands for. An id counts once it has written there."""
 
     def allows(self, sender_id: str) -> bool:
         return self.allow_from is None or sender_id in self.allow_from or "*" in self.allow_from
@@ -88,6 +90,8 @@ def _problem(route: Route, batch_size: int) -> str | None:
         return "A route with a controller must name its preset."
     if route.allow_from is not None and not (route.allow_from and all(route.allow_from)):
         return "allow_from cannot be empty: list the ids to answer, or leave it out."
+    if route.peer_ids and (route.kind != "direct" or route.target == ALL):
+        return "Only a direct route with a specific target has peer_ids."
     has_trigger = route.mention or route.every_n is not None or route.interval is not None
     if route.kind == "direct" and has_trigger:
         return "A direct route answers every message, so it takes no mention, every_n or interval."

@@ -58,6 +58,8 @@ class Scope:
     last_input_at: float = 0.0
     triggered_at: float | None = None
     """When the waiting messages first deserved an agent. Debouncing runs from here."""
+    in_album: bool = False
+    """The last message to arrive was one of several that were sent together."""
     mention_seq: int = 0
     operator_seq: int = 0
     aside_from: int = 0

@@ -36,7 +36,9 @@ class Limits:
     drain_timeout: float = attrs.field(default=8.0, converter=duration)
     """How long running turns and sends get to finish at shutdown."""
     retention: float = attrs.field(default=7 * 86400.0, converter=duration)
-    """How long events are kept for subscribers that resume."""
+    """How long events are kept for subscribers that resume, and sent files for the console."""
+    max_file_size: Annotated[int, msgspec.Meta(ge=1, le=100 * 2**20)] = 20 * 2**20
+    """In bytes: for one file that is fetched, and for all the files of one reply."""
     account_setup_ttl: float = attrs.field(default=300.0, converter=duration)
     """How long a previewed account waits to be confirmed."""
 

@@ -7,6 +7,8 @@ from .scopes import Scope
 
 DEBOUNCE_DEADLINE = 5
 """A burst that never ends is cut after this many debounce periods."""
+ALBUM_PAUSE = 1.0
+"""The debounce that an album gets in any case, since nothing marks its end."""
 
 
 def immediate_triggers(scope: Scope, route: Route) -> list[Trigger]:
@@ -43,10 +45,11 @@ def admission_due(scope: Scope, setup: Setup) -> float | None:
     reasons = immediate_triggers(scope, route)
     if not reasons:
         return interval_ends
-    if not route.debounce or "operator" in reasons:  # No reply can leave until that is read.
+    debounce = route.debounce or ALBUM_PAUSE * scope.in_album
+    if not debounce or "operator" in reasons:  # No reply can leave until that is read.
         return 0.0
-    deadline = (scope.triggered_at or scope.waiting_since) + DEBOUNCE_DEADLINE * route.debounce
-    return min(scope.last_input_at + route.debounce, deadline, interval_ends or deadline)
+    deadline = (scope.triggered_at or scope.waiting_since) + DEBOUNCE_DEADLINE * debounce
+    return min(scope.last_input_at + debounce, deadline, interval_ends or deadline)
 
 
 def is_stranded(scope: Scope, setup: Setup) -> bool:

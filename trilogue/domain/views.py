@@ -23,6 +23,8 @@ class AccountStatus(AccountRecord):
     listener: ListenerStatus
     oldest_waiting_age: float | None
     """Seconds for which the oldest message that is due for an agent has waited."""
+    reply_window: float | None = None
+    """Seconds after a customer's `heard_at` for which the platform takes a free-form reply."""
 
 
 @attrs.frozen(kw_only=True)
@@ -35,6 +37,8 @@ class Customer:
     unread: int
     """Counterparts' messages past the caller's own read mark."""
     last_message_at: float
+    heard_at: float | None
+    """When a counterpart last wrote."""
     paused: bool
     paused_until: float | None
     paused_by: str | None
@@ -101,6 +105,20 @@ class Receipt:
 @attrs.frozen
 class Done:
     """The answer of a change that has nothing else to say."""
+
+
+@attrs.frozen
+class Deleted:
+    deleted: bool
+    """False if there was none."""
+
+
+@attrs.frozen(kw_only=True)
+class FileContent:
+    name: str
+    mime: str
+    """An image's type is told from its bytes. Never trust any other enough to display it."""
+    data: bytes = attrs.field(repr=False)
 
 
 @attrs.frozen(kw_only=True)

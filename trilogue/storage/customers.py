@@ -8,6 +8,7 @@ import msgspec
 from trilogue.domain.labels import placeholder
 from trilogue.domain.messages import Message
 from trilogue.domain.scopes import Scope
+from trilogue.domain.shapes import storable
 from trilogue.domain.views import Customer, Listing
 
 from . import messages
@@ -19,7 +20,8 @@ _PREVIEW_LENGTH = 200
 _COLUMNS = """
     conversation, thread, kind, title, name, preview, paused, paused_until, paused_by,
     inbound - coalesce((SELECT inbound FROM read_marks WHERE scope = id AND reader = ?1), 0),
-    (SELECT json_group_object(flag, detail) FROM flags WHERE scope = id), last_message_at, id"""
+    (SELECT json_group_object(flag, detail) FROM flags WHERE scope = id), heard_at,
+    last_message_at, id"""
 _EVERY = "customers CROSS JOIN scopes ON id = customers.scope"
 _FLAGGED = """(SELECT DISTINCT scope FROM flags) CROSS JOIN customers USING (scope)
               CROSS JOIN scopes ON id = customers.scope"""
@@ -32,9 +34,11 @@ def note_message(tx: Tx, scope_id: int, message: Message) -> None:
     is_inbound = message.sender.kind == "external"
     tx.run(
         """UPDATE customers SET preview = ?, last_message_at = ?, name = coalesce(?, name),
-                                inbound = inbound + ? WHERE scope = ?""",
+                  inbound = inbound + ?4,
+                  heard_at = iif(?4, max(coalesce(heard_at, 0), min(?5, ?2)), heard_at)
+           WHERE scope = ?6""",
         *(_preview(message), tx.now, (is_inbound and message.sender.name) or None),
-        *(is_inbound, scope_id),
+        *(is_inbound, message.occurred_at, scope_id),
     )
     tx.events.append(("message", scope_id, message.seq, None))
 
@@ -58,6 +62,11 @@ def note_chat(tx: Tx, scope_id: int, title: str, size: int | None = None) -> Non
         sql = """UPDATE customers SET title = coalesce(?, title), size = coalesce(?, size)
                  WHERE scope = ?"""
         tx.run(sql, title or None, size, scope_id)
+
+
+def retitle(tx: Tx, scope_id: int, title: str) -> None:
+    note_chat(tx, scope_id, storable(title))
+    tx.events.append(("customer", scope_id, None, None))
 
 
 def mark_read(tx: Tx, scope: Scope, reader: str, seq: int | None) -> None:
@@ -90,13 +99,20 @@ _ENSURE = "INSERT OR IGNORE INTO customers (scope, account, last_message_at) VAL
 _REBUILD = """
     UPDATE customers SET preview = ?1, last_message_at = ?2, inbound = ?3, name = coalesce((
         SELECT sender_name FROM messages WHERE scope = ?4 AND sender_kind = 'external'
-        AND sender_name != '' AND stage != 'imported' ORDER BY seq DESC LIMIT 1), '')
+        AND sender_name != '' AND stage != 'imported' ORDER BY seq DESC LIMIT 1), ''), heard_at = (
+        SELECT max(min(occurred_at, received_at)) FROM messages WHERE scope = ?4
+        AND sender_kind = 'external' AND stage != 'imported')
     WHERE scope = ?4"""
 
 
 def title_and_size(db: Reader, scope_id: int) -> tuple[str | None, int | None]:
     row = db.row("SELECT nullif(title, ''), size FROM customers WHERE scope = ?", scope_id)
     return (row[0], row[1]) if row else (None, None)
+
+
+def heard_at(db: Reader, scope_id: int) -> float | None:
+    at: float | None = db.value("SELECT heard_at FROM customers WHERE scope = ?", scope_id)
+    return at
 
 
 def get(db: Reader, reader: str, scope_id: int) -> Customer:
@@ -136,7 +152,8 @@ def _preview(message: Message) -> str:
 
 
 def _customer(row: tuple[Any, ...]) -> Customer:
-    conversation, thread, kind, title, name, preview, paused, until, by, unread, flags, at, _ = row
+    conversation, thread, kind, title, name, preview, paused, until, by = row[:9]
+    unread, flags, heard, at, _ = row[9:]
     reasons = _decode_reasons(flags)
     return Customer(
         conversation=conversation,
@@ -146,6 +163,7 @@ def _customer(row: tuple[Any, ...]) -> Customer:
         preview=preview,
         unread=max(unread, 0),
         last_message_at=at,
+        heard_at=heard,
         paused=bool(paused),
         paused_until=until,
         paused_by=by,

@@ -1,5 +1,6 @@
 """Each scope's history."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -71,6 +72,18 @@ def latest(
               AND NOT (?4 AND stage IN ('barred', 'unattributed')) ORDER BY seq DESC LIMIT ?5"""
     rows = db.rows(sql, scope_id, before, containing(search) if search else None, for_agent, limit)
     return [_message(row) for row in reversed(rows)]
+
+
+def recipient(db: Reader, scope_id: int, known: Sequence[str]) -> str | None:
+    """The last counterpart to have written: one of those `known`, if any of them has."""
+    sql = """SELECT sender_id FROM messages WHERE scope = ?1 AND sender_kind = 'external'
+             AND sender_id != '' AND (stage = 'imported') = ?2
+             AND (?3 = '[]' OR sender_id IN (SELECT value FROM json_each(?3)))
+             ORDER BY seq DESC LIMIT 1"""
+    for among, imported in itertools.product((known, ()) if known else ((),), (False, True)):
+        if sender := db.value(sql, scope_id, imported, to_json(among)):
+            return str(sender)
+    return None
 
 
 def move(

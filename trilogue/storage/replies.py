@@ -6,7 +6,7 @@ import msgspec
 
 from trilogue.domain.changes import ReplyChanged
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.outbox import Approval, Fence, Reply, flag_for
+from trilogue.domain.outbox import Approval, Fence, Part, Reply, flag_for, row_of
 from trilogue.domain.scopes import Flag, Scope, ScopeName
 
 from . import scopes
@@ -16,20 +16,22 @@ _SELECT = "SELECT * FROM outbox"
 _UNSETTLED = "(state = 'pending' OR state = 'dispatching')"  # As in the index.
 _LANE = f"FROM outbox INDEXED BY outbox_unsettled WHERE scope = ? AND {_UNSETTLED}"
 _decode_strings = msgspec.json.Decoder(tuple[str, ...]).decode
+_decode_parts = msgspec.json.Decoder(tuple[Part, ...]).decode
 _decode_fence = msgspec.json.Decoder(Fence).decode
 
 
 def insert(tx: Tx, scope: Scope, reply: Reply) -> bool:
     """Store a new reply, unless its request id is already there."""
     is_new = tx.run(
-        """INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '[]', ?, 0, ?, NULL, ?)
+        """INSERT INTO outbox
+           VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '[]', ?, 0, ?, NULL, ?, ?, '')
            ON CONFLICT DO NOTHING""",
         *(reply.scope, reply.request_id, reply.actor, reply.text),
         None if reply.parts == (reply.text,) else to_json(reply.parts),
         reply.reply_to,
         to_json(reply.fence) if reply.fence else None,
         *(reply.created_at, reply.state, reply.reason, reply.attempts, reply.dedup_domain),
-        *(reply.awaits_approval, reply.retry_of),
+        *(reply.awaits_approval, reply.retry_of, reply.markdown),
     )
     if is_new:
         reply.id = tx.connection.last_insert_rowid()
@@ -39,9 +41,9 @@ def insert(tx: Tx, scope: Scope, reply: Reply) -> bool:
 
 def save(tx: Tx, scope: Scope, reply: Reply) -> None:
     tx.run(
-        """UPDATE outbox SET state = ?, reason = ?, attempts = ?, message_ids = ?,
+        """UPDATE outbox SET state = ?, reason = ?, attempts = ?, message_ids = ?, handle = ?,
                              dedup_domain = ?, in_doubt = ?, unapproved = ? WHERE id = ?""",
-        *(reply.state, reply.reason, reply.attempts, to_json(reply.message_ids)),
+        *(reply.state, reply.reason, reply.attempts, to_json(reply.message_ids), reply.handle),
         *(reply.dedup_domain, reply.in_doubt, reply.awaits_approval, reply.id),
     )
     _announce(tx, scope, reply)
@@ -71,6 +73,21 @@ def get(db: Reader, reply_id: int) -> Reply | None:
 
 def by_request(db: Reader, scope_id: int, request_id: str) -> Reply | None:
     row = db.row(f"{_SELECT} WHERE scope = ? AND request_id = ?", scope_id, request_id)
+    return _reply(row) if row else None
+
+
+def by_key(db: Reader, key: str) -> Reply | None:
+    """The reply that has this idempotency key for one of its parts."""
+    row = row_of(key)
+    reply = None if row is None else get(db, row)
+    return reply if reply and key in map(reply.key_of, range(len(reply.parts))) else None
+
+
+def by_message_id(db: Reader, scope_id: int, platform_id: str) -> Reply | None:
+    """The reply, among the scope's latest, that one of the platform's messages is a part of."""
+    sql = f"""SELECT * FROM ({_SELECT} WHERE scope = ? ORDER BY id DESC LIMIT 500)
+              WHERE ? IN (SELECT value FROM json_each(message_ids))"""
+    row = db.row(sql, scope_id, platform_id)
     return _reply(row) if row else None
 
 
@@ -153,13 +170,13 @@ def latest(db: Reader, scope_id: int, before: int, limit: int) -> list[Reply]:
 def _reply(row: tuple[Any, ...]) -> Reply:
     (id_, scope, request_id, actor, text, parts, reply_to, fence, created_at) = row[:9]
     state, reason, attempts, message_ids, dedup_domain, in_doubt = row[9:15]
-    unapproved, approval, retry_of = row[15:]
+    unapproved, approval, retry_of, markdown, handle = row[15:]
     return Reply(
         scope=scope,
         request_id=request_id,
         actor=actor,
         text=text,
-        parts=_decode_strings(parts) if parts else (text,),
+        parts=_decode_parts(parts) if parts else (text,),
         reply_to=reply_to,
         fence=_decode_fence(fence) if fence else None,
         created_at=created_at,
@@ -172,5 +189,7 @@ def _reply(row: tuple[Any, ...]) -> Reply:
         awaits_approval=bool(unapproved),
         approval=msgspec.json.decode(approval, type=Approval) if approval else None,
         retry_of=retry_of,
+        markdown=bool(markdown),
+        handle=handle,
         id=id_,
     )

@@ -9,6 +9,7 @@ from trilogue.domain.changes import SetupChanged
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.routes import RouteRecord
 
+from . import endpoints
 from .transaction import Reader, Tx, to_json
 
 _decode_account = msgspec.json.Decoder(AccountRecord).decode
@@ -21,7 +22,14 @@ def load(db: Reader, name: str) -> Setup | None:
         return None
     actors = db.rows("SELECT actor FROM echo_actors WHERE account = ?", name)
     by_target = {(route.kind, route.target): route for route in routes(db, name)}
-    return Setup(_decode_account(record), by_target, frozenset(actor for (actor,) in actors))
+    account = _decode_account(record)
+    return Setup(
+        account,
+        by_target,
+        frozenset(actor for (actor,) in actors),
+        dict(db.rows("SELECT new, old FROM moves WHERE account = ?", name)),
+        any(e.enabled and e.provider == account.platform for e in endpoints.listed(db, name)),
+    )
 
 
 def current(tx: Tx, name: str) -> Setup | None:
@@ -70,6 +78,13 @@ def save_account(tx: Tx, record: AccountRecord, deleted: bool = False) -> None:
 def add_echo_actor(tx: Tx, account: str, actor: str) -> None:
     tx.run("INSERT OR IGNORE INTO echo_actors VALUES (?, ?)", account, actor)
     refresh(tx, account)
+
+
+def add_move(tx: Tx, account: str, old: str, new: str) -> bool:
+    """Tells whether it is news."""
+    is_new = tx.run("INSERT OR IGNORE INTO moves VALUES (?, ?, ?)", account, new, old)
+    refresh(tx, account)
+    return bool(is_new)
 
 
 def routes(db: Reader, account: str | None) -> list[RouteRecord]:

@@ -5,7 +5,7 @@ import pkgutil
 import typing
 from collections.abc import Iterable, Mapping
 from importlib import metadata
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
@@ -14,7 +14,9 @@ from trilogue.domain.secrets import Secret, Secrets
 from trilogue.domain.shapes import build
 from trilogue.domain.views import Platform, PlatformOption
 
+from .capabilities import Addresses, TakesWebhooks
 from .protocol import Transport
+from .webhook import Address, Dialect, usual_address
 
 _BUILT_IN = {
     "telegram": "trilogue.transports.telegram:TelegramTransport",
@@ -57,6 +59,18 @@ class TransportRegistry:
                 problem = f"The transport for {platform!r} cannot be loaded: {error}."
                 raise TrilogueError(Code.INVALID, problem) from error
         return self._transports[platform]
+
+    def dialect(self, platform: str) -> Dialect:
+        # Not `isinstance`, which for a protocol takes longer than storing the push.
+        if not hasattr(transport := self.get(platform), "dialect"):
+            raise TrilogueError(Code.UNSUPPORTED, f"{platform!r} has no webhook dialect.")
+        return cast(TakesWebhooks, transport).dialect
+
+    def address(self, platform: str, source: str, contact: str) -> Address:
+        """The conversation that a source and a contact stand for on a platform."""
+        if hasattr(transport := self.get(platform), "address"):
+            return cast(Addresses, transport).address(source, contact)
+        return usual_address(platform, source, contact)
 
     def describe(self) -> list[Platform]:
         """Every platform that has a transport, with the options that an account on it takes."""

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from trilogue.domain.accounts import Authorization
+from trilogue.domain.accounts import authorization_of
+from trilogue.domain.endpoints import secret_key
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.requests import accounts as requests
 from trilogue.domain.views import AccountSetup, AccountStatus, Done, Listing, Platform
-from trilogue.storage import setups
+from trilogue.storage import endpoints, setups
 from trilogue.storage.writes import enrolling
 from trilogue.transports import TransportError
 
@@ -32,7 +33,7 @@ async def account_preview(call: Call, request: requests.AccountPreview) -> Accou
     return AccountSetup(
         setup_id=call.onboarding.hold(Previewed(request, identity), expires_at),
         identity=identity,
-        authorization=Authorization("ready"),
+        authorization=authorization_of(identity),
         expires_at=expires_at,
     )
 
@@ -52,8 +53,11 @@ async def account_confirm(call: Call, request: requests.AccountConfirm) -> Any:
                 request.operation_id, enrolling.add, setup_id, asked, identity
             )
         onboarding.release(setup_id)
+        was_receiving = call.accounts.get(asked.name) is not None
         call.accounts.start(asked.name)
-        return record
+    if was_receiving:
+        await call.accounts.restart_one(asked.name)
+    return record
 
 
 async def account_cancel(call: Call, request: requests.AccountCancel) -> Done:
@@ -90,11 +94,13 @@ async def account_delete(call: Call, request: requests.AccountDelete) -> Any:
     arguments = request.account, request.revision, call.declared_in
     if call.is_repeat(request.operation_id):
         return await call.change(request.operation_id, enrolling.delete, *arguments)
-    call.services.store.read(enrolling.editable, *arguments)  # A refusal must not stop it.
+    call.services.store.read(enrolling.deletable, *arguments)  # A refusal must not stop it.
     if any(target.account == request.account for target in call.notify):
         problem = f"Notices go through this account: take it out of notify in {call.declared_in}."
         raise TrilogueError(Code.CONFLICT, problem)
     async with call.accounts.stopped(request.account):
+        doors = call.services.store.read(endpoints.listed, request.account)
         done = await call.change(request.operation_id, enrolling.delete, *arguments)
-        await call.onboarding.file(request.account, None)
+        for key in (request.account, *(secret_key(endpoint.slug) for endpoint in doors)):
+            await call.onboarding.file(key, None)
         return done

@@ -21,7 +21,9 @@ from trilogue.supervision import Supervisor
 from ..account import AccountActor
 from ..accounts import Accounts
 from ..context import Services
+from ..logins import Logins
 from ..onboarding import Onboarding
+from ..pushes import Pushes
 
 Ts = TypeVarTuple("Ts")
 
@@ -33,6 +35,8 @@ class Parts:
     services: Services
     accounts: Accounts
     onboarding: Onboarding
+    logins: Logins
+    pushes: Pushes
     supervisor: Supervisor
     data_dir: Path
     declared_in: str

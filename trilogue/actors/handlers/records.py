@@ -2,9 +2,9 @@
 
 from trilogue.domain.messages import Message
 from trilogue.domain.outbox import Delivery
-from trilogue.domain.requests.conversations import GenerationList, HistoryList, SessionLog
+from trilogue.domain.requests.conversations import GenerationList, HistoryList, MediaGet, SessionLog
 from trilogue.domain.requests.replies import OutboxList
-from trilogue.domain.views import Listing, LogEntry, SessionStatus
+from trilogue.domain.views import FileContent, Listing, LogEntry, SessionStatus
 from trilogue.storage import customers, messages, replies, sessions, setups
 
 from .call import Call
@@ -21,6 +21,15 @@ async def history_list(call: Call, request: HistoryList) -> Listing[Message]:
     else:
         found = store.read(messages.latest, *arguments)
     return page(found, request.limit, lambda message: message.seq)
+
+
+async def media_get(call: Call, request: MediaGet) -> FileContent:
+    scope = call.find(request)
+    found = call.services.store.read(messages.by_seq, scope.id, [request.seq]) if scope else []
+    connection = call.accounts.connection(request.account)
+    return await call.services.files.fetch(
+        request.account, connection, found[0].media if found else None
+    )
 
 
 async def outbox_list(call: Call, request: OutboxList) -> Listing[Delivery]:

@@ -6,15 +6,16 @@ from typing import Any, cast
 import trio
 
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.outbox import NOT_ARRIVED, Delivery, Draft
+from trilogue.domain.outbox import NOT_ARRIVED, Delivery, Draft, Part
 from trilogue.domain.requests import replies as requests
 from trilogue.domain.scopes import ScopeName
-from trilogue.domain.sends import Outgoing, Refused, Sent
-from trilogue.storage import replies
+from trilogue.domain.sends import Refused, Sent
+from trilogue.storage import replies, scopes
 from trilogue.storage.writes import reviewing, sending
-from trilogue.transports.capabilities import LooksUp
+from trilogue.transports.capabilities import LooksUp, traits_of
 from trilogue.transports.protocol import describe_fault
 
+from ..courier import outgoing
 from .call import Call
 
 _SEND_WAIT = 10.0
@@ -23,7 +24,13 @@ _SEND_WAIT = 10.0
 async def manual_send(call: Call, request: requests.ManualSend) -> Delivery:
     name = _destination(call, request)
     request_id = request.request_id or call.services.world.new_id("send")
-    parts = _split(call, name, request.text)
+    if not (request.text.strip() or request.attachments):
+        raise TrilogueError(Code.INVALID, "The text is blank.")
+    parts: tuple[Part, ...] = ()
+    if (connection := call.accounts.connection(name[0])) and not call.is_repeat(request.request_id):
+        parts = tuple(connection.split(request.text, False)) if request.text.strip() else ()
+        if request.attachments:
+            parts += tuple(await call.services.files.attach(connection, request.attachments))
     draft = Draft(request_id, call.caller.name, request.text, parts) if parts else None
     await call.change(
         request_id, sending.register_manual, name, draft, request.take_over, urgent=True
@@ -41,10 +48,11 @@ async def manual_confirm(call: Call, request: requests.ManualConfirm) -> Deliver
     reply = services.store.read(replies.require, request.name, request.request_id)
     if reply.state != "result-unknown":
         return reply.delivery()
-    connection = call.running(request.account).connection
-    if not hasattr(connection, "look_up"):
+    account = call.running(request.account)
+    if not hasattr(connection := account.connection, "look_up"):
         return reply.delivery()
-    message = Outgoing(request.conversation, request.thread, reply.current_part, reply.key)
+    scope = services.store.read(scopes.read, reply.scope)
+    message = outgoing(services.store, scope, account.setup, traits_of(connection), reply)
     try:
         with trio.fail_after(services.limits.send_timeout):
             verdict = await cast(LooksUp, connection).look_up(message)
@@ -75,8 +83,9 @@ async def reply_settle(call: Call, request: requests.ReplySettle) -> Any:
 async def reply_approve(call: Call, request: requests.ReplyApprove) -> Delivery:
     edit = None
     if request.text is not None:
-        call.running(request.account)
-        edit = request.text, _split(call, request.name, request.text)
+        if not request.text.strip():
+            raise TrilogueError(Code.INVALID, "The text is blank.")
+        edit = request.text, call.running(request.account).connection.split(request.text, True)
     arguments = request.name, request.request_id, call.caller.name, edit
     await call.change(request.operation_id, reviewing.approve, *arguments)
     return await _follow(call, request.name, request.request_id)
@@ -93,14 +102,6 @@ def _destination(call: Call, request: requests.ManualSend) -> ScopeName:
     if request.account and request.conversation and not request.session:
         return request.account, request.conversation, request.thread
     raise TrilogueError(Code.INVALID, "Give either 'account' and 'conversation', or 'session'.")
-
-
-def _split(call: Call, name: ScopeName, text: str) -> tuple[str, ...]:
-    """The text's parts, or none if the account has no transport running to split it."""
-    if not text.strip():
-        raise TrilogueError(Code.INVALID, "The text is blank.")
-    actor = call.accounts.get(name[0])
-    return tuple(actor.connection.split(text, False)) if actor else ()
 
 
 async def _follow(call: Call, name: ScopeName, request_id: str) -> Delivery:

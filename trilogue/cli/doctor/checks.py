@@ -49,7 +49,11 @@ async def check_settings(config: Config, running: bool) -> Findings:
         roster = Roster(config.presets, config.default_preset, secrets, world)
         async with contextlib.aclosing(roster):
             declared = checking.Declaration(
-                config.accounts, config.routes, config.workspaces, str(config.path)
+                config.accounts,
+                config.routes,
+                config.endpoints,
+                config.workspaces,
+                str(config.path),
             )
             await checking.checked(
                 declared,

@@ -8,6 +8,7 @@ import msgspec
 from ..routes import Name
 
 Text = Annotated[str, msgspec.Meta(min_length=1, max_length=100_000)]
+OptionalText = Annotated[str, msgspec.Meta(max_length=100_000)]
 Search = Annotated[str, msgspec.Meta(max_length=256)]
 Thread = Annotated[str, msgspec.Meta(max_length=256)]
 

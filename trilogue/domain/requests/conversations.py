@@ -51,6 +51,13 @@ class HistoryList(InScope, Paged):
 
 
 @attrs.frozen(kw_only=True)
+class MediaGet(InScope):
+    """Fetch the image or file of one message."""
+
+    seq: Annotated[int, msgspec.Meta(ge=1, le=2**53)]
+
+
+@attrs.frozen(kw_only=True)
 class HistoryImport(InScope, Change):
     """Add old messages, which agents can look up and never answer. One bad line refuses all."""
 

@@ -2,8 +2,9 @@
 
 import attrs
 
+from ..files import Upload
 from ..routes import Name
-from .common import Change, InScope, Paged, Text, Thread
+from .common import Change, InScope, OptionalText, Paged, Text, Thread
 
 
 @attrs.frozen(kw_only=True)
@@ -20,7 +21,9 @@ class ManualSend:
     thread: Thread = ""
     session: Name | None = None
     """Names the conversation in place of `account` and `conversation`."""
-    text: Text
+    text: OptionalText = ""
+    attachments: tuple[Upload, ...] = ()
+    """Files to send after the text."""
     request_id: Name | None = None
     take_over: bool = False
     """Also pause the agent until it is resumed."""

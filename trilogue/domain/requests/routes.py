@@ -35,6 +35,7 @@ class RouteSave(Change):
     debounce: float | str | UnsetType | None = UNSET
     pause_on_human_reply: bool | float | str | UnsetType = UNSET
     approve: bool | UnsetType = UNSET
+    peer_ids: list[str | int] | UnsetType | None = UNSET
 
 
 @attrs.frozen(kw_only=True)

@@ -12,6 +12,19 @@ CREATE TABLE echo_actors (
     PRIMARY KEY (account, actor)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE moves (
+    account     TEXT NOT NULL,
+    new         TEXT NOT NULL,              -- a conversation's id, and the one that it had before
+    old         TEXT NOT NULL,
+    PRIMARY KEY (account, new)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE endpoints (
+    slug        TEXT PRIMARY KEY,
+    account     TEXT NOT NULL,
+    record      TEXT NOT NULL               -- EndpointRecord, as JSON
+) STRICT;
+
 CREATE TABLE routes (
     id          TEXT PRIMARY KEY,
     account     TEXT NOT NULL,
@@ -53,6 +66,7 @@ CREATE TABLE scopes (
     waiting_since     REAL NOT NULL DEFAULT 0,
     last_input_at     REAL NOT NULL DEFAULT 0,
     triggered_at      REAL,
+    in_album          INTEGER NOT NULL DEFAULT 0,
     mention_seq       INTEGER NOT NULL DEFAULT 0,
     operator_seq      INTEGER NOT NULL DEFAULT 0,
     aside_from        INTEGER NOT NULL DEFAULT 0,
@@ -98,6 +112,7 @@ CREATE TABLE customers (
     name            TEXT NOT NULL DEFAULT '',   -- of the counterpart who wrote last
     preview         TEXT NOT NULL DEFAULT '',
     inbound         INTEGER NOT NULL DEFAULT 0, -- how many messages counterparts have written
+    heard_at        REAL,                       -- when one of them last did
     last_message_at REAL NOT NULL
 ) STRICT;
 CREATE INDEX customers_by_recency ON customers (account, last_message_at);
@@ -173,10 +188,22 @@ CREATE TABLE outbox (
     unapproved   INTEGER NOT NULL,
     approval     TEXT,                      -- JSON
     retry_of     TEXT,
+    markdown     INTEGER NOT NULL,
+    handle       TEXT NOT NULL DEFAULT '',
     UNIQUE (scope, request_id)
 ) STRICT;
 CREATE INDEX outbox_by_scope ON outbox (scope);
 CREATE INDEX outbox_unsettled ON outbox (scope) WHERE state = 'pending' OR state = 'dispatching';
+
+-- The files of replies, in pieces.
+CREATE TABLE files (
+    digest      TEXT NOT NULL,
+    piece       INTEGER NOT NULL,
+    stored_at   REAL NOT NULL,
+    data        BLOB NOT NULL,
+    UNIQUE (digest, piece)
+) STRICT;
+CREATE INDEX files_by_age ON files (stored_at);
 
 CREATE TABLE receipts (
     operation_id TEXT PRIMARY KEY,

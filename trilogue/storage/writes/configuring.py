@@ -16,7 +16,7 @@ from . import revoking
 
 def create_route(tx: Tx, route: Route) -> RouteRecord:
     setup = setups.require(tx, route.account)
-    if setup.account.identity is None:
+    if not (setup.account.identity and setup.account.identity.proven):
         raise TrilogueError(
             Code.ACCOUNT_UNAVAILABLE,
             f"The account {route.account!r} takes no routes until a refresh proves its identity.",
@@ -86,7 +86,7 @@ def _declared_account(
             f"give the {account.platform} account another name.",
         )
     if live and (live.platform, live.options) == (account.platform, options):
-        return attrs.evolve(live, observe=account.observe, declared=True)
+        return attrs.evolve(live, observe=account.observe, declared=True, receive_only=False)
     base = live or AccountRecord(
         name=name,
         platform=account.platform,
@@ -100,6 +100,7 @@ def _declared_account(
         options=options,
         observe=account.observe,
         declared=True,
+        receive_only=False,
         revision=earlier.revision + 1 if earlier else 1,
     )
 

@@ -4,8 +4,9 @@ import attrs
 
 from trilogue.domain import outbox
 from trilogue.domain.accounts import Setup
-from trilogue.domain.messages import Message, Sender, SenderKind
+from trilogue.domain.messages import Media, Message, Sender, SenderKind
 from trilogue.domain.outbox import Reply
+from trilogue.domain.routes import Route
 from trilogue.domain.scopes import Flag, Scope
 from trilogue.domain.senders import live_stage
 from trilogue.domain.sends import Refused, Sent
@@ -30,12 +31,34 @@ def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
     sender = Sender(
         reply.sender, identity.id if identity else "", "" if reply.fence else reply.actor
     )
-    text = reply.parts[len(reply.message_ids) - 1]
-    message = Message(scope.last_seq + 1, platform_id, sender, text, tx.now, tx.now, stage)
+    part = reply.parts[len(reply.message_ids) - 1]
+    if isinstance(part, str):
+        message = Message(scope.last_seq + 1, platform_id, sender, part, tx.now, tx.now, stage)
+        _record(tx, scope, setup, route, reply, message)
+        return
+    for number, file in enumerate(part):
+        message = Message(
+            seq=scope.last_seq + 1,
+            id=f"{platform_id}+{number}" if number else platform_id,
+            sender=sender,
+            text=file.caption,
+            occurred_at=tx.now,
+            received_at=tx.now,
+            stage=stage,
+            format="image" if file.type == "photo" else "file",
+            media=Media(file.type, file.name, "", file.mime, file.size, file.digest),
+        )
+        _record(tx, scope, setup, route, reply, message)
+
+
+def _record(
+    tx: Tx, scope: Scope, setup: Setup, route: Route | None, reply: Reply, message: Message
+) -> None:
+    stage = message.stage
     if messages.append(tx, scope, message):
         customers.note_message(tx, scope.id, message)
     else:
-        echo = messages.by_id(tx, scope.id, platform_id)
+        echo = messages.by_id(tx, scope.id, message.id)
         if echo is None or echo.received_at < reply.created_at:
             return
         learn_actor(tx, scope, setup, echo.sender.id)
@@ -75,8 +98,7 @@ def learn_actor(tx: Tx, scope: Scope, setup: Setup, sender_id: str) -> None:
 
 def settle_by_key(tx: Tx, scope: Scope, setup: Setup, key: str, platform_id: str) -> bool:
     """Take an echo that carries one of our keys as proof of that send. Tells whether it did."""
-    row = outbox.row_of(key)
-    reply = None if row is None else replies.get(tx, row)
+    reply = replies.by_key(tx, key)
     if reply is None or reply.scope != scope.id or reply.key != key:
         return False
     if reply.state in ("sent", "pre-send-failed", "confirmed-failed"):

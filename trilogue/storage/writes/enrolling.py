@@ -2,26 +2,34 @@
 
 import attrs
 
-from trilogue.domain.accounts import AccountRecord, Authorization, Identity
+from trilogue.domain.accounts import AccountRecord, Authorization, Identity, authorization_of
 from trilogue.domain.errors import Code, TrilogueError, check_revision, declared
 from trilogue.domain.requests.accounts import AccountPreview, AccountSet
 
-from .. import setups
+from .. import endpoints, setups
 from ..transaction import Reader, Tx
 from . import revoking
+
+
+def check_name(name: str) -> None:
+    if not 0 < len(name) <= 256 or name.startswith("/"):
+        problem = "An account's name has 1 to 256 characters, and does not start with a slash."
+        raise TrilogueError(Code.INVALID, problem)
 
 
 def check_new(db: Reader, asked: AccountPreview, identity: Identity | None) -> None:
     """Raise unless the account could be added, as far as is known yet."""
     if identity is None:
-        if setups.load(db, asked.name):
+        check_name(asked.name)
+        taken = setups.load(db, asked.name)
+        if taken and not (taken.account.receive_only and taken.account.platform == asked.platform):
             raise TrilogueError(Code.ACCOUNT_EXISTS, f"There is an account {asked.name!r} already.")
         return
     check_new(db, asked, None)
     if asked.identity not in (None, identity.id):
         problem = f"These credentials are {identity.id}'s, not {asked.identity}'s."
         raise TrilogueError(Code.IDENTITY_MISMATCH, problem)
-    gone = _deleted(db, asked.name)
+    gone = deleted(db, asked.name)
     if gone and gone.identity and gone.platform != asked.platform:
         problem = f"The name {asked.name!r} has history on {gone.platform}: choose another."
         raise TrilogueError(Code.IDENTITY_MISMATCH, problem)
@@ -30,7 +38,7 @@ def check_new(db: Reader, asked: AccountPreview, identity: Identity | None) -> N
 
 def check_identity(db: Reader, record: AccountRecord, identity: Identity) -> None:
     """An account's identity never changes, and no two accounts share one."""
-    if record.identity and record.identity.id != identity.id:
+    if record.identity and record.identity.id not in ("", identity.id):
         raise TrilogueError(
             Code.IDENTITY_MISMATCH,
             f"These credentials are {identity.id}'s, but the account's history is "
@@ -38,16 +46,17 @@ def check_identity(db: Reader, record: AccountRecord, identity: Identity) -> Non
         )
     for other in setups.accounts(db):
         is_rival = other.name != record.name and other.platform == record.platform
-        if is_rival and other.identity and other.identity.id == identity.id:
+        if is_rival and other.identity and other.identity.id == identity.id != "":
             problem = f"The account {other.name!r} already has this identity."
             raise TrilogueError(Code.ACCOUNT_EXISTS, problem)
 
 
 def add(tx: Tx, setup_id: str, asked: AccountPreview, identity: Identity) -> AccountRecord:
     check_new(tx, asked, identity)
-    record = _new_record(asked, _deleted(tx, asked.name), tx.now)
+    receiving = setups.current(tx, asked.name)
+    record = _new_record(asked, receiving.account if receiving else deleted(tx, asked.name), tx.now)
     record = attrs.evolve(
-        record, setup_id=setup_id, identity=identity, authorization=Authorization("ready")
+        record, setup_id=setup_id, identity=identity, authorization=authorization_of(identity)
     )
     return _save(tx, record)
 
@@ -85,7 +94,9 @@ def record_check(tx: Tx, name: str, verdict: Identity | Authorization) -> Accoun
     if isinstance(verdict, Identity):
         try:
             check_identity(tx, record, verdict)
-            checked, verdict = attrs.evolve(record, identity=verdict), Authorization("ready")
+            was_proven = record.identity and record.identity.id and record.identity.proven
+            identity = attrs.evolve(verdict, proven=verdict.proven or bool(was_proven))
+            checked, verdict = attrs.evolve(record, identity=identity), authorization_of(identity)
         except TrilogueError as error:
             verdict = Authorization("failed", f"{error.code}: {error.message}")
     checked = attrs.evolve(checked, authorization=verdict)
@@ -101,14 +112,22 @@ def editable(db: Reader, name: str, revision: int | None, declared_in: str) -> A
     return record
 
 
+def deletable(db: Reader, name: str, revision: int, declared_in: str) -> AccountRecord:
+    if any(endpoint.declared for endpoint in endpoints.listed(db, name)):
+        raise declared("account's endpoint", declared_in)
+    return editable(db, name, revision, declared_in)
+
+
 def delete(tx: Tx, name: str, revision: int, declared_in: str) -> None:
-    setups.save_account(tx, editable(tx, name, revision, declared_in), deleted=True)
+    setups.save_account(tx, deletable(tx, name, revision, declared_in), deleted=True)
     for route in setups.routes(tx, name):
         setups.delete_route(tx, route.id)
+    for endpoint in endpoints.listed(tx, name):
+        endpoints.delete(tx, endpoint.slug)
     revoking.publish_setup(tx, name)
 
 
-def _deleted(db: Reader, name: str) -> AccountRecord | None:
+def deleted(db: Reader, name: str) -> AccountRecord | None:
     return next((each for each in setups.accounts(db, deleted=True) if each.name == name), None)
 
 

@@ -4,52 +4,69 @@ import attrs
 
 from trilogue.domain import senders
 from trilogue.domain.accounts import Setup
+from trilogue.domain.changes import Untitled
+from trilogue.domain.endpoints import DUPLICATE, NOT_A_COUNTERPART, Mode, Routed, decide
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.messages import Alert, Incoming, Message, Page, Quote, Sender
+from trilogue.domain.messages import Incoming, Message, Page, Quote, Sender
 from trilogue.domain.routes import Route
 from trilogue.domain.scopes import Scope
 
 from .. import customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
-from . import backlog, echoes, handling
+from . import backlog, echoes, handling, news
+
+_SPAWNED, _SKIPPED = Routed("spawned"), Routed("skipped")
 
 
-def store_page(tx: Tx, account: str, page: Page, observed_cursor: str | None) -> None:
+def store_page(
+    tx: Tx, account: str, page: Page, observed_cursor: str | None, mode: Mode
+) -> list[Routed]:
     """Store messages that are already in order. `observed_cursor` is the one they were read at."""
-    if setups.cursor(tx, account, page.stream) != observed_cursor:
+    is_polled = page.cursor is not None or observed_cursor is not None
+    if is_polled and setups.cursor(tx, account, page.stream) != observed_cursor:
         raise TrilogueError(Code.CONFLICT, "The page was read from a cursor that has since moved.")
+    for move in page.moves:
+        news.apply_move(tx, account, move)
     by_scope: dict[tuple[str, str], list[Incoming]] = {}
     for incoming in page.messages:
         by_scope.setdefault((incoming.conversation, incoming.thread), []).append(incoming)
+    results = []
     for (conversation, thread), arrivals in by_scope.items():
-        scope = scopes.ensure(tx, account, conversation, thread)
-        scope.kind, scope.kind_is_known = arrivals[-1].kind, True
+        scope, last = scopes.ensure(tx, account, conversation, thread), arrivals[-1]
+        if not (scope.kind_is_known or last.title):
+            tx.changes.append(Untitled(scope))
+        scope.kind, scope.kind_is_known, scope.in_album = last.kind, True, last.in_album
         if scope.pause_is_over(tx.now):
             handling.resume(scope)
         for incoming in arrivals:
-            _receive(tx, scope, setups.require(tx, account), incoming)
-        customers.note_chat(tx, scope.id, arrivals[-1].title, arrivals[-1].size)
+            results.append(_receive(tx, scope, setups.require(tx, account), incoming, mode))
+        customers.note_chat(tx, scope.id, last.title, last.size)
         scopes.save(tx, scope)
         if scope.triggered_at is not None:
             tx.triggered.append(scope.id)
+    for report in page.reports:
+        news.apply_report(tx, account, report)
     for alert in page.alerts:
-        _raise_alert(tx, account, alert)
+        news.raise_alert(tx, account, alert)
     if page.cursor is not None:
         setups.save_cursor(tx, account, page.stream, page.cursor)
+    return results
 
 
-def _receive(tx: Tx, scope: Scope, setup: Setup, incoming: Incoming) -> None:
+def _receive(tx: Tx, scope: Scope, setup: Setup, incoming: Incoming, mode: Mode) -> Routed:
     if incoming.echo_key and echoes.settle_by_key(tx, scope, setup, incoming.echo_key, incoming.id):
-        return
+        return NOT_A_COUNTERPART
     route = setup.route_for(scope.kind, scope.conversation)
+    if decide(mode, None, route is not None) == "skipped":
+        route = None
     message = _judge(tx, scope, setup, route, incoming)
     if not messages.append(tx, scope, message):
         _note_repeat(tx, scope, setup, route, incoming)
-        return
+        return DUPLICATE
     customers.note_message(tx, scope.id, message)
     if message.stage == "unattributed":
         scope.unattributed_from = scope.unattributed_from or message.seq
-        return
+        return NOT_A_COUNTERPART
     traffic.note_message(tx, scope, message)
     if message.stage in ("waiting", "aside"):
         _make_room(tx, scope, route)
@@ -58,6 +75,9 @@ def _receive(tx: Tx, scope: Scope, setup: Setup, incoming: Incoming) -> None:
             handling.pause_for_human_reply(tx, scope, route, "native client")
     elif message.sender.kind == "unknown" and not senders.is_history(incoming, setup):
         echoes.flag_unknown_sender(tx, scope)
+    if message.sender.kind != "external" or incoming.origin == "bot":
+        return NOT_A_COUNTERPART
+    return _SPAWNED if message.stage == "waiting" else _SKIPPED
 
 
 def _judge(tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: Incoming) -> Message:
@@ -84,6 +104,9 @@ def _judge(tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: In
 
 def _complete(tx: Tx, scope: Scope, quote: Quote) -> Quote:
     quoted = None if quote.text else messages.by_id(tx, scope.id, quote.id)
+    if scope.thread and not (quote.text or quoted):  # A thread's root is in its conversation.
+        whole = scopes.find(tx, scope.account, scope.conversation, "")
+        quoted = messages.by_id(tx, whole.id, quote.id) if whole else None
     return (
         Quote(quote.id, quote.sender or quoted.sender.name, quoted.text[:1000])
         if quoted and quoted.stage not in ("barred", "imported")
@@ -111,9 +134,3 @@ def _make_room(tx: Tx, scope: Scope, route: Route | None) -> None:
     if is_full and scope.triggered_at is None and route and not route.interval:
         messages.move(tx, scope.id, scope.waiting_from, scope.waiting_from, "waiting", "kept")
         backlog.recount_waiting(tx, scope, 1)
-
-
-def _raise_alert(tx: Tx, account: str, alert: Alert) -> None:
-    scope = scopes.ensure(tx, account, alert.conversation, "", alert.kind)
-    customers.note_chat(tx, scope.id, alert.title)
-    scopes.raise_flag(tx, scope, alert.flag, alert.detail)

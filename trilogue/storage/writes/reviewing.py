@@ -20,7 +20,7 @@ def approve(
     scope, reply = _awaiting(tx, name, request_id)
     is_edited = edit is not None and edit[0] != reply.text
     if edit and is_edited:
-        reply.text, reply.parts = edit[0], tuple(edit[1])
+        reply.text, reply.parts = edit[0], (*edit[1], *reply.albums)
     reply.awaits_approval, reply.approval = False, Approval(by, tx.now, is_edited)
     replies.save_approval(tx, reply)
     return _conclude(tx, scope, reply)
@@ -46,8 +46,9 @@ def retry(tx: Tx, name: ScopeName, retry_of: str, request_id: str, by: str) -> D
         problem = f"It has been sent again already, as {retried!r}."
         raise TrilogueError(Code.OUTBOUND_STATE_INVALID, problem)
     parts = earlier.parts[len(earlier.message_ids) :]
-    text = "\n".join(parts) if earlier.message_ids else earlier.text
-    draft = Draft(request_id, by, text, parts, retry_of=retry_of)
+    rest = "\n".join(part for part in parts if isinstance(part, str))
+    text = rest if earlier.message_ids else earlier.text
+    draft = Draft(request_id, by, text, parts, retry_of=retry_of, markdown=earlier.markdown)
     delivery = sending.register_manual(tx, name, draft, take_over=False)
     echoes.clear_doubt_flag(tx, scope)
     return delivery

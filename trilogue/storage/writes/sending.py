@@ -100,7 +100,7 @@ def _register(
         fence,
         tx.now,
     )
-    reply.retry_of = draft.retry_of
+    reply.retry_of, reply.markdown = draft.retry_of, draft.markdown
     if reason := _obstacle(tx, scope, setup, reply):
         outbox.settle(reply, Withheld(reason))
     elif fence and (route := setup.route_for(scope.kind, scope.conversation)) and route.approve:
