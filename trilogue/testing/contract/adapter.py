@@ -110,6 +110,9 @@ class Adapter(abc.ABC):
 class WebhookAdapter(Adapter):
     """For a platform that pushes to `/inbound/<account>`. `compose` returns the JSON payload."""
 
+    signs_time: bool = False
+    """The signature covers the time, so an old one must be refused."""
+
     @abc.abstractmethod
     def sign(self, body: bytes) -> Mapping[str, str]:
         """The headers that prove a push with this body to be the platform's."""

@@ -78,6 +78,7 @@ class Receiving:
     async def test_a_dropped_connection_is_made_again(self, trial: Trial) -> None:
         trial.need("connections")
         await trial.converse("Before")
+        await trial.rest()
         await done(trial.adapter.drop())
         await _hears_again(trial)
         await trial.converse("Later")

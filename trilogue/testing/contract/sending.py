@@ -70,15 +70,18 @@ class Sending:
             nursery.start_soon(time_out)
 
         async def time_out() -> None:
+            attempt = trial.tap.attempts[-1]
             await trial.rest()
-            trial.jump(31)
+            while not attempt.ended:
+                trial.jump(1)
+                await trial.rest()
 
         async with open_plain_nursery() as nursery:
             trial.tap.before_authorize = hang
             reply = await trial.send(WORD)
         copies = trial.adapter.received().count(WORD)
         assert (reply.state, copies) in [("result-unknown", 0), ("result-unknown", 1), ("sent", 1)]
-        assert reply.attempts == 1 or await _drops_repeats(trial)
+        assert reply.attempts == 1 or await _drops_repeats(trial), "It was sent again"
 
     @check
     async def test_a_rate_limit_is_obeyed(self, trial: Trial) -> None:
@@ -95,7 +98,8 @@ class Sending:
         limited, *_, accepted = [a for a in trial.tap.attempts if a.message.text == WORD]
         assert isinstance(limited.outcome, Retry)
         if adapter.hints_delay:
-            assert _DELAY <= accepted.started_at - limited.started_at < 2 * _DELAY + 30
+            waited = accepted.started_at - limited.started_at
+            assert _DELAY <= waited < _DELAY + 60, "The platform's delay was not kept"
 
     @check
     async def test_a_refusal_is_final_and_holds_nothing_back(self, trial: Trial) -> None:

@@ -5,9 +5,10 @@ from .credentials import Credentials
 from .receiving import Receiving
 from .sending import Sending
 from .texts import Texts
+from .webhooks import Webhooks
 
 
-class Contract(Receiving, Sending, Texts, Credentials):
+class Contract(Receiving, Sending, Texts, Credentials, Webhooks):
     """Subclass it under a name that starts with `Test`, and set `adapter`."""
 
     adapter: type[Adapter]

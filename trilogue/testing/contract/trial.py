@@ -23,6 +23,7 @@ from trilogue.domain.views import AccountStatus
 from trilogue.supervision import open_plain_nursery
 
 from .adapter import Adapter, Feature
+from .disk import Disk
 from .network import Network
 from .records import captured_logs
 from .server import serve
@@ -42,6 +43,7 @@ class Trial:
     def __init__(self, adapter: Adapter, folder: Path, clock: trio.testing.MockClock) -> None:
         self.adapter = adapter
         self.data_dir = folder / "data"
+        self.disk = Disk()
         self.answers: dict[str, str | None] = {}
         self.heard: list[Message] = []
         """What the agent has been given."""
@@ -77,10 +79,13 @@ class Trial:
             presets={"echo": trilogue.Preset(agent=self._answer)},
             transports=[self.tap.transport],
             limits=trilogue.Limits(drain_timeout=0.1),
-            world=World(now=lambda: time.time() + self._jumped, environ=environ, threads=False),
+            world=World(now=self._now, environ=environ, threads=False, vfs=self.disk.name),
         ) as self.runtime:
             await self._listener_is("running")
             yield
+
+    def _now(self) -> float:
+        return time.time() + self._jumped
 
     async def _answer(self, turn: trilogue.Turn) -> None:
         chat = turn.chat
@@ -184,7 +189,11 @@ def check(body: Callable[[Any, Trial], Awaitable[None]]) -> Callable[[Any], None
     async def run(suite: Any, folder: Path, clock: trio.testing.MockClock) -> None:
         trial = Trial(suite.adapter(), folder, clock)
         async with trial.platform(), trial.running():
-            await body(suite, trial)
+            try:
+                return await body(suite, trial)
+            except AssertionError as error:
+                failure = error
+        raise failure  # Out here, so that its traceback is not buried in those of the blocks.
 
     def test(self: Any) -> None:
         clock = trio.testing.MockClock(rate=1)

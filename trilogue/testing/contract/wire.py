@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator
 import attrs
 import trio
 
+from trilogue.supervision import open_plain_nursery
+
 
 @attrs.define(eq=False)
 class _Link:
@@ -77,7 +79,7 @@ class Wire:
 async def wired(target: str) -> AsyncIterator[Wire]:
     """A relay to the server at this URL, for the length of a block."""
     wire = Wire(target)
-    async with trio.open_nursery() as nursery:
+    async with open_plain_nursery() as nursery:
         serve = functools.partial(trio.serve_tcp, wire.relay, 0, host="127.0.0.1")
         [listener] = await nursery.start(serve)
         wire.url = f"http://127.0.0.1:{listener.socket.getsockname()[1]}"

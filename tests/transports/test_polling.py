@@ -1,11 +1,10 @@
-"""What the runtime relies on from every transport, checked over real sockets."""
+"""What the transports that poll over HTTP have in common, beyond the contract suite."""
 
 import logging
 import traceback
 
 import pytest
 import trio
-import trio.testing
 from starlette.responses import JSONResponse, Response
 
 from tests.fakes import matrix, telegram
@@ -24,7 +23,6 @@ from trilogue.transports import (
     Outgoing,
     Refused,
     Retry,
-    Sent,
     TransportError,
     Unauthorized,
     Unknown,
@@ -86,60 +84,12 @@ async def test_a_quiet_account_is_running_without_waiting_out_a_long_poll(connec
         assert inbox.messages == []
 
 
-async def test_a_restart_resumes_from_the_cursor(connection, platform):
-    async with listening(connection) as inbox:
-        platform.write("one")
-        await inbox.heard("one")
-    platform.write("two")
-    async with listening(connection, inbox):
-        await inbox.heard("two")
-    assert inbox.texts == ["one", "two"]
-
-
-async def test_a_page_that_was_not_stored_comes_again(connection, platform):
-    class FullDisk(Inbox):
-        async def store(self, page):
-            raise OSError
-
-    platform.write("Hello")
-    with pytest.raises(OSError):  # noqa: PT011
-        await connection.listen(EVERYTHING, FullDisk())
-    async with listening(connection) as inbox:
-        assert inbox.texts == ["Hello"]
-
-
 async def test_a_server_that_does_not_hold_polls_is_not_hammered(connection, platform):
     platform.holds_polls = False
     started = trio.current_time()
     async with listening(connection):
         await until(lambda: len(polls(platform)) >= 4)
     assert trio.current_time() - started >= 0.5
-
-
-async def test_a_dropped_connection_is_a_passing_fault(connection, platform, wire, nursery):
-    async def drop():
-        await until(lambda: len(polls(platform)) == 2)
-        wire.cut()
-
-    nursery.start_soon(drop)
-    with pytest.raises(TransportError, match="The request failed"):
-        await connection.listen(EVERYTHING, Inbox())
-
-
-@pytest.fixture
-def clock():
-    return trio.testing.MockClock(rate=1)
-
-
-async def test_a_half_open_connection_times_out(connection, platform, wire, nursery, clock):
-    async def fall_silent():
-        await until(lambda: len(polls(platform)) == 2)
-        wire.half_open = True
-        clock.jump(31)
-
-    nursery.start_soon(fall_silent)
-    with pytest.raises(TransportError, match="No answer within 30 s"):
-        await connection.listen(EVERYTHING, Inbox())
 
 
 @pytest.mark.parametrize("answer", [Response("<html>", 502), Response("<html>"), JSONResponse([])])
@@ -164,45 +114,11 @@ async def test_a_rate_limit_carries_the_platforms_delay(connection, platform, re
     assert [(type(outcome), outcome.delay) for outcome in outcomes] == [(Retry, 1000), (Retry, 7)]
 
 
-async def test_a_revoked_token_is_final(connection, platform, reply):
-    platform.token = "another"
-    with pytest.raises(Unauthorized):
-        await connection.identify()
-    with pytest.raises(Unauthorized):
-        await connection.listen(EVERYTHING, Inbox())
-    assert isinstance(await connection.send(reply, allow), Refused)
-
-
 async def test_a_wrong_address_is_not_blamed_on_the_token(platform, wire):
     async with connect(platform.transport, f"{wire.url}/elsewhere", platform.token) as connection:
         with pytest.raises(TransportError, match="base_url") as caught:
             await connection.identify()
     assert not isinstance(caught.value, Unauthorized)
-
-
-async def test_a_send_is_authorized_once_before_its_first_byte(connection, platform, wire, reply):
-    wire.requests.clear()
-    seen = []
-
-    async def authorize():
-        await trio.testing.wait_all_tasks_blocked(0.01)
-        seen.append(bytes(wire.requests))
-
-    assert isinstance(await connection.send(reply, authorize), Sent)
-    assert (seen, len(platform.sent)) == ([b""], 1)
-
-
-async def test_nothing_leaves_if_authorization_cancels(connection, platform, wire, reply):
-    async def revoke():
-        pause.cancel()
-        await trio.lowlevel.checkpoint()
-
-    with trio.CancelScope() as pause:
-        await connection.send(reply, revoke)
-    assert pause.cancelled_caught
-    await connection.identify()
-    assert b"Good day" not in wire.requests
-    assert platform.send_call not in [call for call, _ in platform.calls]
 
 
 async def test_a_refused_connection_is_never_authorized(platform, reply):
@@ -213,14 +129,6 @@ async def test_a_refused_connection_is_never_authorized(platform, reply):
         async with connect(platform.transport, url, platform.token) as connection:
             with pytest.raises(TransportError, match="Could not connect"):
                 await connection.send(reply, authorize)
-
-
-async def test_a_lost_response_raises_and_is_not_retried(connection, platform, wire, reply):
-    wire.lose_answer_to = b"HTTP"
-    with pytest.raises(TransportError):
-        await connection.send(reply, allow)
-    assert [call for call, _ in platform.calls].count(platform.send_call) == 1
-    assert len(platform.sent) == 1
 
 
 @pytest.mark.parametrize(
