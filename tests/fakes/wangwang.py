@@ -108,7 +108,7 @@ class FakeWangwang:
                 await self._changed.wait()
         events = self.events[since : since + limit]
         end = since + len(events)
-        return _data(events=events, nextSinceId=end, hasMore=end < len(self.events))
+        return ok(events=events, nextSinceId=end, hasMore=end < len(self.events))
 
     async def _send(self, body, headers):
         buyer, text = body["customerId"], body["content"]
@@ -118,16 +118,16 @@ class FakeWangwang:
             return _refusal("PARAMETER_INVALID")
         message_id = self.say(text, self._chats[buyer], buyer, senderType=ECHO)["messageId"]
         self.sent.append(body | {"requestId": headers["x-api-request-id"], "messageId": message_id})
-        return _data(messageId=message_id)
+        return ok(messageId=message_id)
 
     async def _status(self, query, headers):
         for sent in self.sent:
             if sent["requestId"] == query["requestId"]:
-                return _data(state="sent", messageId=sent["messageId"])
-        return _data(state="unknown")
+                return ok(state="sent", messageId=sent["messageId"])
+        return ok(state="unknown")
 
 
-def _data(**data):
+def ok(**data):
     return JSONResponse({"code": 0, "data": data})
 
 

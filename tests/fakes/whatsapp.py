@@ -93,7 +93,9 @@ class FakeWhatsApp:
 
     def take_statuses(self):
         statuses, self._statuses = self._statuses, []
-        return batch(change(statuses=statuses))
+        named = {each.get("recipient_id") or each["recipient_user_id"] for each in statuses}
+        contacts = [user for user in (ANN, HIDDEN) if id_of(user) in named]
+        return batch(change(contacts=contacts, statuses=statuses))
 
     def sign(self, body):
         digest = hmac.new(self.app_secret.encode(), body, hashlib.sha256).hexdigest()

@@ -6,7 +6,7 @@ import pytest
 from starlette.responses import JSONResponse, Response
 
 from tests.fakes.server import serve
-from tests.fakes.wangwang import ECHO, MERCHANT, STAFF, FakeWangwang
+from tests.fakes.wangwang import ECHO, MERCHANT, STAFF, FakeWangwang, ok
 from tests.transports.support import EVERYTHING, Inbox, allow, listening
 from trilogue import TrilogueError
 from trilogue.domain.accounts import Identity
@@ -36,10 +36,6 @@ async def connected():
 
 def reply(text="Hi", **fields):
     return Outgoing("c1", "", text, "key-1", **{"recipient": "b1"} | fields)
-
-
-def ok(**data):
-    return JSONResponse({"code": 0, "data": data})
 
 
 def test_the_signature_matches_the_known_vector():

@@ -265,7 +265,7 @@ async def test_pywa_accepts_the_fake():
             status = pywa.types.MessageStatus.from_update(client, api.take_statuses())
             assert (status.id, status.tracker) == (sent.id, "key-1")
             media = client.upload_media(b"1234", mime_type="application/pdf", filename="a.pdf")
-            client.send_document(ANN["wa_id"], media.id)
+            client.send_document(ANN["wa_id"], media.id, filename="a.pdf")
             assert client.get_media_bytes(client.get_media_url(media.id).url) == b"1234"
             with pytest.raises(pywa.errors.WhatsAppError):
                 client.send_message(ANN["wa_id"], "a" * 4097)

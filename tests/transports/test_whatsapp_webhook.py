@@ -205,11 +205,9 @@ def test_no_sample_of_an_edit_a_deletion_or_a_notice_is_answered():
     assert [(m.conversation, m.origin, m.text, m.passive) for p in kept for m in messages(p)] == [
         ("16505551234", "person", "Updated image caption", True),
         ("972123456789", "native", "Text was edited", True),
-        (SAMPLE_USER, "person", f"User A changed from {SAMPLE_USER} to 972912345678", True),
-        (SAMPLE_USER, "person", "User identity changed", True),
     ]
     moves = [page.moves for payload in files["system.json"].values() for page in read(payload)]
-    assert moves == [[Move(SAMPLE_USER, "972912345678")], []]
+    assert moves == [[Move(SAMPLE_USER, "972912345678")]]
 
 
 def test_each_sample_of_a_status_or_an_echo():

@@ -27,7 +27,7 @@ def content_of(message: Loose) -> tuple[str, Format, Media | None]:
 
 def _readable(kind: str, part: Loose) -> str:
     match kind:
-        case "text" | "system":
+        case "text":
             return part["body"].text
         case "button":
             return part["text"].text

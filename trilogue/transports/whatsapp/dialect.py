@@ -22,8 +22,8 @@ from .content import content_of
 
 # Other fields reuse the keys `messages` and `statuses`, for calls and for old chats.
 _CHAT_FIELDS = ("messages", "smb_message_echoes", "")
-_LEFT_OUT = ("reaction", "revoke")
-_NEVER_ANSWERED = ("edit", "system", "request_welcome")
+# Nothing to answer. Stored as the person's, a notice would also seem to open the reply window.
+_LEFT_OUT = ("reaction", "revoke", "system", "request_welcome")
 _HAS_LEFT = ("sent", "delivered", "read", "played")
 
 
@@ -130,7 +130,7 @@ class _Change:
             media=media,
             quote=Quote(quoted) if quoted else None,
             mentioned=bool(group) and self._is_business(context["from"].id),
-            passive=message["type"].text in _NEVER_ANSWERED,
+            passive=message["type"].text == "edit",
         )
 
     def _person(self, given: str) -> str:
