@@ -115,6 +115,12 @@ class AuthorizesLate(PigeonConnection):
         return outcome
 
 
+class AuthorizesEarly(PigeonConnection):
+    async def send(self, message, authorize):
+        await authorize()
+        return await super().send(message, allow)
+
+
 class IgnoresTheDelay(PigeonConnection):
     async def send(self, message, authorize):
         outcome = await super().send(message, authorize)
@@ -165,6 +171,7 @@ class QuotesThePlatform(PigeonConnection):
         (TakesSilenceForFailure, "a_send_into_silence", "sent again"),
         (AuthorizesLate, "a_send_is_authorized_once", "before the text had left"),
         (AuthorizesLate, "a_pause_during_preparation", "Xylophone"),
+        (AuthorizesEarly, "a_send_is_authorized_once", "with no connection"),
         (IgnoresTheDelay, "a_rate_limit", "platform's delay"),
         (RetriesARefusal, "a_refusal_is_final", "confirmed-failed"),
         (Truncates, "long_text", "lost or changed"),

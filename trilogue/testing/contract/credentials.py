@@ -1,11 +1,15 @@
 """Credentials can be revoked, and are never shown."""
 
+from collections.abc import Sequence
+
 from trilogue.domain.events import Subscription
 from trilogue.supervision import open_plain_nursery
 
 from .records import stored_rows
 from .sending import WORD
 from .trial import Trial, check, done
+
+_ERROR_TEXT = "Quoted from the platform"
 
 
 class Credentials:
@@ -55,20 +59,22 @@ class Credentials:
             nursery.cancel_scope.cancel()
 
         assert events
-        places = {
-            "an outcome or an exception": "".join(trial.tap.said),
-            "a page": repr(trial.tap.pages),
-            "a log": repr(trial.logs),
-            "an event": "".join(events),
-            "the account's status": repr(await trial.status()),
-            "the store": stored_rows(trial.data_dir),
-        }
-        for place, text in places.items():
-            assert not [each for each in _secrets(trial) if each in text], f"A secret is in {place}"
-            assert _ERROR_TEXT not in text, f"The platform's error text is in {place}"
+        await assert_no_secret(trial, events)
 
 
-_ERROR_TEXT = "Quoted from the platform"
+async def assert_no_secret(trial: Trial, events: Sequence[str] = ()) -> None:
+    places = {
+        "an outcome or an exception": "".join(trial.tap.said),
+        "a page": repr(trial.tap.pages),
+        "a log": repr(trial.logs),
+        "an event": "".join(events),
+        "the account's status": repr(await trial.status()),
+        "the store": stored_rows(trial.data_dir),
+    }
+    for place, text in places.items():
+        assert not [each for each in _secrets(trial) if each in text], f"A secret is in {place}"
+        is_quoted = _ERROR_TEXT in text
+        assert not is_quoted, f"The platform's error text is in {place}"
 
 
 def _secrets(trial: Trial) -> list[str]:

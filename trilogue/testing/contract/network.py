@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 from trilogue.transports.http import HttpClient
 
 from .server import serve
-from .wire import Wire, wired
+from .wire import Link, Wire, wired
 
 T = TypeVar("T")
 
@@ -48,8 +48,9 @@ class Network:
             response = await http.request("POST", self.webhook_url, content=body, headers=headers)
         return response.status
 
-    def has_carried(self, data: bytes) -> bool:
-        return any(data in wire.requests for wire in self.wires)
+    def links(self, carrying: bytes = b"") -> set[Link]:
+        """The connections made so far whose requests hold these bytes."""
+        return {link for wire in self.wires for link in wire.links if carrying in link.requests}
 
     def cut(self) -> None:
         for wire in self._relays():

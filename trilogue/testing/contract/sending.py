@@ -17,16 +17,18 @@ class Sending:
     @check
     async def test_a_send_is_authorized_once_before_its_first_byte(self, trial: Trial) -> None:
         await trial.converse("Hello")
-        early = []
+        await trial.let_pass(6)  # Idle connections end, so this send must make its own.
+        network, early, in_hand = trial.adapter.network, [], set()
 
         async def look() -> None:
             await trial.rest()
-            on_the_wire = trial.adapter.network.has_carried(WORD.encode())
-            early.append(on_the_wire or WORD in trial.adapter.received())
+            early.append(bool(network.links(WORD.encode())) or WORD in trial.adapter.received())
+            in_hand.update(network.links())
 
         trial.tap.before_authorize = look
         assert (await trial.send(WORD)).state == "sent"
         assert early == [False], "Expected one call of `authorize`, before the text had left"
+        assert network.links(WORD.encode()) <= in_hand, "It was authorized with no connection"
 
     @check
     async def test_a_pause_during_preparation_stops_the_reply(self, trial: Trial) -> None:

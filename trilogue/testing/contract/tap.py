@@ -27,7 +27,6 @@ class Attempt:
 
     message: Outgoing
     started_at: float
-    authorizations: int = 0
     outcome: Outcome | None = None
     ended: bool = False
 
@@ -76,7 +75,6 @@ class Tap:
 
         async def send(message: Outgoing, authorize: Authorize) -> Outcome:
             async def tapped() -> None:
-                attempt.authorizations += 1
                 if self.before_authorize:
                     await self.before_authorize()
                 await authorize()

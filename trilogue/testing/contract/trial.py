@@ -5,7 +5,6 @@ import functools
 import inspect
 import tempfile
 import time
-import typing
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -30,8 +29,8 @@ from .server import serve
 from .tap import Tap
 
 ACCOUNT = "shop"
-_PATIENCE = 30.0  # Real seconds.
-_LONGEST_WAIT = 240.0  # Seconds by the jumping clock. A signature may be stale after 300.
+_PATIENCE = 60.0  # Real seconds.
+_MOST_JUMPS = 240  # Of a second each. A signature may be stale after 300.
 
 
 class Trial:
@@ -93,7 +92,7 @@ class Trial:
         self.heard += turn.messages
         for message in turn.messages:
             answer = self.answers.get(message.text, f"re: {message.text}")
-            if answer and message.sender.kind == "external":
+            if answer and message.sender.kind == "external" and not message.media:
                 await turn.send(answer)
 
     async def _take_push(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -126,10 +125,11 @@ class Trial:
         await self.until(f"the answer to {text!r}", lambda: answer in self.adapter.received())
         await self.settled(answer)
 
-    async def send(self, text: str) -> Delivery:
+    async def send(self, text: str, **more: Any) -> Delivery:
         """Send as the operator, and wait for the outcome."""
+        request = {**self.scope, "text": text, **more}
         async with open_plain_nursery() as nursery:
-            nursery.start_soon(functools.partial(self.runtime.manual_send, **self.scope, text=text))
+            nursery.start_soon(self.runtime.call, "manual_send", request)
             return await self.settled(text)
 
     async def set_connected(self, connected: bool) -> None:
@@ -148,14 +148,14 @@ class Trial:
 
     async def status(self) -> AccountStatus:
         [status] = (await self.runtime.account_list()).items
-        return typing.cast(AccountStatus, status)
+        return status
 
     async def until(self, what: str, condition: Callable[[], Any]) -> None:
         """Wait for something, and skip ahead in time whenever all that happens is waiting."""
         __tracebackhide__ = True
-        started, jumped = time.monotonic(), self._jumped
+        deadline, rounds = time.monotonic() + _PATIENCE, 0
         while not await done(condition()):
-            if time.monotonic() - started > _PATIENCE or self._jumped - jumped > _LONGEST_WAIT:
+            if time.monotonic() > deadline or rounds > 2 * _MOST_JUMPS:
                 listener = (await self.status()).listener
                 raise AssertionError(
                     f"Waited in vain for {what}. The listener is {listener.state}"
@@ -163,7 +163,9 @@ class Trial:
                 )
             await self.rest()
             if not self.tap.is_busy:
-                self.jump(1)
+                rounds += 1
+                if rounds <= _MOST_JUMPS:  # The later rounds are for a fake on a busy machine.
+                    self.jump(1)
 
     def jump(self, seconds: float) -> None:
         self._clock.jump(seconds)

@@ -11,8 +11,11 @@ from trilogue.supervision import open_plain_nursery
 
 
 @attrs.define(eq=False)
-class _Link:
+class Link:
+    """One connection through the relay."""
+
     life: trio.CancelScope
+    requests: bytearray = attrs.field(factory=bytearray)
     silent: bool = False
     doomed: bool = False
 
@@ -24,37 +27,41 @@ class Wire:
         self.url = ""
         self.requests = bytearray()
         """Every byte that clients have sent."""
-        self.connections = 0
+        self.links: list[Link] = []
+        """Every connection so far."""
         self.half_open = False
         """While true, answers are swallowed and nothing hangs up."""
         self.lose_answer_to: bytes | None = None
         """The next request with these bytes arrives, and its answer is cut."""
         self._port = int(target.rpartition(":")[2])
-        self._links: list[_Link] = []
+
+    @property
+    def connections(self) -> int:
+        return len(self.links)
 
     def cut(self) -> None:
-        for link in self._links:
+        for link in self.links:
             link.life.cancel()
 
     def silence(self) -> None:
         """The open connections carry no more answers, and no hang-up. New ones work."""
-        for link in self._links:
+        for link in self.links:
             link.silent = True
 
     async def relay(self, client: trio.SocketStream) -> None:
-        self.connections += 1
         async with trio.open_nursery() as nursery:
-            self._links.append(link := _Link(nursery.cancel_scope))
+            self.links.append(link := Link(nursery.cancel_scope))
             async with await trio.open_tcp_stream("127.0.0.1", self._port) as server:
                 nursery.start_soon(self._carry_answers, server, client, link)
                 await self._carry_requests(client, server, link)
 
     async def _carry_requests(
-        self, client: trio.SocketStream, server: trio.SocketStream, link: _Link
+        self, client: trio.SocketStream, server: trio.SocketStream, link: Link
     ) -> None:
         with contextlib.suppress(trio.BrokenResourceError):
             async for data in client:
                 self.requests += data
+                link.requests += data
                 if self.lose_answer_to and self.lose_answer_to in data:
                     self.lose_answer_to, link.doomed = None, True
                 if not link.silent:
@@ -62,7 +69,7 @@ class Wire:
         link.life.cancel()
 
     async def _carry_answers(
-        self, server: trio.SocketStream, client: trio.SocketStream, link: _Link
+        self, server: trio.SocketStream, client: trio.SocketStream, link: Link
     ) -> None:
         with contextlib.suppress(trio.BrokenResourceError, trio.ClosedResourceError):
             async for data in server:
