@@ -12,7 +12,7 @@ import trio
 from tests.fakes.models import FakeAnthropic, FakeOpenAI, Raw
 from tests.fakes.server import serve
 from trilogue.agents.clients import connect_model
-from trilogue.agents.model import ContextOverflow, ModelError, ModelRequest, ToolSpec
+from trilogue.agents.model import ContextOverflow, Image, ModelError, ModelRequest, ToolSpec
 from trilogue.domain.entries import AssistantMessage, ToolCall, ToolResult, Usage, UserMessage
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.secrets import Secrets
@@ -371,3 +371,38 @@ async def test_anthropics_signed_thinking_goes_back_unchanged():
         {"type": "tool_use", "id": "a", "name": "lookup", "input": {}},
     ]
     assert (await handed_back(FakeAnthropic(Raw(body={"content": content}))))["content"] == content
+
+
+# Images
+
+
+@pytest.mark.parametrize(
+    ("fake", "block"),
+    [
+        (FakeOpenAI, {"type": "image_url", "image_url": {"url": "data:image/gif;base64,R0lGOA=="}}),
+        (
+            FakeAnthropic,
+            {
+                "type": "image",
+                "source": {"type": "base64", "media_type": "image/gif", "data": "R0lGOA=="},
+            },
+        ),
+    ],
+)
+async def test_an_image_follows_its_message_and_its_heading(fake, block):
+    server, image = fake("A cat"), Image("[counterpart] [image]", "image/gif", b"GIF8")
+    async with client_of(server) as model:
+        await model.complete(ModelRequest("", [HELLO, UserMessage("Well?")], images={0: [image]}))
+    [message] = server.requests[0].messages
+    assert [part.get("text", part) for part in message["content"]] == [
+        "Hello",
+        image.heading,
+        block,
+        "Well?",
+    ]
+
+
+async def test_a_server_without_vision_is_not_taken_to_be_failing():
+    with pytest.raises(ModelError, match="takes no images") as caught:
+        await ask(FakeOpenAI(refusal(500, "image input is not supported")))
+    assert not caught.value.passing

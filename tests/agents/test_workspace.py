@@ -119,7 +119,7 @@ async def test_a_new_lease_sees_every_edit_and_an_old_one_none(root, threads):
 async def test_content_stays_the_same_object_until_its_text_changes(root):
     folder = folder_of(root)
     first = await folder.lease()
-    write(root, {**SHOP, ".faq.md.swp": "draft", "logo.png": b"\x89PNG\0"})
+    write(root, {**SHOP, ".faq.md.swp": "draft"})
     assert await folder.lease() is first
 
 
@@ -211,7 +211,9 @@ async def test_only_visible_text_inside_the_folder_can_be_read(root, tmp_path, m
     with structlog.testing.capture_logs() as logs:
         await folder.lease()
         content = await folder.lease()
-    assert await look(content) == "faq.md\nsame.md"
+    visible = ["faq.md", "huge.txt", "old.txt", "photo.png", "same.md"]
+    assert (await look(content)).split() == list(content.sendable.names) == visible
+    assert not any(entry["path"].endswith("photo.png") for entry in logs)
     assert "Nothing matches" in await look(content, query="private")
     for path in ("../outside/key.txt", str(tmp_path / "outside/key.txt"), ".env", "a/key.txt"):
         with pytest.raises(ToolError, match="no file"):

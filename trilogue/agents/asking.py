@@ -1,5 +1,6 @@
 """Getting the model's next message: within its context window, and through passing failures."""
 
+import math
 from collections.abc import Sequence
 
 import attrs
@@ -12,8 +13,8 @@ from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import World
 from trilogue.supervision import Backoff
 
-from . import compaction
-from .model import ContextOverflow, Model, ModelError, ModelRequest, RequestRefused, ToolSpec
+from . import compaction, viewing
+from .model import ContextOverflow, Image, Model, ModelError, ModelRequest, RequestRefused, ToolSpec
 from .preset import PresetOptions
 from .prompt import SUMMARIZE
 from .protocol import OutOfTime, TurnPort
@@ -23,6 +24,7 @@ _log = structlog.get_logger("trilogue")
 _BACKOFF = Backoff(first=0.5, cap=30)
 _OVERFLOWS_ALLOWED = 4
 _SMALLEST_ROOM = 200
+_TRIES_WITH_IMAGES = 3
 
 
 class Interrupted(Exception):
@@ -50,13 +52,18 @@ class Asker:
         overflows = 0
         while True:
             room = max(min(free, log.room or free), _SMALLEST_ROOM)
+            files = viewing.in_view(turn, room, options.images) if log.files else ()
+            if files:
+                room = max(room - len(files) * viewing.FILE_TOKENS, room // 2)
             if log.size > room:
                 await self._compact(turn, room)
+                files = [shared for shared in files if shared.position in log.context]
             messages = tuple(log.context.values())
+            request = ModelRequest(system, messages, tools, options.max_output_tokens)
             try:
-                return await self._complete(
-                    turn, ModelRequest(system, messages, tools, options.max_output_tokens)
-                )
+                if files:
+                    return await self._complete_showing(turn, request, files)
+                return await self._complete(turn, request)
             except ContextOverflow:
                 if (overflows := overflows + 1) > _OVERFLOWS_ALLOWED:
                     raise
@@ -84,7 +91,36 @@ class Asker:
         turn.log.add(Summary(text, kept, answer.usage))
         await turn.save()
 
-    async def _complete(self, turn: TurnPort, request: ModelRequest) -> AssistantMessage:
+    async def _complete_showing(
+        self, turn: TurnPort, request: ModelRequest, files: Sequence[viewing.Shared]
+    ) -> AssistantMessage:
+        """Servers refuse images in many ways, so any failure is followed by a try without them."""
+        positions = list(turn.log.context)
+        fetched = await viewing.fetch(turn, files, self.options.images)
+        if not await turn.proceed():
+            raise Interrupted
+        refused: list[int] = []
+        if images := [seq for seq, shown in fetched.items() if isinstance(shown, Image)]:
+            try:
+                whole = viewing.showing(request, positions, files, fetched)
+                return await self._complete(turn, whole, _TRIES_WITH_IMAGES)
+            except ModelError as error:
+                cause = self.secrets.redact(str(error))
+                _log.warning("images left out", cause=cause, turn=turn.id)
+                if error.passing and (error.retry_after or 0) >= turn.time_left:
+                    raise
+                await trio.sleep(error.retry_after or 0)
+                refused = [] if error.passing else images
+            if not await turn.proceed():
+                raise Interrupted
+        texts = {seq: shown for seq, shown in fetched.items() if seq not in images}
+        answer = await self._complete(turn, viewing.showing(request, positions, files, texts))
+        turn.log.unshown += tuple(refused)
+        return answer
+
+    async def _complete(
+        self, turn: TurnPort, request: ModelRequest, tries: float = math.inf
+    ) -> AssistantMessage:
         """Retry passing failures for as long as the turn's deadline leaves time for another try."""
         failures = 0
         while True:
@@ -100,7 +136,7 @@ class Asker:
             except ModelError as error:
                 failures += 1
                 delay = max(error.retry_after or 0, _BACKOFF.delay(failures, self.world.chance))
-                if not error.passing or delay >= turn.time_left:
+                if not error.passing or delay >= turn.time_left or failures >= tries:
                     raise
                 cause = self.secrets.redact(str(error))
                 _log.warning("model failed", cause=cause, turn=turn.id, retry_in=delay)

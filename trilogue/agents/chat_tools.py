@@ -3,13 +3,14 @@
 Each is safe to run again after a crash, since its request id comes from its place in the log.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any
 
 import attrs
 from msgspec import Meta
 
 from trilogue.domain.entries import Result, ToolResult
+from trilogue.domain.files import Upload
 from trilogue.domain.labels import render
 from trilogue.domain.outbox import Reason, Reply
 from trilogue.domain.output import clean_reply
@@ -46,12 +47,13 @@ class ChatTools:
 
     async def im_send_message(
         self,
-        text: str,
+        text: str = "",
         reply_to: MessageNumber | None = None,
+        attachments: Annotated[list[str], Meta(description="Paths of your files")] | None = None,
         done: Annotated[bool, Meta(description="True if this is all you have to do")] = False,
     ) -> ToolResult:
         """Send a message to this conversation. It is the only way to say anything there."""
-        return (await self.send(text, reply_to, done))[1]
+        return (await self.send(text, reply_to, done, attachments or ()))[1]
 
     async def im_query_history(
         self,
@@ -90,13 +92,16 @@ class ChatTools:
         text = f"A person has been called. Your notice: {_fate(reply)}" if reply else "Handed off."
         return ToolResult(self.call_id, text, result="handed-off", ends_turn=True)
 
-    async def send(self, text: str, reply_to: int | None, done: bool) -> tuple[Reply, ToolResult]:
+    async def send(
+        self, text: str, reply_to: int | None, done: bool, attachments: Sequence[str | Upload] = ()
+    ) -> tuple[Reply, ToolResult]:
         if len(text) > _LONGEST_REPLY:
             raise ToolError(f"Nothing was sent: the text is over {_LONGEST_REPLY} characters.")
         cleaned = clean_reply(text)
-        if not cleaned:
+        if not (cleaned or attachments):
             raise ToolError("Nothing was sent: without markup and labels, the text is empty.")
-        reply = await self.turn.send(self.request_id, cleaned, reply_to)
+        files = await self.turn.workspace.sendable.uploads(attachments) if attachments else ()
+        reply = await self.turn.send(self.request_id, cleaned, reply_to, files)
         report = _fate(reply)
         if cleaned != text.strip():
             report += " Reasoning, markup or a label was removed from it."
@@ -146,3 +151,14 @@ _METHODS: list[Callable[..., Awaitable[ToolResult]]] = [
     ChatTools.im_handoff,
 ]
 CHAT_TOOLS = {f.__name__: ChatTool(describe(f), argument_parser(f), f) for f in _METHODS}
+
+
+def chat_specs(*, text: bool, files: bool) -> list[ToolSpec]:
+    """The tools as offered to a model that may or may not send with one, and has files or none."""
+    send, *others = (tool.spec for tool in CHAT_TOOLS.values())
+    if not files:
+        properties = send.parameters["properties"] | {"text": {"type": "string"}}
+        del properties["attachments"]
+        schema = {**send.parameters, "properties": properties, "required": ["text"]}
+        send = attrs.evolve(send, parameters=schema)
+    return [send, *others] if text else others

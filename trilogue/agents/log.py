@@ -1,6 +1,7 @@
 """A session's log in memory: what the model sees of it, and where the open turn stands."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
 from trilogue.domain.entries import (
     AssistantMessage,
@@ -11,10 +12,12 @@ from trilogue.domain.entries import (
     TurnEnd,
     UserMessage,
 )
+from trilogue.domain.messages import Message
 from trilogue.domain.tokens import tokens
 from trilogue.domain.turns import Progress
 
 _FRAMING = 4  # Tokens that a chat template spends on each message.
+_PLACEHOLDER = re.compile(r"\[(?:image|file)")  # Without one, an input's rows need not be read.
 
 
 class SessionLog:
@@ -26,12 +29,14 @@ class SessionLog:
     __slots__ = (
         "_remembers",
         "context",
+        "files",
         "next_position",
         "progress",
         "room",
         "size",
         "turn",
         "unsaved",
+        "unshown",
     )
 
     def __init__(self, stored: Iterable[tuple[int, Entry]], remembers: bool) -> None:
@@ -41,6 +46,10 @@ class SessionLog:
         """Of the context, in estimated tokens."""
         self.room: int | None = None
         """A size to stay under, learnt from a model that refused a larger one."""
+        self.files: dict[int, Sequence[Message] | None] = {}
+        """Inputs in the context that tell of a file, with those messages once they are read."""
+        self.unshown: tuple[int, ...] = ()
+        """Messages whose file could not be fetched, or that the model refused."""
         self.turn: list[Entry] = []
         self.progress = Progress()
         self.unsaved: list[tuple[int, Entry]] = []
@@ -71,9 +80,12 @@ class SessionLog:
             kept = {at: self.context[at] for at in entry.kept if at in self.context}
             self.context = {position: UserMessage(entry.text, "runtime"), **kept}
             self.size = sum(map(size_of, self.context.values()))
+            self.files = {at: messages for at, messages in self.files.items() if at in kept}
         else:
             self.context[position] = entry
             self.size += size_of(entry)
+            if isinstance(entry, UserMessage) and _PLACEHOLDER.search(entry.text):
+                self.files[position] = None
 
     def close_calls(self, explanation: str) -> None:
         """Give a result to each call that was cut off. A model refuses a log without them."""

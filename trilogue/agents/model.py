@@ -1,5 +1,6 @@
 """What the built-in agent asks of a model."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -16,6 +17,18 @@ class ToolSpec:
     """A JSON Schema for an object."""
 
 
+@attrs.frozen
+class Image:
+    heading: str
+    """A labelled line to go before it, so that words in the image have a speaker too."""
+    mime: str
+    data: bytes = attrs.field(repr=False)
+
+    @property
+    def base64(self) -> str:
+        return base64.b64encode(self.data).decode()
+
+
 @attrs.define
 class ModelRequest:
     system: str
@@ -23,6 +36,8 @@ class ModelRequest:
     """Each tool call is followed by its result. User messages may follow one another."""
     tools: Sequence[ToolSpec] = ()
     max_output_tokens: int | None = None
+    images: Mapping[int, Sequence[Image]] | None = None
+    """By the index in `messages` of the user message that they came with."""
 
 
 class ModelError(Exception):

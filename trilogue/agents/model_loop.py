@@ -16,7 +16,7 @@ from trilogue.domain.errors import suggest
 from trilogue.domain.tokens import clip, tokens
 
 from .asking import Asker, Interrupted
-from .chat_tools import CHAT_TOOLS, ChatTools
+from .chat_tools import CHAT_TOOLS, ChatTools, chat_specs
 from .log import INTERRUPTED
 from .model import ModelError, ToolSpec
 from .prompt import REMINDERS, TAKEOVER_SIZE, takeover
@@ -163,9 +163,7 @@ class ModelLoop:
 
     def _assemble(self, content: Content) -> _Kit:
         tools = {tool.spec.name: tool for tool in (*content.tools, *self._tools)}
-        own = [tool.spec for tool in CHAT_TOOLS.values()]
-        if self._sends_text:
-            own = [spec for spec in own if spec.name != "im_send_message"]
+        own = chat_specs(text=not self._sends_text, files=bool(content.sendable.names))
         specs = (*own, *(tool.spec for tool in tools.values()))
         parts = (self._options.instructions.strip(), content.prompt.strip())
         instructions = "".join(f"{part}\n\n" for part in parts if part)

@@ -23,6 +23,8 @@ class PresetOptions:
     instructions: str = ""
     reply: Literal["tool", "final-text"] = "tool"
     """With "final-text" the model's last text is the reply, for models too small to call tools."""
+    images: bool = True
+    """Show the model the chat's images. One that refuses them is asked again without."""
     context_window: Annotated[int, msgspec.Meta(ge=2000)] = 64_000
     """In tokens. The log is compacted before it outgrows this."""
     max_output_tokens: Positive | None = None

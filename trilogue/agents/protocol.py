@@ -77,7 +77,7 @@ class TurnPort(Protocol):
     ) -> list[Message]: ...
 
     async def fetch(self, message: Message) -> FileContent:
-        """The message's image or file. Raises `TrilogueError`."""
+        """The message's image or file. Raises `TrilogueError`. It may overlap any call."""
 
     def missed(self, message: UserMessage) -> Sequence[Message]:
         """The stored rows that a piece of input gives as context."""

@@ -8,10 +8,12 @@ import msgspec
 import trio
 
 from trilogue.domain.entries import AssistantMessage, ToolCall, TurnEnd, UserMessage
+from trilogue.domain.files import Upload
 from trilogue.domain.messages import Chat, Message
 from trilogue.domain.outbox import Delivery
 from trilogue.domain.output import clean_reply
 from trilogue.domain.shapes import storable
+from trilogue.domain.views import FileContent
 
 from .chat_tools import ChatTools
 from .log import INTERRUPTED
@@ -67,10 +69,23 @@ class Turn:
         """The conversation's latest messages, oldest first. `before` is a message's `seq`."""
         return await self._port.history(limit, before, search)
 
-    async def send(self, text: str, *, reply_to: int | None = None) -> Delivery:
-        """Send now. The result says what became of it. `reply_to` is a message's `seq`."""
+    async def fetch(self, message: Message) -> FileContent:
+        """The image or file of a message that has `media`. Raises `TrilogueError` if it cannot."""
+        return await self._port.fetch(message)
+
+    async def send(
+        self,
+        text: str = "",
+        *,
+        reply_to: int | None = None,
+        attachments: Sequence[str | Upload] = (),
+    ) -> Delivery:
+        """Send now. The result says what became of it. `reply_to` is a message's `seq`.
+
+        An attachment is an `Upload`, or the path of a file within the workspace's folder.
+        """
         self._sends += 1
-        return await self._send(f"send{self._sends}", text, reply_to)
+        return await self._send(f"send{self._sends}", text, reply_to, attachments)
 
     async def stay_silent(self, reason: str) -> None:
         """Record why this turn gives no reply."""
@@ -87,11 +102,17 @@ class Turn:
                 raise RuntimeError("This turn has ended. To speak later, use `manual_send`.")
             yield
 
-    async def _send(self, key: str, text: str, reply_to: int | None) -> Delivery:
+    async def _send(
+        self, key: str, text: str, reply_to: int | None, attachments: Sequence[str | Upload] = ()
+    ) -> Delivery:
         text = storable(text)
+        arguments: dict[str, Any] = {"text": text}
+        if attachments:
+            names = (each.name if isinstance(each, Upload) else each for each in attachments)
+            arguments["attachments"] = [storable(name) for name in names]
         async with self._exclusively():
-            tools = self._begin_call("im_send_message", key, {"text": text})
-            reply, result = await tools.send(text, reply_to, done=False)
+            tools = self._begin_call("im_send_message", key, arguments)
+            reply, result = await tools.send(text, reply_to, done=False, attachments=attachments)
             self._port.log.add(result)
             return reply.delivery()
 

@@ -1,6 +1,7 @@
 """A workspace's folder, as unchanging snapshots of its instructions, skills and files."""
 
 import hashlib
+import mimetypes
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,12 +13,14 @@ import trio
 from trilogue.domain.errors import Code, TrilogueError
 
 from .tool import Tool
+from .workspace_files import NOTHING, Sendable
 from .workspace_scan import File, FolderTooLarge, scan
 from .workspace_tool import TOOL_NAME, reading_tool
 
 MAX_INSTRUCTIONS = 100_000
 _LISTED_SKILLS = 100
 _LISTED_FILES = 30
+_NOT_TEXT = "(This file cannot be read as text. It can be sent as an attachment.)"
 
 _INSTRUCTIONS = ("agents.md", "instructions.md")
 _SKILL = re.compile(r"skills/(?!readme\.md)([^/]+)(?:/skill)?\.md", re.IGNORECASE)
@@ -34,6 +37,7 @@ class Content:
     revision: str
     prompt: str = attrs.field(repr=False)
     tools: Sequence[Tool] = attrs.field(repr=False)
+    sendable: Sendable = attrs.field(default=NOTHING, repr=False)
 
 
 EMPTY = Content("", "", ())
@@ -101,16 +105,21 @@ class WorkspaceFolder:
             return _Snapshot(files, old.content)
 
         for name, file in files.items():
-            if file.problem and file != old.files.get(name):
+            if file.problem and file != old.files.get(name) and not _is_for_sending(name, file):
                 path = str(self._path / name)
                 log.warning("workspace_file_left_out", path=path, reason=f"It {file.problem}.")
-        usable = {name: file for name, file in sorted(files.items()) if file.text.strip()}
+        usable = {name: file for name, file in sorted(files.items()) if file.sendable}
         digests = [(name, file.digest) for name, file in usable.items()]
         revision = hashlib.sha256(ascii(digests).encode()).hexdigest()[:16]
         if revision == old.content.revision:
             return _Snapshot(files, old.content)
         texts = {name: file.text for name, file in usable.items()}
-        return _Snapshot(files, _content(revision, texts, self._threads))
+        return _Snapshot(files, _content(revision, self._path, texts, self._threads))
+
+
+def _is_for_sending(name: str, file: File) -> bool:
+    """Nobody expects a photo to be read as text, so it draws no warning."""
+    return file.sendable and not (mimetypes.guess_type(name)[0] or "text/").startswith("text/")
 
 
 def _fault_in_instructions(files: Mapping[str, File]) -> str:
@@ -124,24 +133,32 @@ def _fault_in_instructions(files: Mapping[str, File]) -> str:
     return ""
 
 
-def _content(revision: str, texts: Mapping[str, str], threads: bool) -> Content:
+def _content(revision: str, folder: Path, texts: Mapping[str, str], threads: bool) -> Content:
+    """A file that is not text has an empty one."""
     if not texts:
         return EMPTY
     instructions = [text.strip() for name, text in texts.items() if name.lower() in _INSTRUCTIONS]
     readable = {name: text for name, text in texts.items() if name.lower() not in _INSTRUCTIONS}
-    skills = [name for name in readable if _SKILL.fullmatch(name)]
+    skills = [name for name in readable if _SKILL.fullmatch(name) and texts[name]]
     others = [name for name in readable if not name.lower().startswith("skills/")]
     sections = list(dict.fromkeys(instructions))  # One may be a link to the other.
     if skills:
         lines = [f"{name}: {_summary(readable[name])}" for name in skills]
         opening = f"# Skills\nWhen one fits the task, read it with {TOOL_NAME} and follow it."
         sections.append(_listing(opening, lines, _LISTED_SKILLS))
-    if others:
+    others.sort(key=lambda name: name.count("/"))
+    if references := [name for name in others if texts[name]]:
         opening = f"# Files\nLook facts up in these with {TOOL_NAME} rather than guess."
-        others.sort(key=lambda name: name.count("/"))
-        sections.append(_listing(opening, others, _LISTED_FILES))
-    tools = (reading_tool(readable, threads=threads),) if readable else ()
-    return Content(revision, "\n\n".join(sections), tools)
+        sections.append(_listing(opening, references, _LISTED_FILES))
+    if media := [name for name in others if not texts[name]]:
+        opening = (
+            f"# Attachments\nYou can send these but not read them. {TOOL_NAME} finds them by name."
+        )
+        sections.append(_listing(opening, media, _LISTED_FILES))
+    shown = {name: text or _NOT_TEXT for name, text in readable.items()}
+    tools = (reading_tool(shown, threads=threads),) if shown else ()
+    # Instructions and skills are the agent's alone, whoever asks for them.
+    return Content(revision, "\n\n".join(sections), tools, Sendable(folder, others, threads))
 
 
 def _listing(opening: str, lines: Sequence[str], limit: int) -> str:

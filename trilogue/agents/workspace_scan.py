@@ -24,6 +24,8 @@ class File:
     digest: str = ""
     problem: str = ""
     """Why there is no text, to follow "it"."""
+    sendable: bool = False
+    """It is a regular file with something in it, text or not."""
     stamp: tuple[int, ...] | None = attrs.field(default=None, eq=False)
     """While the file on disk bears this, it need not be read again."""
 
@@ -48,6 +50,20 @@ def scan(folder: Path, known: Mapping[str, File]) -> dict[str, File]:
         if not files[name].problem and (total := total + status.st_size) > MAX_TOTAL_BYTES:
             raise FolderTooLarge(f"it holds more than {MAX_TOTAL_BYTES >> 20} MB of text")
     return files
+
+
+def read_bytes(folder: Path, name: str, limit: int) -> bytes | None:
+    """Up to `limit` bytes of a file that a scan found, unless it is now something else."""
+    root = os.path.realpath(folder)
+    path = os.path.realpath(os.path.join(root, name))
+    if not _visible(path, root):
+        return None
+    try:
+        with _open(path) as file:
+            status = os.fstat(file.fileno())
+            return file.read(min(status.st_size, limit)) if stat.S_ISREG(status.st_mode) else None
+    except OSError:
+        return None
 
 
 def _walk(root: str) -> Iterator[tuple[str, str | File]]:
@@ -91,14 +107,19 @@ def _read(path: str, status: os.stat_result, known: File | None) -> File:
     if not stat.S_ISREG(status.st_mode):
         return File(problem="is not a regular file")
     if status.st_size > MAX_FILE_BYTES:
-        return File(problem=f"is larger than {MAX_FILE_BYTES >> 20} MB")
+        return File(problem=f"is larger than {MAX_FILE_BYTES >> 20} MB", sendable=True)
     trusted = stamp if _settled(status) else None
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+    with _open(path) as file:
         data = file.read(MAX_FILE_BYTES)
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="surrogateescape").read()
     if re.search("[\x00\udc80-\udcff]", text):
-        return File(problem="is not text saved as UTF-8", stamp=trusted)
-    return File(text, hashlib.sha256(text.encode()).hexdigest(), stamp=trusted)
+        return File(problem="is not text saved as UTF-8", sendable=True, stamp=trusted)
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    return File(text, digest, sendable=bool(text.strip()), stamp=trusted)
+
+
+def _open(path: str) -> io.BufferedReader:
+    return open(path, "rb", opener=lambda at, how: os.open(at, how | os.O_NOFOLLOW | os.O_NONBLOCK))
 
 
 def _settled(status: os.stat_result) -> bool:

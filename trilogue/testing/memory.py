@@ -9,6 +9,8 @@ from typing import Any
 import attrs
 import trio
 
+from trilogue.domain.files import Album, Attachment, File, image_type
+from trilogue.domain.messages import Media
 from trilogue.domain.splitting import split_text
 from trilogue.transports import (
     Authorize,
@@ -20,6 +22,8 @@ from trilogue.transports import (
     Page,
     Plan,
     Sent,
+    TooLarge,
+    TransportError,
 )
 
 _PAGE_SIZE = 100
@@ -53,6 +57,7 @@ class MemoryTransport:
         self._max_length = max_length
         self._ids = itertools.count(1)
         self._unacknowledged: list[Incoming] = []
+        self._shared: dict[str, bytes] = {}
         self._arrived = trio.Event()
         self._unread: defaultdict[str, list[str]] = defaultdict(list)
         self._readers: dict[str, trio.Event] = {}
@@ -65,6 +70,16 @@ class MemoryTransport:
         message = Incoming(conversation=conversation, text=text, **fields)
         self.deliver(message)
         return message
+
+    def share(
+        self, conversation: str, name: str, data: bytes, text: str = "", **fields: Any
+    ) -> Incoming:
+        """Send the account an image or a file, as `say` does text. `text` is its caption."""
+        reference = f"file-{len(self._shared)}"
+        self._shared[reference] = data
+        fields.setdefault("format", "image" if image_type(data) else "file")
+        fields.setdefault("media", Media(fields["format"], name, reference, size=len(data)))
+        return self.say(conversation, text, **fields)
 
     def deliver(self, message: Incoming) -> None:
         self._unacknowledged.append(message)
@@ -82,6 +97,12 @@ class MemoryTransport:
     def texts(self, conversation: str) -> list[str]:
         """Everything sent to this conversation so far."""
         return [message.text for message in self.sent if message.conversation == conversation]
+
+    def files(self, conversation: str) -> list[File]:
+        """Every file sent to this conversation so far."""
+        return [
+            file for sent in self.sent if sent.conversation == conversation for file in sent.files
+        ]
 
     def connect(self, options: _NoOptions) -> "MemoryTransport":
         return self
@@ -101,6 +122,17 @@ class MemoryTransport:
 
     def split(self, text: str, markdown: bool) -> Sequence[str]:
         return split_text(text, self._max_length)
+
+    def group(self, attachments: Sequence[Attachment]) -> Sequence[Album]:
+        return [tuple(attachments)]
+
+    async def fetch(self, media: Media, limit: int) -> bytes:
+        data = self._shared.get(media.reference)
+        if data is None:
+            raise TransportError("There is no such file")
+        if len(data) > limit:
+            raise TooLarge("The file is too large")
+        return data
 
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
         await authorize()

@@ -41,7 +41,7 @@ class AnthropicModel:
 
 
 def _encode(request: ModelRequest, model: str) -> Json:
-    history = _history(request.messages, model)
+    history = _history(request, model)
     # Three cache breakpoints: the tools and system prompt, which conversations share; the end of
     # the previous request, to read from; and the end of this one, for the next.
     for turn in [turn for turn in history if turn["role"] == "user"][-2:]:
@@ -58,9 +58,9 @@ def _encode(request: ModelRequest, model: str) -> Json:
     return body
 
 
-def _history(messages: Sequence[ModelMessage], model: str) -> list[Json]:
+def _history(request: ModelRequest, model: str) -> list[Json]:
     history: list[Json] = []
-    for role, block in _blocks(messages, model):
+    for role, block in _blocks(request, model):
         if history and history[-1]["role"] == role:
             history[-1]["content"].append(block)
         else:
@@ -68,17 +68,21 @@ def _history(messages: Sequence[ModelMessage], model: str) -> list[Json]:
     return history
 
 
-def _blocks(messages: Sequence[ModelMessage], model: str) -> Iterator[tuple[str, Json]]:
+def _blocks(request: ModelRequest, model: str) -> Iterator[tuple[str, Json]]:
     # Another model may have written this log, with ids that repeat or have other characters.
     taken: set[str] = set()
     ids: dict[str, str] = {}
-    for message in messages:
+    for index, message in enumerate(request.messages):
         if isinstance(message, ToolResult):
             result = {"type": "tool_result", "content": message.text, "is_error": message.failed}
             yield "user", {**result, "tool_use_id": ids[message.call_id]}
         elif not isinstance(message, AssistantMessage):
             if message.text.strip():
                 yield "user", {"type": "text", "text": message.text}
+            for image in request.images.get(index, ()) if request.images else ():
+                source = {"type": "base64", "media_type": image.mime, "data": image.base64}
+                yield "user", {"type": "text", "text": image.heading}
+                yield "user", {"type": "image", "source": source}
         elif message.calls or message.text.strip():
             for thought in (message.provider_data or {}).get(f"anthropic:{model}", ()):
                 yield "assistant", thought

@@ -17,6 +17,8 @@ _OVERFLOW = "|".join(
     )
 )
 
+_NO_IMAGES = r"image input"  # llama.cpp and Ollama say so with a 500, which would be retried.
+
 _LIKELY_CAUSES = {
     r"insufficient_quota|credit balance": "the account has no credit left",
     r"not support tools|--jinja|enable-auto-tool-choice": (
@@ -43,6 +45,8 @@ def explain(response: Response) -> ModelError:
         return ContextOverflow(
             f"{opening}: the conversation is too long for the model; lower context_window."
         )
+    if status != 429 and says(response, _NO_IMAGES):
+        return RequestRefused(f"{opening}: the model takes no images.")
     passing = status in (200, 408, 409, 429) or status >= 500
     kind = RequestRefused if status in (400, 422) else ModelError
     return kind(

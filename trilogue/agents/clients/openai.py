@@ -7,7 +7,7 @@ import attrs
 import msgspec
 import openai
 
-from trilogue.agents.model import ModelRequest
+from trilogue.agents.model import Image, ModelRequest
 from trilogue.domain.entries import AssistantMessage, ModelMessage, ToolCall, ToolResult, Usage
 from trilogue.domain.secrets import Secret
 from trilogue.transports.http import Response
@@ -63,7 +63,7 @@ class OpenAIModel:
 
 def _encode(request: ModelRequest, model: str, dialect: _Dialect) -> Json:
     system = [{"role": "system", "content": request.system}] if request.system else []
-    body: Json = {"model": model, "messages": system + _history(request.messages, model, dialect)}
+    body: Json = {"model": model, "messages": system + _history(request, model, dialect)}
     if request.tools:
         body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
     if request.max_output_tokens:
@@ -71,9 +71,9 @@ def _encode(request: ModelRequest, model: str, dialect: _Dialect) -> Json:
     return body
 
 
-def _history(messages: Sequence[ModelMessage], model: str, dialect: _Dialect) -> list[Json]:
+def _history(request: ModelRequest, model: str, dialect: _Dialect) -> list[Json]:
     history: list[Json] = []
-    for message in messages:
+    for index, message in enumerate(request.messages):
         previous = history[-1]["role"] if history else None
         if isinstance(message, AssistantMessage):
             if message.calls or message.text.strip():
@@ -83,12 +83,29 @@ def _history(messages: Sequence[ModelMessage], model: str, dialect: _Dialect) ->
                 {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
             )
         elif previous == "user":
-            history[-1]["content"] += f"\n\n{message.text}"
+            earlier = history[-1]["content"]
+            more = f"\n\n{message.text}" if isinstance(earlier, str) else [_part(message.text)]
+            history[-1]["content"] += more
         else:
             if previous == "tool" and dialect.alternates:
                 history.append({"role": "assistant", "content": "..."})
             history.append({"role": "user", "content": message.text})
+        if request.images and index in request.images:
+            history[-1]["content"] = _with_images(history[-1]["content"], request.images[index])
     return history
+
+
+def _with_images(content: str | list[Json], images: Sequence[Image]) -> list[Json]:
+    """Only a message with images is given as parts, since some servers take nothing but text."""
+    parts = [_part(content)] if isinstance(content, str) else content
+    for image in images:
+        url = f"data:{image.mime};base64,{image.base64}"
+        parts += [_part(image.heading), {"type": "image_url", "image_url": {"url": url}}]
+    return parts
+
+
+def _part(text: str) -> Json:
+    return {"type": "text", "text": text}
 
 
 def _assistant(message: AssistantMessage, model: str) -> Json:
