@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 
 import attrs
-import trio
 
 from trilogue.domain.accounts import Identity, Plan
 from trilogue.domain.discovery import Conversation
@@ -14,6 +13,7 @@ from trilogue.domain.messages import Incoming, Media, Page
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Outgoing, Sent
 from trilogue.domain.views import Listing
+from trilogue.supervision import open_plain_nursery
 from trilogue.transports.capabilities import Traits
 from trilogue.transports.http import HttpClient, http_url
 from trilogue.transports.loose import Loose
@@ -96,7 +96,7 @@ class SlackConnection:
 
     async def _keep_up(self, plan: Plan, inbox: Inbox) -> None:
         """Fetch what was missed, and notice when the token stops working."""
-        async with trio.open_nursery() as nursery:
+        async with open_plain_nursery() as nursery:
             nursery.start_soon(stand_watch, inbox, self.identify)
             nursery.start_soon(Recovery(self._api, self._read, plan, inbox).run)
 

@@ -1,7 +1,7 @@
 """Translates Slack's events, and the messages of its history calls, which have the same shape."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
@@ -97,21 +97,19 @@ def translate(
         text=readable(raw, {**names, bot.user: bot.name}),
         quote=_shared(message) or (Quote(root) if root and (mentioned or is_direct) else None),
         mentioned=mentioned and is_live,
-        echo_key=_key(message) if is_own else "",
+        echo_key=key_of(message) if is_own else "",
         # Nobody can type as a bot, so an echo that matches no send is not the operator's.
         passive=not is_live,
     )
     if files := message["files"].elements:
-        return _with_files(row, files, has_twin=bool(named))
+        # An upload has no key and its answer no `ts`, so its echo could only be a second copy.
+        return [] if is_own else _with_files(row, files, has_twin=bool(named))
     if is_written and (row.text or _shared(message)):
         return [row]
     return [attrs.evolve(row, format="unsupported", media=Media(subtype[:64] or "blocks"))]
 
 
 def _with_files(row: Incoming, files: Sequence[Loose], has_twin: bool) -> list[Incoming]:
-    if row.origin == "echo":
-        own_id = upload_id(file["id"].text for file in files)
-        return [attrs.evolve(_holding(row, files[0]), id=own_id)]
     # A row is stored once. If a twin without the files came first, they need rows of their own.
     first, rest = (row, files) if has_twin else (_holding(row, files[0]), files[1:])
     return [first] + [
@@ -126,11 +124,6 @@ def _holding(row: Incoming, file: Loose) -> Incoming:
     name = file["name"].text or file["title"].text
     media = Media(shape, name, file["id"].text, mime, file["size"].integer)
     return attrs.evolve(row, format=shape, media=media)
-
-
-def upload_id(files: Iterable[str]) -> str:
-    """Names a message of ours by its files, since an upload's answer has no `ts`."""
-    return min(files)
 
 
 def seconds(ts: str) -> float:
@@ -150,7 +143,7 @@ def _origin(message: Loose) -> Origin:
     return "bot" if is_bot or message["user"].text == "USLACKBOT" else "person"
 
 
-def _key(message: Loose) -> str:
+def key_of(message: Loose) -> str:
     metadata = message["metadata"]
     return metadata["event_payload"]["key"].text if metadata["event_type"].text == KEY_EVENT else ""
 

@@ -60,9 +60,11 @@ class Recovery:
 
     async def _catch_up(self, since: float) -> None:
         query = {"types": ALL_TYPES, "exclude_archived": "true"}
-        for channel in await self._list("users.conversations", "channels", **query):
+        channels = await self._list("users.conversations", "channels", **query)
+        # Direct chats first: the rate limit can make the whole round take minutes.
+        for channel in sorted(channels, key=lambda each: kind_of(each) != "direct"):
             channel_id = channel["id"].text
-            if self.plan.pushed or self.plan.covers(kind_of(channel), channel_id):
+            if self.plan.covers(kind_of(channel), channel_id):
                 missed = await self._missed(channel_id, since)
                 rows = [row for message in missed for row in await self.read(message, channel_id)]
                 await self.inbox.store(Page(rows))

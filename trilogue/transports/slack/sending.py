@@ -9,7 +9,7 @@ from trilogue.transports.http import is_within
 from trilogue.transports.protocol import Authorize, TransportError, Unauthorized
 
 from .api import Api, Denied, Throttled, failure_of, next_cursor
-from .events import KEY_EVENT, Bot, translate, upload_id
+from .events import KEY_EVENT, Bot, key_of
 from .text import MAX_LENGTH, escape, render
 
 _MOST_FILES = 10
@@ -62,7 +62,7 @@ async def post_files(api: Api, message: Outgoing, authorize: Authorize) -> Outco
         "thread_ts": message.thread,
         "initial_comment": escape(message.files[0].caption),
     }
-    message_id = upload_id(file["id"] for file in files)
+    message_id = files[0]["id"]  # The answer has no `ts`.
     authorized = False
 
     async def note_authorization() -> None:
@@ -102,9 +102,10 @@ async def find(api: Api, bot: Bot, message: Outgoing) -> Sent | None:
     for _ in range(_LOOK_UP_PAGES):
         page = await api.read(method, **query, limit="200", cursor=cursor)
         for posted in filter(bot.wrote, page["messages"].elements):
-            for row in translate(posted, channel, bot, {}, now=0):
-                if row.echo_key == message.key or row.id == message.handle:
-                    return Sent(row.id)
+            if key_of(posted) == message.key:
+                return Sent(posted["ts"].text)
+            if any(file["id"].value == message.handle for file in posted["files"].elements):
+                return Sent(message.handle)
         if not (cursor := next_cursor(page)):
             break
     return None

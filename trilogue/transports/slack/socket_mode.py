@@ -5,6 +5,7 @@ from typing import NoReturn
 
 import trio
 
+from trilogue.supervision import open_plain_nursery
 from trilogue.transports.loose import Loose
 from trilogue.transports.protocol import TransportError, Unauthorized
 from trilogue.transports.sockets import open_socket
@@ -31,7 +32,7 @@ async def listen(
                 frame = await socket.receive()
             if not frame:
                 raise TransportError("Slack's socket did not say hello")
-            async with trio.open_nursery() as nursery:
+            async with open_plain_nursery() as nursery:
                 while frame["type"].text != "disconnect":
                     if frame["type"].text == "hello":
                         nursery.start_soon(meanwhile)
