@@ -8,10 +8,17 @@ import select
 import sys
 
 
+def ask_to_stop(link):
+    try:
+        link.shutdown(_socket.SHUT_WR)
+    except OSError:  # The fake has said everything, and hung up.
+        return
+
+
 def main(port):
     link = _socket.socket()
     link.connect(("127.0.0.1", port))
-    _signal.signal(_signal.SIGTERM, lambda *_: link.shutdown(_socket.SHUT_WR))
+    _signal.signal(_signal.SIGTERM, lambda *_: ask_to_stop(link))
     link.sendall(
         marshal.dumps((sys.argv[1:], dict(os.environ), os.getpid())).hex().encode() + b"\n"
     )
@@ -19,7 +26,7 @@ def main(port):
     while True:
         if 0 in select.select(watched, [], [])[0]:  # As in the real one, the end of input stops it.
             watched.remove(0)
-            link.shutdown(_socket.SHUT_WR)
+            ask_to_stop(link)
             continue
         if not (data := link.recv(1 << 20)):
             os._exit(1)

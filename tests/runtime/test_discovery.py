@@ -129,7 +129,7 @@ async def test_a_platform_that_cannot_be_asked(rig, platform):
         slow = await refusal(runtime.conversation_list(account="shop", cursor="slow"))
         platform.fault = KeyError("raw output")
         broken = await refusal(runtime.conversation_list(account="shop"))
-        await runtime.account_set(account="shop", connection="disconnected")
+        await runtime.account_set(account="shop", connected=False)
         await settle()
         off = await refusal(runtime.conversation_list(account="shop"))
     assert {slow.code, broken.code, off.code} == {Code.ACCOUNT_UNAVAILABLE}

@@ -246,6 +246,7 @@ async def test_each_part_of_a_long_text_fits_once_escaped(dws, connection, markd
         ({"success": False}, 1, None),
         ({"success": True, "status": "SUCCESS"}, 0, None),
         (fake.NOISE, 0, None),
+        ("panic", 2, None),
     ],
 )
 async def test_what_a_send_prints(dws, connection, output, status, expected):

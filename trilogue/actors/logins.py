@@ -58,9 +58,11 @@ class Logins:
         self._world = world
         self._attempts: dict[str, _Attempt] = {}
         self._nursery: trio.Nursery | None = None
+        self._started = trio.Event()
 
     async def run(self) -> None:
         async with trio.open_nursery() as self._nursery:
+            self._started.set()
             try:
                 await trio.sleep_forever()
             finally:
@@ -68,6 +70,7 @@ class Logins:
 
     async def start(self, transport: LogsIn, options: Mapping[str, Any]) -> Login:
         """Begin a login, and wait briefly for its prompt, to spare the caller a second call."""
+        await self._started.wait()
         if self._nursery is None:
             raise TrilogueError(Code.RUNTIME_FAILED, "The runtime has stopped.")
         over = [name for name, attempt in self._attempts.items() if attempt.ended.is_set()]

@@ -7,13 +7,15 @@ import trio
 from trilogue.domain.sends import Outcome, Outgoing, Refused, Retry, Sent, Unknown
 from trilogue.transports.loose import Loose
 from trilogue.transports.processes import NotStarted
-from trilogue.transports.protocol import Authorize, TransportError
+from trilogue.transports.protocol import Authorize, TransportError, Unauthorized
 
 from .dws import TIMEOUT, Dws, flag
+from .profiles import logged_in
 from .text import render
 
 NO_RECIPIENT = "DINGTALK_DIRECT_RECIPIENT_UNAVAILABLE"
 
+_AUTH_FAILURE = 2  # A Go program that panics has this status too, so alone it proves nothing.
 _CONFIRM_WITHIN = 5.0
 _CONFIRM_DELAYS = (0, 0.25, 0.5, 1, 2)
 _SENT = ("SUCCESS", "SENT", "DELIVERED")
@@ -45,6 +47,8 @@ async def send(dws: Dws, message: Outgoing, authorize: Authorize) -> Outcome:
         return await _confirm(dws, task)
     if answer.status == 0 and answer.body["success"].value is False:
         return Refused("DINGTALK_SEND_FAILED")
+    if answer.status == _AUTH_FAILURE and (refusal := await _logged_out(dws)):
+        return refusal
     return Unknown(f"DINGTALK_COMMAND_OUTCOME_UNKNOWN: dws {answer.ending}, and named no task")
 
 
@@ -62,6 +66,14 @@ async def _confirm(dws: Dws, task: str) -> Outcome:
             if verdict := await look_up(dws, task):
                 return verdict
     return Unknown("DingTalk took the message, and has not yet confirmed it", handle=task)
+
+
+async def _logged_out(dws: Dws) -> Refused | None:
+    try:
+        await logged_in(dws)
+    except TransportError as error:
+        return Refused(str(error)) if isinstance(error, Unauthorized) else None
+    return None
 
 
 def _verdict(body: Loose) -> Sent | Refused | None:
