@@ -19,7 +19,8 @@ SMALL_GROUP = GROUP | {"id": -9, "type": "group"}
 
 
 async def parrot(turn):
-    return "**re:** " + "+".join(message.text or message.format for message in turn.messages)
+    heard = [m.text or m.format for m in turn.messages if m.sender.kind == "external"]
+    return f"**re:** {'+'.join(heard)}" if heard else None
 
 
 @pytest.fixture
