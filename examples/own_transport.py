@@ -4,11 +4,11 @@ Run it with `python examples/own_transport.py`. It needs pytest.
 """
 
 import itertools
+import subprocess
 import sys
 import time
 
 import attrs
-import pytest
 import trio
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -159,4 +159,4 @@ class TestPigeon(Contract):
 
 
 if __name__ == "__main__":
-    sys.exit(pytest.main([__file__, "-q", "-W", "ignore::pytest.PytestAssertRewriteWarning"]))
+    sys.exit(subprocess.call([sys.executable, "-m", "pytest", "-q", __file__]))

@@ -35,6 +35,7 @@ Write an `Adapter` that drives your fake, and name it in a subclass of `Contract
         adapter = Pigeon
 
 A platform that pushes to a webhook has a `WebhookAdapter`, with `sign` in place of `deliver`.
+Each check brings its own trio loop, so no pytest plug-in is needed.
 """
 
 import pytest

@@ -177,7 +177,8 @@ class Trial:
 
     async def rest(self) -> None:
         """Let whatever is on its way arrive."""
-        await trio.testing.wait_all_tasks_blocked(self.adapter.lag)
+        with trio.move_on_after(10):  # A transport that spins must not hang the check.
+            await trio.testing.wait_all_tasks_blocked(self.adapter.lag)
 
 
 async def done(result: Any) -> Any:
