@@ -1,12 +1,13 @@
 """Just enough of a homeserver to misbehave on demand. tests/real checks against Synapse."""
 
 import itertools
+import json
 import time
 from collections import defaultdict
 
 import trio
 from starlette.applications import Starlette
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 ME = "@shop:example.org"
@@ -41,6 +42,10 @@ class FakeMatrix:
     def __init__(self):
         self.token = "fake-token-for-tests"
         self.holds_polls = True
+        self.echoes = False
+        self.history = {}  # By room, an async function that answers its /messages.
+        self.media = {}
+        self.typing = []
         self.calls = []  # Each authorized call, as (endpoint, query).
         self.sent = []  # The content of each event that the account sent.
         self.joined = []
@@ -48,10 +53,10 @@ class FakeMatrix:
         self._syncs = []
         self._transactions = {}
         self._changed = trio.Event()
-        route = Route(
-            "/_matrix/client/v3/{path:path}", self._handle, methods=["GET", "PUT", "POST"]
-        )
-        self._app = Starlette(routes=[route])
+        paths = ("client/v3/{path:path}", "media/v3/{path}", "client/v1/media/{path:path}")
+        methods = ["GET", "PUT", "POST"]
+        routes = [Route(f"/_matrix/{path}", self._handle, methods=methods) for path in paths]
+        self._app = Starlette(routes=routes)
 
     async def __call__(self, scope, receive, send):
         await self._app(scope, receive, send)
@@ -63,6 +68,10 @@ class FakeMatrix:
 
     def post(self, *events, room=ROOM, section="join", **timeline):
         self.push({"rooms": {section: {room: {"timeline": {"events": events, **timeline}}}}})
+
+    def hold(self, data):
+        self.media[address := f"mxc://example.org/file{len(self.media)}"] = data
+        return address
 
     def invite(self, room, *events):
         events = [member(ME, "invite", by=ANN), *events]
@@ -84,12 +93,25 @@ class FakeMatrix:
             case "join":
                 self.joined.append(path[1])
                 return JSONResponse({"room_id": path[1]})
+            case "send" if len(await request.body()) > 65_000:
+                return JSONResponse({"errcode": "M_TOO_LARGE"}, 413)
             case "send":
                 return JSONResponse({"event_id": self._send(tuple(path), await request.json())})
+            case "messages" if path[1] in self.history:
+                return await self.history[path[1]]()
+            case "typing":
+                self.typing.append((await request.json())["typing"])
+                return JSONResponse({})
+            case "upload":
+                return JSONResponse({"content_uri": self.hold(await request.body())})
+            case "download" if (address := f"mxc://{'/'.join(path[1:])}") in self.media:
+                return Response(self.media[address])
         return JSONResponse({"errcode": "M_NOT_FOUND"}, 404)
 
     async def _sync(self, query):
         position = int(query.get("since", 0))
+        if rooms := json.loads(query["filter"])["room"].get("rooms"):
+            return self._sync_of(*rooms, position)
         with trio.move_on_after(int(query.get("timeout", 0)) / 1000 if self.holds_polls else 0):
             while position == len(self._syncs):
                 await self._changed.wait()
@@ -97,8 +119,20 @@ class FakeMatrix:
             return {"next_batch": str(position)}
         return self._syncs[position] | {"next_batch": str(position + 1)}
 
+    def _sync_of(self, room, position):
+        """Everything since, in one answer."""
+        joined = (sync["rooms"].get("join", {}) for sync in self._syncs[position:])
+        timelines = [rooms[room]["timeline"] for rooms in joined if room in rooms]
+        events = [each for timeline in timelines for each in timeline["events"]]
+        join = {room: {"timeline": timelines[0] | {"events": events}}} if timelines else {}
+        return {"rooms": {"join": join}, "next_batch": str(len(self._syncs))}
+
     def _send(self, transaction, content):
         if transaction not in self._transactions:
             self.sent.append(content)
-            self._transactions[transaction] = f"${next(_event_ids)}"
+            unsigned = {"transaction_id": transaction[-1]}
+            echo = event("m.room.message", ME, content=content, unsigned=unsigned)
+            self._transactions[transaction] = echo["event_id"]
+            if self.echoes:
+                self.post(echo, room=transaction[1])
         return self._transactions[transaction]

@@ -1,4 +1,6 @@
+import attrs
 import pytest
+import trio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.responses import JSONResponse
@@ -8,9 +10,21 @@ from tests.fakes.server import serve
 from tests.transports.support import EVERYTHING, Inbox, allow, connect, listening, samples, until
 from trilogue.domain.errors import TrilogueError
 from trilogue.domain.shapes import build
-from trilogue.transports import Media, Outgoing, Plan, Quote, Secret, TransportError
+from trilogue.transports import (
+    File,
+    Media,
+    Outgoing,
+    Page,
+    Plan,
+    Quote,
+    Refused,
+    Retry,
+    Secret,
+    Sent,
+    TransportError,
+)
 from trilogue.transports.loose import Loose
-from trilogue.transports.matrix import MatrixTransport
+from trilogue.transports.matrix import MatrixTransport, contents, listener
 from trilogue.transports.matrix.events import translate
 from trilogue.transports.matrix.rooms import Room
 
@@ -206,21 +220,75 @@ async def test_the_sample_responses(server, connection):
     assert inbox.cursor() == sample["sync.json"]["next_batch"]
 
 
-async def test_the_cursor_waits_for_a_gap_to_be_filled(server, connection):
+async def test_a_gap_is_filled_in_order(server, connection):
+    server.overrides["messages"] += [
+        JSONResponse({"chunk": [text("b")], "end": "p2"}),
+        JSONResponse({"chunk": [], "end": "p3"}),
+        JSONResponse({"chunk": [text("a")]}),
+    ]
     async with listening(connection) as inbox:
-        cursor = inbox.cursor()
-    server.post(text("c"), limited=True, prev_batch="p1")
-    server.post()
-    first_chunk = JSONResponse({"chunk": [text("b")], "end": "p2"})
-    server.overrides["messages"] += [first_chunk, JSONResponse({}, 502)]
-    with pytest.raises(TransportError):
-        await connection.listen(EVERYTHING, inbox)
-    assert (inbox.texts, inbox.cursor()) == ([], cursor)
+        server.post(text("c"), limited=True, prev_batch="p1")
+        await inbox.heard("c")
+    assert inbox.texts == ["a", "b", "c"]
 
-    hidden = JSONResponse({"chunk": [], "end": "p3"})
-    server.overrides["messages"] += [first_chunk, hidden, JSONResponse({"chunk": [text("a")]})]
+
+async def failing():
+    return JSONResponse({}, 502)
+
+
+@pytest.mark.parametrize("fault", [failing, trio.sleep_forever])
+async def test_a_room_that_cannot_be_read_stalls_no_other_and_loses_nothing(
+    server, connection, fault, monkeypatch
+):
+    async def mended():
+        return JSONResponse({"chunk": [text("a")]})
+
+    monkeypatch.setattr(listener, "PATIENCE", 0.2)
+    server.history[ROOM] = fault
+    async with listening(connection) as inbox:
+        server.post(text("b"), limited=True, prev_batch="p1")
+        server.post(text("c"))
+        server.post(text("Elsewhere"), room="!other")
+        await inbox.heard("Elsewhere")
+        await until(lambda: inbox.cursor().startswith("3"))
+    inbox.pages = [Page(cursor=inbox.cursor())]
+    server.history[ROOM] = mended
     async with listening(connection, inbox):
-        assert inbox.texts == ["a", "b", "c"]
+        await inbox.heard("c")
+        server.post(text("d"))
+        await inbox.heard("d")
+        server.post(room="!other")
+        await until(lambda: inbox.cursor() == "5")
+    assert list(dict.fromkeys(inbox.texts)) == ["a", "b", "c", "d"]
+
+
+async def test_a_room_whose_history_keeps_failing_is_flagged_and_goes_on(
+    server, connection, monkeypatch
+):
+    monkeypatch.setattr(listener, "FIRST_DELAY", 0.01)
+    server.history[ROOM] = failing
+    async with listening(connection) as inbox:
+        server.post(text("b"), limited=True, prev_batch="p1")
+        await inbox.heard("b")
+        server.post(text("c"))
+        await inbox.heard("c")
+        server.overrides["messages"].append(JSONResponse({"chunk": [text("a")]}))
+        await inbox.heard("a")
+    assert {(alert.conversation, alert.flag) for alert in inbox.alerts} == {
+        (ROOM, "history-delayed")
+    }
+
+
+async def test_nothing_is_heard_from_a_room_until_its_members_are_known(
+    server, connection, monkeypatch
+):
+    monkeypatch.setattr(listener, "FIRST_DELAY", 0.01)
+    server.overrides["state"] += [JSONResponse({}, 500)] * 4 + [JSONResponse([NAMED])]
+    async with listening(connection) as inbox:
+        server.post(text("Hello"))
+        await inbox.heard("Hello")
+    assert [message.kind for message in inbox.messages] == ["group"]
+    assert [alert.flag for alert in inbox.alerts] == ["history-delayed"]
 
 
 async def test_a_gap_that_cannot_be_filled_is_flagged_and_stalls_nothing(server, connection):
@@ -275,3 +343,57 @@ async def test_a_reply_is_literal_and_goes_to_its_thread(server, connection):
         "is_falling_back": False,
         "m.in_reply_to": {"event_id": "$a"},
     }
+
+
+async def test_markdown_is_html_with_a_readable_body_and_notifies_nobody(server, connection):
+    for key, source in enumerate([f"**Hi** @room <b> [Ann](https://matrix.to/#/{ANN})", "2 * 3"]):
+        await connection.send(Outgoing(ROOM, "", source, str(key), markdown=True), allow)
+    styled, unstyled = server.sent
+    assert styled == {
+        "msgtype": "m.text",
+        "body": f"Hi @room <b> Ann (https://matrix.to/#/{ANN})",
+        "format": "org.matrix.custom.html",
+        "formatted_body": "<strong>Hi</strong> @room &lt;b&gt; "
+        f'<a href="https://matrix.to/#/{ANN}">Ann</a>',
+        "m.mentions": {},
+    }
+    assert unstyled == {"msgtype": "m.text", "body": "2 * 3", "m.mentions": {}}
+
+
+async def test_typing_ends_with_the_reply_and_cannot_spoil_it(server, connection):
+    await connection.identify()
+    await connection.show_typing(ROOM, "", "$a")
+    for key in "12":
+        await connection.send(Outgoing(ROOM, "", "Hi", key), allow)
+    assert server.typing == [True, False]
+
+    await connection.show_typing(ROOM, "", "$a")
+    server.overrides["typing"].append(JSONResponse({}, 500))
+    assert isinstance(await connection.send(Outgoing(ROOM, "", "Hi", "3"), allow), Sent)
+
+
+PHOTO = File(type="photo", name="a.png", mime="image/png", size=1, digest="", data=b"x")
+
+
+@pytest.mark.parametrize(("status", "outcome"), [(413, Refused), (429, Retry), (502, Retry)])
+async def test_a_failed_upload_sends_nothing(server, connection, status, outcome):
+    server.overrides["upload"].append(JSONResponse({}, status))
+    message = Outgoing(ROOM, "", "", "1", files=(PHOTO,))
+    assert isinstance(await connection.send(message, pytest.fail), outcome)
+
+
+def test_a_caption_must_fit_an_event():
+    with pytest.raises(TransportError, match="caption"):
+        contents.group([attrs.evolve(PHOTO, caption="x" * 65_000)])
+
+
+@pytest.mark.parametrize("address", ["", "mxc://../a", "mxc://a/..", "mxc://a/b/c", "mxc://a/b?c"])
+async def test_only_a_media_address_is_fetched(server, connection, address):
+    with pytest.raises(TransportError, match="names no file"):
+        await connection.fetch(Media("m.file", "a", address), 100)
+    assert server.calls == []
+
+
+def test_a_threads_first_message_quotes_its_root():
+    thread = {"rel_type": "m.thread", "event_id": "$root", "m.in_reply_to": {"event_id": "$root"}}
+    assert heard(related("A", is_falling_back=True, **thread))[0].quote == Quote("$root")

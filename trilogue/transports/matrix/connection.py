@@ -1,22 +1,30 @@
 """One account's link to its homeserver."""
 
+import contextlib
 from collections.abc import Sequence
 
 import attrs
 import trio
 
 from trilogue.domain.accounts import Identity, Plan
+from trilogue.domain.discovery import Conversation
+from trilogue.domain.files import Album, Attachment
+from trilogue.domain.messages import Media
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Outgoing
-from trilogue.domain.splitting import split_text
+from trilogue.domain.views import Listing
+from trilogue.supervision import open_plain_nursery
 from trilogue.transports.http import http_url
 from trilogue.transports.polling import long_poll
 from trilogue.transports.protocol import Authorize, Inbox, TransportError
 
-from .events import MAX_BYTES, content_of, encoded_length
+from . import contents
 from .homeserver import Denied, Homeserver, outcome_of
-from .invitations import Invitations
 from .listener import Listener
+from .rooms import Room, direct_rooms
+
+_TYPING_TIME = 8
+_ROOMS_PER_PAGE = 25
 
 
 @attrs.frozen(kw_only=True)
@@ -38,6 +46,7 @@ class MatrixConnection:
 
     def __init__(self, options: MatrixOptions) -> None:
         self._homeserver = Homeserver(options.base_url, options.token)
+        self._typing: dict[str, float] = {}  # When it will run out, in each room where it shows.
 
     async def identify(self) -> Identity:
         try:
@@ -52,24 +61,68 @@ class MatrixConnection:
         return Identity(self._me, profile["displayname"].text, login["device_id"].text or None)
 
     async def listen(self, plan: Plan, inbox: Inbox) -> None:
-        try:
-            async with trio.open_nursery() as nursery:
-                invitations = Invitations(self._homeserver, nursery)
-                listener = Listener(self._homeserver, self._me, plan, inbox, invitations)
-                await listener.recall()
-                await long_poll(listener.poll)
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None  # Joins handle their own faults, so there is one.
+        async with open_plain_nursery() as nursery:
+            listener = Listener(self._homeserver, self._me, plan, inbox, nursery)
+            await listener.resume()
+            await long_poll(listener.poll)
 
     def split(self, text: str, markdown: bool) -> Sequence[str]:
-        return split_text(text, MAX_BYTES, encoded_length)
+        return contents.split(text, markdown)
+
+    def group(self, attachments: Sequence[Attachment]) -> Sequence[Album]:
+        return contents.group(attachments)
 
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
+        if message.files:
+            [file] = message.files
+            if not isinstance(address := await self._homeserver.upload(file), str):
+                return address
+            content = contents.of_file(file, address)
+        else:
+            content = contents.of_text(message.text, message.markdown)
         path = ("rooms", message.conversation, "send", "m.room.message", message.key)
         response = await self._homeserver.request(
-            "PUT", *path, json=content_of(message), authorize=authorize
+            "PUT", *path, json=contents.addressed(content, message), authorize=authorize
         )
+        await self._stop_typing(message.conversation)
         return outcome_of(response)
+
+    async def fetch(self, media: Media, limit: int) -> bytes:
+        return await self._homeserver.download(media.reference, limit)
+
+    async def show_typing(self, conversation: str, thread: str, answering: str) -> None:
+        now = trio.current_time()
+        self._typing = {room: end for room, end in self._typing.items() if end > now}
+        self._typing[conversation] = now + _TYPING_TIME
+        await self._put_typing(conversation, typing=True, timeout=_TYPING_TIME * 1000)
+
+    async def _stop_typing(self, room: str) -> None:
+        """A homeserver does not end it when a message arrives, only when its time is up."""
+        if self._typing.pop(room, None) is not None:
+            with contextlib.suppress(TransportError):
+                await self._put_typing(room, typing=False)
+
+    async def _put_typing(self, room: str, **state: int) -> None:
+        await self._homeserver.call("PUT", "rooms", room, "typing", self._me, json=state, timeout=2)
+
+    async def conversations(self, cursor: str | None) -> Listing[Conversation]:
+        joined = (await self._homeserver.call("GET", "joined_rooms"))["joined_rooms"].elements
+        rest = sorted(room.text for room in joined if room.text > (cursor or ""))
+        page = rest[:_ROOMS_PER_PAGE]
+        return Listing(await self._describe(page), page[-1] if page != rest else None)
+
+    async def conversation(self, conversation: str) -> Conversation | None:
+        return next(iter(await self._describe([conversation])), None)
+
+    async def _describe(self, rooms: Sequence[str]) -> list[Conversation]:
+        listed = await self._homeserver.look_up("user", self._me, "account_data", "m.direct")
+        direct, found = direct_rooms(listed), []
+        for room_id in rooms:
+            if state := (await self._homeserver.look_up("rooms", room_id, "state")).elements:
+                room = Room(room_id, self._me, marked_direct=room_id in direct)
+                room.apply(state)
+                found.append(Conversation(conversation=room_id, kind=room.kind, title=room.title))
+        return found
 
     async def aclose(self) -> None:
         await self._homeserver.aclose()

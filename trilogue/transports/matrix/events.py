@@ -1,6 +1,5 @@
-"""Translates between room events and messages."""
+"""Translates room events into messages."""
 
-import json
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,13 +8,9 @@ from urllib.parse import unquote
 import attrs
 
 from trilogue.domain.messages import Format, Incoming, Media, Quote
-from trilogue.domain.sends import Outgoing
 from trilogue.transports.loose import Loose
 
 from .rooms import Room, arrival
-
-MAX_BYTES = 60_000
-"""An event may have 65,536 bytes. The rest is left for ids, hashes and signatures."""
 
 _CARRIERS = ("m.room.message", "m.sticker", "m.room.encrypted")
 _FORMATS: dict[str, Format] = {
@@ -57,13 +52,17 @@ def _is_message(event: Loose) -> bool:
 def _message(event: Loose, room: Room, now: float, heading: dict[str, Any]) -> Incoming:
     content = event["content"]
     relation = content["m.relates_to"]
-    # In a thread, a reply that "falls back" is only there for clients that know no threads.
-    quoted = "" if relation["is_falling_back"] else relation["m.in_reply_to"]["event_id"].text
+    thread = relation["event_id"].text if relation["rel_type"].text == "m.thread" else ""
+    quoted = relation["m.in_reply_to"]["event_id"].text
+    # A reply that "falls back" is only there for clients that know no threads. That of a thread's
+    # first message is kept, since it tells what the thread is about.
+    if relation["is_falling_back"] and quoted != thread:
+        quoted = ""
     text, shape, media = _content(event)
     milliseconds = event["origin_server_ts"].number
     return Incoming(
         **heading,
-        thread=relation["event_id"].text if relation["rel_type"].text == "m.thread" else "",
+        thread=thread,
         id=event["event_id"].text,
         sender_id=event["sender"].text,
         sender_name=room.name_of(event["sender"].text),
@@ -91,7 +90,9 @@ def _content(event: Loose) -> tuple[str, Format, Media | None]:
             return body, shape, Media(kind[:64])
     name = content["filename"].text or body
     reference = url if (url := content["url"].text).startswith("mxc://") else ""
-    return "" if body == name else body, shape, Media(kind, name, reference)
+    info = content["info"]
+    media = Media(kind, name, reference, info["mimetype"].text, info["size"].integer)
+    return "" if body == name else body, shape, media
 
 
 def _without_quoted_lines(body: str) -> str:
@@ -107,21 +108,3 @@ def _mentions(content: Loose, me: str) -> bool:
     # Older clients link to the user. A link inside the quoted original is not this sender's.
     markup = unquote(content["formatted_body"].text.rpartition("</mx-reply>")[2])
     return any(f"https://matrix.to/#/{me}{end}" in markup for end in "\"'?")
-
-
-def content_of(message: Outgoing) -> dict[str, Any]:
-    # With no `format` the text is literal, and with empty `m.mentions` it notifies nobody by name.
-    content: dict[str, Any] = {"msgtype": "m.text", "body": message.text, "m.mentions": {}}
-    relation: dict[str, Any] = {}
-    if target := message.reply_to or message.thread:
-        relation["m.in_reply_to"] = {"event_id": target}
-    if message.thread:
-        relation["rel_type"] = "m.thread"
-        relation["event_id"] = message.thread
-        relation["is_falling_back"] = not message.reply_to
-    return content | {"m.relates_to": relation} if relation else content
-
-
-def encoded_length(text: str) -> int:
-    """The bytes that the text takes up in an event."""
-    return len(json.dumps(text, ensure_ascii=False).encode())

@@ -1,9 +1,11 @@
 """Calls to a homeserver, and what its answers mean. Its own error text is never passed on."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
+from trilogue.domain.files import File
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Refused, Retry, Sent, Unknown
 from trilogue.transports.http import HttpClient, Response
@@ -21,6 +23,8 @@ _REFUSALS = {
     404: "The homeserver does not know the room",
     413: "The homeserver refused the message as too large",
 }
+_UPLOAD_REFUSALS = {401: _BAD_TOKEN, 413: "The homeserver refused the file as too large"}
+_MXC = re.compile(r"mxc://([\w\[][\w.:\]-]*)/([\w-]+)", re.ASCII)
 
 
 class Denied(TransportError):
@@ -36,8 +40,9 @@ class Homeserver:
     async def request(self, method: str, *path: str, **options: Any) -> Response:
         """Make one request. `options` are those of `HttpClient.request`."""
         url = f"{self._base_url}/_matrix/client/v3/{_escaped(path)}"
-        headers = {"authorization": f"Bearer {self._token.reveal()}"}
-        return await self._http.request(method, url, headers=headers, max_body=_MAX_BODY, **options)
+        return await self._http.request(
+            method, url, headers=self._credentials, max_body=_MAX_BODY, **options
+        )
 
     async def call(self, method: str, *path: str, **options: Any) -> Loose:
         """The body of a successful answer. Raises `TransportError`."""
@@ -59,8 +64,40 @@ class Homeserver:
         except Denied:
             return Loose()
 
+    async def upload(self, file: File) -> str | Retry | Refused:
+        """The file's `mxc://` address. Nobody sees it until an event names that."""
+        response = await self._http.request(
+            "POST",
+            f"{self._base_url}/_matrix/media/v3/upload",
+            params={"filename": file.name},
+            content=file.data,
+            headers=self._credentials | {"content-type": file.mime},
+        )
+        if response.status == 200 and (address := response.loose()["content_uri"].text):
+            return address
+        if response.status == 429:
+            return Retry(_RATE_LIMITED, _delay(response))
+        if response.status in _REFUSALS:
+            refusal = f"The homeserver refused the file with HTTP {response.status}"
+            return Refused(_UPLOAD_REFUSALS.get(response.status, refusal))
+        return Retry(f"The homeserver answered an upload with HTTP {response.status}")
+
+    async def download(self, address: str, limit: int) -> bytes:
+        """Our own homeserver fetches the file, whichever server the address names."""
+        if not (found := _MXC.fullmatch(address)):
+            raise TransportError("The message names no file that a homeserver holds")
+        url = f"{self._base_url}/_matrix/client/v1/media/download/{_escaped(found.groups())}"
+        response = await self._http.download(
+            url, hosts=[self._base_url], limit=limit, headers=self._credentials
+        )
+        return response.body
+
     async def aclose(self) -> None:
         await self._http.aclose()
+
+    @property
+    def _credentials(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self._token.reveal()}"}
 
 
 def outcome_of(response: Response) -> Outcome:
