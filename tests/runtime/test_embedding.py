@@ -77,6 +77,7 @@ def test_wire_types_import_without_the_runtime():
 def test_the_public_names_are_these_and_each_loads():
     assert set(trilogue.__all__) == {
         *("open_runtime", "Runtime", "asgi_app", "RuntimeFailed", "TrilogueError"),
+        *("inbound_app", "Endpoint", "Upload"),
         *(
             "Account",
             "Route",

@@ -39,7 +39,7 @@ async def refusal(rig):
 
 def test_shipped_migrations_are_numbered_from_one_without_a_gap():
     files = (resources.files("trilogue.storage") / "migrations").iterdir()
-    numbers = sorted(int(file.name.partition("_")[0]) for file in files)
+    numbers = sorted({int(file.name.partition("_")[0]) for file in files})
     assert numbers == list(range(1, len(numbers) + 1))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import trio
 
+from trilogue.domain.access import is_internal
 from trilogue.domain.accounts import ListenerStatus, Plan, Setup, plan_for
 from trilogue.domain.scopes import Flag, Scope, ScopeName
 from trilogue.domain.triggers import next_due
@@ -55,7 +56,7 @@ class AccountActor:
             on_crash=self._scope_crashed,
         )
         self._bell: Mailbox[None] = Mailbox(1)
-        self._verified = False
+        self._verified = is_internal(self.name)  # Those have no platform, and so no listener.
         self._following: Plan | None = None
 
     @property
@@ -152,6 +153,8 @@ class AccountActor:
         self.reconsider()
 
     async def _follow_plan(self, children: Supervisor) -> None:
+        if is_internal(self.name):
+            return
         setup = self._context.setup
         wanted = "shutdown" if self._context.draining else plan_for(setup, self._is_leased())
         if wanted == self._following and "listener" in children:

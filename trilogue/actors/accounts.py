@@ -64,11 +64,13 @@ class Accounts:
 
     async def status(self, record: AccountRecord) -> AccountStatus:
         oldest = await self._services.store.scan(scopes.oldest_trigger, record.name)
+        traits = traits_of(self.connection(record.name))
         return AccountStatus(
             **attrs.asdict(record, recurse=False),
             listener=self.listener_status(record),
             oldest_waiting_age=None if oldest is None else self._services.world.now() - oldest,
-            reply_window=traits_of(self.connection(record.name)).reply_window,
+            has_webhook=traits.hook is not None,
+            reply_window=traits.reply_window,
         )
 
     async def statuses(self) -> list[AccountStatus]:
@@ -88,8 +90,8 @@ class Accounts:
         await self._services.store.recover()
         try:
             async with open_supervisor("accounts") as self._supervisor:
-                for record in self._services.store.read(setups.accounts):
-                    self.start(record.name)
+                for name in self._services.store.read(setups.names_to_run):
+                    self.start(name)
                 await self._services.store.wait_for_failure()
         finally:
             self._supervisor = None

@@ -11,6 +11,7 @@ from trilogue.domain.messages import Chat
 from trilogue.domain.scopes import Scope, generation_key
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, World
+from trilogue.domain.spawning import SessionSettings
 from trilogue.domain.triggers import admission_due, is_due
 from trilogue.storage.store import Store
 from trilogue.supervision import Timers
@@ -19,6 +20,7 @@ from trilogue.transports import Connection, Traits
 from .courtesies import Typist
 from .feed import Feed
 from .files import Files
+from .gateway import Gateway
 from .holds import Holds
 from .outcomes import Outcomes
 from .policies import Policies
@@ -36,6 +38,8 @@ class Services:
     outcomes: Outcomes
     feed: Feed
     files: Files
+    gateway: Gateway
+    session_settings: SessionSettings
 
 
 @attrs.define

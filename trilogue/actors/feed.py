@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 import attrs
 import trio
 
-from trilogue.domain.access import Caller
+from trilogue.domain.access import Caller, is_internal
 from trilogue.domain.accounts import ListenerStatus
 from trilogue.domain.changes import EventRef, Published
 from trilogue.domain.errors import StoreUnavailable
@@ -61,7 +61,8 @@ class Subscriber:
 
 def filters_passed(name: ScopeName) -> list[tuple[str | None, str | None]]:
     account, conversation, _ = name
-    return [(None, None), (account, None), (account, conversation)]
+    named = [(account, None), (account, conversation)]
+    return [*named] if is_internal(account) else [(None, None), *named]
 
 
 class Feed:

@@ -6,10 +6,12 @@ from trilogue.agents.log import INTERRUPTED, SessionLog
 from trilogue.agents.protocol import Agent, OutOfTime
 from trilogue.domain.entries import TurnEnd
 from trilogue.domain.errors import StoreUnavailable, TrilogueError
+from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.scopes import Flag, GenerationRecord
+from trilogue.domain.spawning import Spawn
 from trilogue.domain.turns import OpenTurn
-from trilogue.storage import sessions
-from trilogue.storage.writes import admission
+from trilogue.storage import free_sessions, sessions
+from trilogue.storage.writes import admission, prompting
 from trilogue.storage.writes.admission import Admitted
 
 from .context import ScopeContext
@@ -21,13 +23,17 @@ _log = structlog.get_logger("trilogue")
 
 
 class Generation:
-    __slots__ = ("_context", "_courier", "_retired", "_turn", "_waiting", "record")
+    __slots__ = ("_context", "_courier", "_retired", "_spawn", "_turn", "_waiting", "record")
 
     def __init__(self, context: ScopeContext, courier: Courier, record: GenerationRecord) -> None:
         self.record = record
         self._context, self._courier = context, courier
         self._turn: LiveTurn | None = None
         self._waiting = self._retired = False
+        self._spawn: Spawn | None = None
+        """Set if this is a free session."""
+        if context.scope.account == SESSIONS:
+            self._spawn = context.services.store.read(free_sessions.require, record.session).spawn
 
     @property
     def idle(self) -> bool:
@@ -43,6 +49,14 @@ class Generation:
             self._turn.give_way()
         return True
 
+    def notice_epoch(self) -> None:
+        """A free session's epoch rises when it is interrupted. It is paused while it is killed."""
+        if self._spawn:
+            if self._turn:
+                self._turn.stop_if_interrupted()
+            if self._context.scope.paused:
+                self.retire()
+
     def retire(self) -> None:
         """Start no more turns. One that is running finishes, in its old workspace."""
         self._retired = True
@@ -52,7 +66,8 @@ class Generation:
     async def run(self, resumed: OpenTurn | None) -> None:
         """Finish the turn that a crash left open, if there is one, and then take turns."""
         try:
-            agent, preset = self._context.services.roster.agent(self.record.preset)
+            roster, spawn = self._context.services.roster, self._spawn
+            agent, preset = roster.spawned(spawn) if spawn else roster.agent(self.record.preset)
         except TrilogueError as error:
             await self._give_up(resumed, error.message)
             return
@@ -83,8 +98,10 @@ class Generation:
             typist.start(self._context.scope, self._is_answering)
         try:
             workspace = await services.roster.lease(self.record.workspace)
-            self._turn = LiveTurn(self._context, self._courier, intake, state, admitted, workspace)
-            end = await agent.run_turn(self._turn)
+            turn = self._turn = LiveTurn(
+                self._context, self._courier, intake, state, admitted, workspace, self._spawn
+            )
+            end = await (_run_freely(agent, turn) if self._spawn else agent.run_turn(turn))
         except OutOfTime:
             end = log.progress.end(
                 "failed", f"The turn took more than {intake.preset.turn_timeout:g} s."
@@ -118,11 +135,14 @@ class Generation:
         account = context.scope.account
         if end.result == "failed":
             _log.warning("turn failed", cause=end.detail, account=account, session=record.session)
+        entries, store = log.turn, context.services.store
         log.close_calls(INTERRUPTED)
         log.add(end)
         # Nothing waits on a turn's end: the next write queues behind it.
         arguments = account, record, log.unsaved, end
-        context.services.store.post(sessions.end_turn, *arguments, on_error=context.crash)
+        store.post(sessions.end_turn, *arguments, on_error=context.crash)
+        if self._spawn or end.result == "failed":
+            store.post(prompting.note_turn_end, record.scope, entries, end)
         log.unsaved = []
 
     def _load_log(self, remembers: bool, resumed: OpenTurn | None) -> SessionLog:
@@ -131,3 +151,13 @@ class Generation:
             return SessionLog((), remembers)
         stored = self._context.services.store.read(sessions.load, session, remembers, resumed)
         return SessionLog(stored, remembers)
+
+
+async def _run_freely(agent: Agent, turn: LiveTurn) -> TurnEnd:
+    """Run a free session's turn, which an interrupt or a kill cancels wherever it stands."""
+    if not turn.was_paused:
+        with turn.until_interrupted():
+            end = await agent.run_turn(turn)
+            if end.result != "paused":
+                return turn.log.progress.end("answered") if end.result == "silent" else end
+    return turn.log.progress.end("interrupted")

@@ -1,17 +1,19 @@
 """A running turn's reach into the runtime: the `TurnPort` that its agent is given."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import trio
 
-from trilogue.agents.tool import ToolError
+from trilogue.agents.tool import Tool, ToolError
 from trilogue.agents.workspace import Content
 from trilogue.domain.entries import UserMessage
 from trilogue.domain.errors import StoreUnavailable, TrilogueError
 from trilogue.domain.files import Upload
 from trilogue.domain.messages import Message
 from trilogue.domain.outbox import Draft, Fence, Reply, void_reason
+from trilogue.domain.spawning import Spawn
 from trilogue.domain.turns import OpenTurn
 from trilogue.domain.views import FileContent
 from trilogue.storage import messages, sessions
@@ -31,12 +33,14 @@ class LiveTurn:
         "_deadline",
         "_generation",
         "_intake",
+        "_interruption",
         "_model_call",
         "_state",
         "chat",
         "id",
         "log",
         "session",
+        "spawn",
         "workspace",
     )
 
@@ -48,15 +52,17 @@ class LiveTurn:
         state: OpenTurn,
         admitted: admission.Admitted | None,
         workspace: Content,
+        spawn: Spawn | None,
     ) -> None:
         self.session = state.session
         self.id = f"{state.session}-{state.start}"
         self.chat = intake.chat
         self.log = intake.log
-        self.workspace = workspace
+        self.workspace, self.spawn = workspace, spawn
         self._deadline = trio.current_time() + intake.preset.turn_timeout
         self._bound: trio.CancelScope | None = None
         self._model_call: trio.CancelScope | None = None
+        self._interruption: trio.CancelScope | None = None
         self._context, self._courier, self._intake = context, courier, intake
         self._generation, self._state, self._admitted = intake.generation, state, admitted
 
@@ -83,6 +89,20 @@ class LiveTurn:
     def model_call(self, timeout: float) -> trio.CancelScope:
         self._model_call = trio.move_on_after(timeout)
         return self._model_call
+
+    def until_interrupted(self) -> trio.CancelScope:
+        self._interruption = trio.CancelScope()
+        return self._interruption
+
+    def stop_if_interrupted(self) -> None:
+        if self._interruption and self.was_paused:
+            self._interruption.cancel()
+
+    async def granted(self) -> tuple[Tool, ...]:
+        return await self._context.services.gateway.tools(self.session)
+
+    async def call(self, operation: str, arguments: Mapping[str, Any]) -> Any:
+        return await self._context.services.gateway.call(self.session, operation, arguments)
 
     def give_way(self) -> None:
         if self._model_call and self.was_paused and not self.log.progress.private:
@@ -163,6 +183,8 @@ class LiveTurn:
         return store.read(messages.by_seq, self._generation.scope, rows) if rows else ()
 
     def messages(self, message: UserMessage) -> Sequence[Message]:
+        if relay := message.relay:
+            return self._context.services.store.read(messages.by_seq, relay.scope, [relay.seq])
         if self._admitted and self._admitted.entry is message:
             return self._admitted.messages
         rows = message.batch.rows if message.batch else ()
@@ -188,6 +210,8 @@ class LiveTurn:
 
     def _draft(self, request_id: str, text: str, reply_to: int | None) -> Draft:
         context, quoted_id = self._context, None
+        if self.spawn:
+            raise ToolError("Nothing was sent: a free session has no chat. Use transmit_message.")
         if reply_to is not None:
             quoted = context.services.store.read(messages.by_seq, context.scope.id, [reply_to])
             if not quoted:

@@ -17,6 +17,7 @@ from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, first_cause
 from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, Notify, Workspace, World
+from trilogue.domain.spawning import SessionSettings
 from trilogue.storage import database, folder, setups
 from trilogue.storage import workspaces as stored_workspaces
 from trilogue.storage.credentials import Credentials
@@ -31,6 +32,7 @@ from .accounts import KEEP_TRYING, Accounts
 from .context import Services
 from .feed import Feed
 from .files import Files
+from .gateway import Gateway
 from .handlers import Parts
 from .holds import Holds
 from .logins import Logins
@@ -58,11 +60,14 @@ async def open_runtime(
     presets: Mapping[str, Preset] = {},
     default_preset: str | None = None,
     workspaces: Mapping[str, Workspace] = {},
+    sessions: SessionSettings | None = None,
+    gateway_url: str | None = None,
     transports: Iterable[Transport] = (),
     policies: Mapping[str, Policy] = {},
     holds: Holds | None = None,
     notify: Sequence[Notify] = (),
     console_url: str | None = None,
+    public_url: str | None = None,
     limits: Limits | None = None,
     world: World | None = None,
     declared_in: str = "the program's settings",
@@ -99,6 +104,8 @@ async def open_runtime(
             holds=holds or Holds(),
             outcomes=Outcomes(store, world),
             feed=Feed(store, world),
+            gateway=Gateway(store, roster, digest_key, gateway_url),
+            session_settings=sessions or SessionSettings(),
             files=Files(store, limits, secrets),
         )
         running = Accounts(services, registry, credentials)
@@ -120,6 +127,7 @@ async def open_runtime(
             data_dir=path,
             declared_in=declared_in,
             notify=notify,
+            public_url=public_url,
             started_at=world.now(),
             digest_key=digest_key,
         )

@@ -1,4 +1,6 @@
-"""Waiting for what becomes of a reply."""
+"""Waiting for what becomes of a reply, or of a scope."""
+
+import trio
 
 from trilogue.domain.outbox import Reply
 from trilogue.domain.settings import World
@@ -19,6 +21,20 @@ class Outcomes:
     def __init__(self, store: Store, world: World) -> None:
         self._store, self._world = store, world
         self._watchers: dict[int, list[_Watcher]] = {}
+        self._awaited: dict[int, trio.lowlevel.ParkingLot] = {}
+
+    def notice_scope(self, scope_id: int) -> None:
+        if scope_id in self._awaited:
+            self._awaited[scope_id].unpark_all()
+
+    async def change_in(self, scope_id: int) -> None:
+        """Wait for the next commit that saves the scope."""
+        waiters = self._awaited.setdefault(scope_id, trio.lowlevel.ParkingLot())
+        try:
+            await waiters.park()
+        finally:
+            if not waiters and self._awaited.get(scope_id) is waiters:
+                del self._awaited[scope_id]
 
     def notice(self, reply: Reply) -> None:
         for watcher in self._watchers.get(reply.scope, ()):

@@ -5,6 +5,7 @@ from collections import defaultdict
 import structlog
 
 from trilogue.domain import changes
+from trilogue.domain.access import is_internal
 from trilogue.domain.events import TOKEN_REVOKED
 
 from .accounts import Accounts
@@ -24,6 +25,7 @@ class Publisher:
         if isinstance(change, changes.ScopeChanged):
             if actor := self._accounts.get(change.scope.account):
                 actor.notice_scope(change.scope)
+            services.outcomes.notice_scope(change.scope.id)
         elif isinstance(change, changes.ReplyChanged):
             services.outcomes.notice(change.reply)
         elif isinstance(change, changes.Published):
@@ -37,6 +39,8 @@ class Publisher:
         elif isinstance(change, changes.SetupChanged):
             if change.setup and (actor := self._accounts.get(change.account)):
                 actor.notice_setup(change.setup)
+            elif change.setup and is_internal(change.account):
+                self._accounts.start(change.account)
         elif isinstance(change, changes.WorkspacesChanged):
             services.roster.use_workspaces(
                 {record.name: record.folder for record in change.records}

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import trio
 
-from trilogue.domain.access import HOST, Caller
+from trilogue.domain.access import EVERYONE, HOST, Caller, is_internal
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.events import Subscription
 from trilogue.domain.operations import Operations, operation_named
@@ -45,6 +45,9 @@ class Runtime(Operations):
         self.data_dir = parts.data_dir
         self.holds = parts.services.holds
         self.pushes = parts.pushes
+        self.gateway = parts.services.gateway
+        self.session_settings = parts.services.session_settings
+        self.gateway.dispatch = lambda name, given, caller: self.call(name, given, caller=caller)
         self._parts = attrs.asdict(parts, recurse=False)
         self._services, self._accounts = parts.services, parts.accounts
         self._supervisor, self._totals = parts.supervisor, totals
@@ -53,15 +56,19 @@ class Runtime(Operations):
         """Run an operation by name, with the rights of `caller` and in that name."""
         await trio.lowlevel.checkpoint()
         operation = operation_named(name)
-        caller.check_role(operation.roles, name)
+        operation.check(caller)
         request = build(operation.request, arguments)
-        if account := getattr(request, "account", None):
+        if account := getattr(request, "account", None) or getattr(request, "alias", None):
             caller.check_account(account)
+            if is_internal(account):
+                raise TrilogueError(Code.ACCOUNT_NOT_FOUND, f"There is no account {account!r}.")
         call = Call(**self._parts, operation=name, request=request, caller=caller)
         return await HANDLERS[name](call, request)
 
     def authenticate(self, token: str) -> Caller | None:
-        """The holder of a token made by `token_create`."""
+        """The holder of a token made by `token_create`, or of a session's own."""
+        if "." in token:
+            return self.gateway.holder_of(token)
         return self._services.store.read(tokens.holder_of, token)
 
     @contextlib.asynccontextmanager
@@ -70,6 +77,7 @@ class Runtime(Operations):
     ) -> AsyncIterator[Frames]:
         """Follow the change feed for the length of a block."""
         feed, store = self._services.feed, self._services.store
+        caller.check_role(EVERYONE, "The change feed")
         wanted = build(Subscription, attrs.asdict(wanted or Subscription()))
         if wanted.account:
             caller.check_account(wanted.account)

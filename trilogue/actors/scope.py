@@ -48,7 +48,10 @@ class ScopeActor:
 
     def notice(self, scope: Scope) -> None:
         """Hear of a commit. This runs in the writer, so a pause bites before its caller resumes."""
-        self._context.scope = scope
+        before, self._context.scope = self._context.scope, scope
+        if scope.epoch != before.epoch:
+            for generation in self._generations:
+                generation.notice_epoch()
         self.wake()
 
     def wake(self) -> None:

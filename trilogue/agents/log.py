@@ -1,7 +1,7 @@
 """A session's log in memory: what the model sees of it, and where the open turn stands."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from trilogue.domain.entries import (
     AssistantMessage,
@@ -31,6 +31,7 @@ class SessionLog:
         "context",
         "files",
         "next_position",
+        "observer",
         "progress",
         "room",
         "size",
@@ -54,6 +55,8 @@ class SessionLog:
         self.progress = Progress()
         self.unsaved: list[tuple[int, Entry]] = []
         self.next_position = 0
+        self.observer: Callable[[Entry], None] | None = None
+        """Is told of each new entry at the moment that it is made."""
         self._remembers = remembers
         for position, entry in stored:
             self.note(position, entry)
@@ -69,6 +72,8 @@ class SessionLog:
     def note(self, position: int, entry: Entry) -> None:
         """Take in an entry that is already stored."""
         self.next_position = position + 1
+        if self.observer:
+            self.observer(entry)
         if isinstance(entry, TurnEnd):
             self.turn, self.progress = [], Progress()
             return

@@ -19,7 +19,7 @@ from .asking import Asker, Interrupted
 from .chat_tools import CHAT_TOOLS, ChatTools, chat_specs
 from .log import INTERRUPTED
 from .model import ModelError, ToolSpec
-from .prompt import REMINDERS, TAKEOVER_SIZE, takeover
+from .prompt import REMINDERS, TAKEOVER_SIZE, assignment, takeover
 from .protocol import OutOfTime, TurnPort
 from .tool import Tool, ToolContext, ToolError
 from .workspace import Content
@@ -34,6 +34,7 @@ class _Kit:
     """What the preset and one revision of a workspace give to every conversation."""
 
     content: Content
+    granted: tuple[Tool, ...]
     instructions: str
     tools: dict[str, Tool]
     specs: tuple[ToolSpec, ...]
@@ -51,11 +52,15 @@ class ModelLoop:
         self._tools = tools
         self._secrets = asker.secrets
         self._sends_text = asker.options.reply == "final-text"
-        self._kits: dict[str, _Kit] = {}
+        self._kits: dict[tuple[str, int, bool], _Kit] = {}
 
     async def run_turn(self, turn: TurnPort) -> TurnEnd:
-        log, progress, kit = turn.log, turn.log.progress, self._kit(turn.workspace)
-        system = kit.instructions + takeover(turn.chat, self._options.reply)
+        log, progress, spawn = turn.log, turn.log.progress, turn.spawn
+        is_granted = bool(spawn or self._options.imports)
+        kit = self._kit(turn.workspace, await turn.granted() if is_granted else (), spawn is None)
+        system = kit.instructions + (
+            assignment(turn.session, spawn) if spawn else takeover(turn.chat, self._options.reply)
+        )
         recovering = True
         while True:
             for call in progress.open_calls:
@@ -67,7 +72,7 @@ class ModelLoop:
                 return progress.end("paused")
             if progress.steps >= self._options.max_steps:
                 return progress.end(
-                    "failed" if progress.private else None,
+                    "failed" if progress.private or spawn else None,
                     f"The agent used all {progress.steps} steps of its turn.",
                 )
             if progress.steps:
@@ -76,11 +81,13 @@ class ModelLoop:
                 # Where text is the reply, private and public input cannot share a turn.
                 await turn.steer(
                     chat=not (self._sends_text and progress.private),
-                    private=not self._sends_text or progress.private,
+                    private=not self._sends_text or progress.private or spawn is not None,
                 )
                 await turn.save()
                 if not await turn.proceed():
                     return progress.end("paused")
+                if is_granted:
+                    kit = self._kit(turn.workspace, await turn.granted(), spawn is None)
             try:
                 log.add(await self._asker.ask(turn, system, kit.specs, kit.room))
             except ModelError as error:
@@ -118,7 +125,7 @@ class ModelLoop:
         try:
             if progress.closed_calls >= _MOST_CALLS:
                 raise ToolError(f"Not run: one step can make {_MOST_CALLS} calls at most.")
-            if own := CHAT_TOOLS.get(call.name):
+            if not turn.spawn and (own := CHAT_TOOLS.get(call.name)):
                 tools = ChatTools(turn, call.id, request_id, kit.output_budget)
                 return await own.run(tools, **own.parse(call.arguments))
             if recovering:
@@ -131,7 +138,7 @@ class ModelLoop:
             if turn.time_left <= 0:
                 raise ToolError("Not run: the turn is out of time.")
             await turn.save()  # After a crash, the log must show that this call may have run.
-            context = ToolContext(turn.chat, progress.sender, request_id)
+            context = ToolContext(turn.chat, progress.sender, request_id, turn.session)
             return ToolResult(
                 call.id, self._safe(kit, await self._run(turn, kit.tools[call.name], call, context))
             )
@@ -153,22 +160,24 @@ class ModelLoop:
     def _safe(self, kit: _Kit, output: str) -> str:
         return clip(self._secrets.redact(output), kit.output_budget)
 
-    def _kit(self, content: Content) -> _Kit:
-        kit = self._kits.get(content.revision)
+    def _kit(self, content: Content, granted: tuple[Tool, ...], in_chat: bool) -> _Kit:
+        key = content.revision, id(granted), in_chat  # The kit keeps that tuple, and so its id.
+        kit = self._kits.get(key)
         if kit is None or kit.content is not content:
             if len(self._kits) > 32:  # Old revisions.
                 self._kits.clear()
-            kit = self._kits[content.revision] = self._assemble(content)
+            kit = self._kits[key] = self._assemble(content, granted, in_chat)
         return kit
 
-    def _assemble(self, content: Content) -> _Kit:
-        tools = {tool.spec.name: tool for tool in (*content.tools, *self._tools)}
+    def _assemble(self, content: Content, granted: tuple[Tool, ...], in_chat: bool) -> _Kit:
+        tools = {tool.spec.name: tool for tool in (*content.tools, *granted, *self._tools)}
         own = chat_specs(text=not self._sends_text, files=bool(content.sendable.names))
-        specs = (*own, *(tool.spec for tool in tools.values()))
+        specs = (*(own if in_chat else ()), *(tool.spec for tool in tools.values()))
         parts = (self._options.instructions.strip(), content.prompt.strip())
         instructions = "".join(f"{part}\n\n" for part in parts if part)
         preamble = (
             tokens(instructions) + TAKEOVER_SIZE + tokens(msgspec.json.encode(specs).decode())
         )
         room = self._asker.room(preamble)
-        return _Kit(content, instructions, tools, specs, room, min(max(room // 7, 1500), room // 3))
+        output_budget = min(max(room // 7, 1500), room // 3)
+        return _Kit(content, granted, instructions, tools, specs, room, output_budget)

@@ -32,6 +32,10 @@ class PresetOptions:
     """Model calls in one turn."""
     max_turns_per_hour: Positive = 200
     """Past this, a conversation is paused and flagged: it is likely talking to another bot."""
+    imports: tuple[str, ...] = ()
+    """Tools of imported MCP servers that it may call: each "server.tool", or "server.*"."""
+    contacts: tuple[str, ...] = ()
+    """Whom its free sessions may write to besides owners: each "account:contact"."""
     model_timeout: float = attrs.field(default=120.0, converter=duration)
     tool_timeout: float = attrs.field(default=60.0, converter=duration)
     turn_timeout: float = attrs.field(default=600.0, converter=duration)

@@ -1,7 +1,7 @@
 """The contract between an agent and the generation actor that runs it."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 import trio
 
@@ -9,9 +9,11 @@ from trilogue.domain.entries import TurnEnd, UserMessage
 from trilogue.domain.files import Upload
 from trilogue.domain.messages import Chat, Message
 from trilogue.domain.outbox import Reply
+from trilogue.domain.spawning import Spawn
 from trilogue.domain.views import FileContent
 
 from .log import SessionLog
+from .tool import Tool
 from .workspace import Content
 
 
@@ -39,6 +41,16 @@ class TurnPort(Protocol):
 
     @property
     def workspace(self) -> Content: ...
+
+    @property
+    def spawn(self) -> Spawn | None:
+        """Set for a free session, which has no chat to send to."""
+
+    async def granted(self) -> tuple[Tool, ...]:
+        """The tools that the runtime grants the session just now. It reuses an unchanged tuple."""
+
+    async def call(self, operation: str, arguments: Mapping[str, Any]) -> Any:
+        """Run an operation with the session's own rights."""
 
     @property
     def was_paused(self) -> bool:

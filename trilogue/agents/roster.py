@@ -10,6 +10,7 @@ from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import World
 from trilogue.domain.shapes import build
+from trilogue.domain.spawning import Spawn
 from trilogue.domain.views import PresetSummary
 from trilogue.transports.http import HttpClient
 
@@ -24,6 +25,8 @@ from .protocol import Agent
 from .tool import Tool
 from .turn import FunctionAgent
 from .workspace import EMPTY, Content, WorkspaceFolder
+
+_DEFAULTS = PresetOptions()
 
 
 class Roster:
@@ -40,6 +43,7 @@ class Roster:
         self._http = HttpClient()
         self._resources.push_async_callback(self._http.aclose)
         self._agents: dict[str, tuple[Agent, Preset]] = {}
+        self._variants: dict[tuple[str | None, str | None], tuple[Agent, Preset]] = {}
         for name, preset in presets.items():
             try:
                 self._agents[name] = self._make_agent(preset), preset
@@ -76,6 +80,20 @@ class Roster:
         if name not in self._agents:
             raise _invalid(f"There is no preset {name!r}. {suggest(name, self._agents)}")
         return self._agents[name]
+
+    def spawned(self, spawn: Spawn) -> tuple[Agent, Preset]:
+        """The agent of a free session."""
+        agent, preset = self.agent(spawn.preset)
+        if spawn.model in (None, preset.model):
+            return agent, preset
+        key = spawn.preset, spawn.model
+        if key not in self._variants:
+            preset = attrs.evolve(preset, model=spawn.model)
+            self._variants[key] = self._make_agent(preset), preset
+        return self._variants[key]
+
+    def options_of(self, preset: str | None) -> PresetOptions:
+        return self._agents[preset][1] if preset in self._agents else _DEFAULTS
 
     def check_workspace(self, name: str) -> None:
         if name not in self._folders:

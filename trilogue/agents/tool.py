@@ -18,6 +18,7 @@ class ToolContext:
     """The counterpart being answered, or `None` if the turn has none or several."""
     call_id: str
     """Unique to this call, so usable as an idempotency key."""
+    session: str = ""
 
 
 class ToolError(Exception):

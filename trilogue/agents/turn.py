@@ -35,8 +35,9 @@ class Turn:
         """The messages that began the turn, oldest first. The operator's lines are among them."""
         self.missed: Sequence[Message] = port.missed(first)
         """What a person handled during a pause, or the last session did. It needs no answer."""
-        self.prompt: str | None = first.text if first.source == "operator" else None
-        """The operator's private words, in place of `messages`. Returned text then goes to them."""
+        self.prompt: str | None = first.text if port.spawn or first.source == "operator" else None
+        """The operator's private words, or a free session's input. Returned text is for the log."""
+        self.session: str = port.session
         self.instructions: str = port.workspace.prompt
         """From the workspace's folder."""
         self._port = port
@@ -86,6 +87,10 @@ class Turn:
         """
         self._sends += 1
         return await self._send(f"send{self._sends}", text, reply_to, attachments)
+
+    async def call(self, operation: str, /, **arguments: Any) -> Any:
+        """In a free session, run an operation such as `transmit_message` with its rights."""
+        return await self._port.call(operation, arguments)
 
     async def stay_silent(self, reason: str) -> None:
         """Record why this turn gives no reply."""
@@ -149,7 +154,7 @@ class FunctionAgent:
         if not isinstance(answer, str | None):
             raise TypeError(f"An agent returns text or None, not {type(answer).__name__}")
         turn.log.close_calls(INTERRUPTED)
-        if answer and progress.private:
+        if answer and view.prompt is not None:
             turn.log.add(AssistantMessage(answer))
         elif answer and clean_reply(answer):
             await view._send("answer", answer, None)

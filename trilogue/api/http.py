@@ -88,7 +88,7 @@ def _public_routes(gate: Gate, health: Health) -> list[BaseRoute]:
 def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRoute]:
     async def call(request: Request) -> Response:
         name = request.path_params["operation"]
-        request.user.check_role(operation_named(name).roles, name)  # Before the body is read.
+        operation_named(name).check(request.user)  # Before the body is read.
         arguments = await read_object(request, LARGE_BODIES.get(name, MAX_BODY))
         gate.recheck(request.auth)  # A slow body must not outlast its token.
         return json_response(await runtime.call(name, arguments, caller=request.user))

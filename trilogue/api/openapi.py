@@ -9,9 +9,10 @@ import attrs
 
 from trilogue.domain.access import EVERYONE
 from trilogue.domain.operations import OPERATIONS
+from trilogue.domain.schemas import Schema, request_schema
 
 from . import records
-from .schemas import Schema, request_schema, written_schemas
+from .schemas import written_schemas
 
 _REF = "#/components/schemas/{name}"
 

@@ -34,6 +34,7 @@ _NOUNS = {
     "conversation": "Ask a platform for its conversations.",
     "inbound": "Webhook endpoints.",
     "media": "Fetch a message's image or file.",
+    "agent": "Start, prompt, read and kill free sessions.",
     "token": "Named tokens for staff and scripts.",
     "caller": "Whose token this is.",
     "traffic": "Messages and reply times.",

@@ -6,7 +6,7 @@ Each imports what it needs when it runs, so that `--help` is instant.
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import cyclopts
 
@@ -41,7 +41,7 @@ def demo(
 
 def init(
     *,
-    platform: Literal["telegram", "matrix"] = "telegram",
+    platform: str = "telegram",
     platform_url: Annotated[
         str | None, cyclopts.Parameter(name=["--platform-url", "--homeserver"])
     ] = None,
@@ -52,8 +52,10 @@ def init(
     """Write a config file to start from.
 
     Args:
-        platform: Where the account lives.
-        platform_url: The Matrix homeserver, or a Telegram Bot API server of your own.
+        platform: Where the account lives: telegram, matrix, slack, whatsapp, dingtalk,
+            dingtalk-robot, wangwang or generic.
+        platform_url: The Matrix homeserver, the Wangwang gateway, where generic replies go, or
+            another API server.
         model: openai:NAME for any OpenAI-compatible server, or anthropic:NAME.
         base_url: The model's server, if it is not the vendor's own.
         config: The file to write. An existing one is never overwritten.

@@ -20,6 +20,7 @@ from trilogue.domain.errors import suggest
 from trilogue.domain.routes import Route
 from trilogue.domain.settings import Limits, Notify, Workspace
 from trilogue.domain.shapes import build
+from trilogue.domain.spawning import SessionSettings
 from trilogue.transports.http import http_url
 
 from .config_file import (
@@ -84,6 +85,7 @@ class Config:
     default_preset: str | None
     server: Server
     limits: Limits
+    sessions: SessionSettings
     workspaces: dict[str, Workspace]
     presets: dict[str, Preset]
     accounts: dict[str, Account]
@@ -141,6 +143,7 @@ def load(path: Path) -> Config:
         default_preset=top.default_preset,
         server=table("[server]", top.server, lambda data: build(Server, data)),
         limits=table("[limits]", top.limits, lambda data: build(Limits, data)),
+        sessions=table("[sessions]", top.sessions, lambda data: build(SessionSettings, data)),
         workspaces=named("workspaces", lambda _, data: _workspace(data, path.absolute())),
         presets=named("presets", lambda _, data: _preset(data, tools)),
         accounts=named("accounts", lambda _, data: _account(data)),

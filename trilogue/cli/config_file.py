@@ -33,6 +33,7 @@ class TopLevel:
     default_preset: str | None = None
     server: Table = attrs.field(factory=dict)
     limits: Table = attrs.field(factory=dict)
+    sessions: Table = attrs.field(factory=dict)
     workspaces: Table = attrs.field(factory=dict)
     tools: Table = attrs.field(factory=dict)
     presets: Table = attrs.field(factory=dict)

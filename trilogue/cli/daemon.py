@@ -44,8 +44,11 @@ async def run(config: Config) -> None:
             default_preset=config.default_preset,
             workspaces=config.workspaces,
             limits=config.limits,
+            sessions=config.sessions,
+            gateway_url=f"{address.url}/mcp",
             notify=config.notify,
             console_url=address.console_url,
+            public_url=config.server.public_url,
             declared_in=str(config.path),
         ) as runtime:
             if not stop.is_set():

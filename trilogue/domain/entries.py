@@ -10,7 +10,14 @@ from .shapes import storable
 Trigger = Literal["direct", "mention", "every-n", "fixed-interval", "operator"]
 
 Result = Literal[
-    "answered", "silent", "handed-off", "paused", "undelivered", "unanswered", "failed"
+    "answered",
+    "silent",
+    "handed-off",
+    "paused",
+    "undelivered",
+    "unanswered",
+    "failed",
+    "interrupted",
 ]
 
 
@@ -31,12 +38,34 @@ class Batch:
     """Messages shown ahead of it, which the session had missed."""
 
 
+@attrs.frozen
+class Relay:
+    """The stored message that a binding, a quote or a watcher brought from another scope."""
+
+    scope: int
+    seq: int
+
+
+@attrs.frozen(kw_only=True)
+class Attested:
+    """Who a session message is from. The runtime says so, and no caller can."""
+
+    relation: Literal["child", "parent", "sibling", "human", "system"]
+    kind: str
+    messageId: str
+    sessionId: str | None = None
+    label: str | None = None
+
+
 @attrs.define
 class UserMessage:
     text: str
-    source: Literal["chat", "operator", "runtime"] = "chat"
+    source: Literal["chat", "operator", "runtime", "contact", "session"] = "chat"
+    """A "contact" is bound to the session, and lacks the operator's authority."""
     id: str = ""
     batch: Batch | None = None
+    relay: Relay | None = None
+    sender: Attested | None = None
 
 
 @attrs.define(on_setattr=attrs.setters.NO_OP)

@@ -1,48 +1,27 @@
 """Every operation, defined once. Python, HTTP, OpenAPI and the CLI derive from this table."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Mapping
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any
 
 from . import views
-from .access import ADMINS, EVERYONE, INSPECTORS, STAFF, Caller, Role
+from .access import EVERYONE, INSPECTORS, MESSENGERS, STAFF, Caller
 from .accounts import AccountRecord
 from .discovery import Candidate, Conversation, Login
 from .endpoints import EndpointRecord, NewEndpoint
 from .errors import Code, TrilogueError, suggest
 from .messages import Message
+from .operation import OPERATIONS, Operation
 from .outbox import Delivery
 from .requests import accounts, administration, conversations, discovery, endpoints, replies, routes
+from .requests.imports import ImportOperations
+from .requests.mail import MailOperations
+from .requests.permissions import PermissionOperations
+from .requests.sessions import SessionOperations
+from .requests.spawning import SpawningOperations
+from .requests.transmitter import TransmitterOperations
 from .routes import RouteRecord
 from .views import Done, Listing
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
-OPERATIONS: dict[str, "Operation[..., Any]"] = {}
-
-
-class Operation(Generic[P, R]):
-    """On an `Operations` object, a method whose keyword arguments are its request's fields."""
-
-    def __init__(
-        self, request: Callable[P, object], reply: type[R], roles: frozenset[Role] = ADMINS
-    ) -> None:
-        self.request = cast(type[Any], request)
-        self.reply = reply
-        self.roles = roles
-        self.__doc__ = request.__doc__
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-        OPERATIONS[name] = self
-
-    def __get__(self, target: "Operations", owner: type) -> Callable[P, Coroutine[Any, Any, R]]:
-        async def method(**arguments: Any) -> Any:
-            return await target.call(self.name, arguments)
-
-        method.__name__, method.__doc__ = self.name, self.__doc__
-        return cast(Callable[P, Coroutine[Any, Any, R]], method)
+__all__ = ["OPERATIONS", "Operation", "Operations", "operation_named"]
 
 
 def operation_named(name: str) -> Operation[..., Any]:
@@ -52,7 +31,14 @@ def operation_named(name: str) -> Operation[..., Any]:
     return OPERATIONS[name]
 
 
-class Operations(ABC):
+class Operations(
+    SessionOperations,
+    SpawningOperations,
+    MailOperations,
+    TransmitterOperations,
+    ImportOperations,
+    PermissionOperations,
+):
     account_list = Operation(accounts.AccountList, Listing[views.AccountStatus], EVERYONE)
     account_preview = Operation(accounts.AccountPreview, views.AccountSetup)
     account_confirm = Operation(accounts.AccountConfirm, AccountRecord)
@@ -113,14 +99,7 @@ class Operations(ABC):
     token_create = Operation(administration.TokenCreate, views.NewToken)
     token_list = Operation(administration.TokenList, Listing[views.Token])
     token_revoke = Operation(administration.TokenRevoke, Done)
-    caller_get = Operation(administration.CallerGet, Caller, EVERYONE)
+    caller_get = Operation(administration.CallerGet, Caller, EVERYONE | MESSENGERS)
     runtime_status = Operation(administration.RuntimeStatus, views.RuntimeReport, INSPECTORS)
     traffic_get = Operation(administration.TrafficGet, views.Traffic, EVERYONE)
     receipt_get = Operation(administration.ReceiptGet, views.Receipt, EVERYONE)
-
-    @abstractmethod
-    async def call(self, name: str, arguments: Mapping[str, Any]) -> Any:
-        """Run an operation by name.
-
-        Raises `TrilogueError`. The answer is a record that `msgspec` can encode as JSON.
-        """

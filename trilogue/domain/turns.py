@@ -76,7 +76,7 @@ class Progress:
 
     def _note_input(self, message: UserMessage) -> None:
         self.answer, self.finished = None, False
-        self.private |= message.source == "operator"
+        self.private |= message.source in ("operator", "session")
         self.reminded |= message.source == "runtime"
         if batch := message.batch:
             self.senders += batch.senders

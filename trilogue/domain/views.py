@@ -23,6 +23,8 @@ class AccountStatus(AccountRecord):
     listener: ListenerStatus
     oldest_waiting_age: float | None
     """Seconds for which the oldest message that is due for an agent has waited."""
+    has_webhook: bool = False
+    """It takes pushes at `/inbound/<name>`."""
     reply_window: float | None = None
     """Seconds after a customer's `heard_at` for which the platform takes a free-form reply."""
 
@@ -142,6 +144,8 @@ class PlatformOption:
 class Platform:
     name: str
     options: list[PlatformOption]
+    abilities: list[str]
+    """Of "webhooks", "candidates" and "login"."""
 
 
 @attrs.frozen(kw_only=True)
@@ -196,6 +200,8 @@ class ActorNode:
 class RuntimeReport:
     version: str
     started_at: float
+    public_url: str | None = None
+    """Where platforms reach `/inbound/<slug>`."""
     problems: list[str]
     """Why work is not progressing. It is empty when healthy."""
     tree: ActorNode

@@ -55,9 +55,17 @@ def _plan_once(connection: apsw.Connection) -> None:
     connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, True)
 
 
+def _migrations() -> list[tuple[int, str]]:
+    """Each version's script. It may come in several files, one for each subject."""
+    scripts: dict[int, str] = {}
+    for file in sorted((resources.files(__package__) / "migrations").iterdir(), key=str):
+        version = int(file.name.partition("_")[0])
+        scripts[version] = f"{scripts.get(version, '')}\n{file.read_text('utf-8')}"
+    return sorted(scripts.items())
+
+
 def _pending_migrations(connection: apsw.Connection, path: Path) -> list[tuple[int, str]]:
-    files = (resources.files(__package__) / "migrations").iterdir()
-    scripts = sorted((int(file.name.partition("_")[0]), file.read_text("utf-8")) for file in files)
+    scripts = _migrations()
     current, latest = connection.pragma("user_version"), scripts[-1][0]
     if (
         connection.pragma("schema_version")

@@ -1,4 +1,4 @@
-"""Generations, their sessions' logs, open turns and queued private prompts."""
+"""Generations, their sessions' logs, and open turns."""
 
 from collections.abc import Sequence
 
@@ -82,6 +82,14 @@ def latest(db: Reader, session: str, before: int, limit: int) -> list[LogEntry]:
     return [LogEntry(n, kind, at, msgspec.json.decode(entry)) for n, kind, at, entry in rows]
 
 
+def written(db: Reader, session: str, start: int, limit: int) -> tuple[list[str], int]:
+    """The agent's last texts from a position on, and the position that follows the log."""
+    sql = """SELECT entry ->> 'text' FROM entries WHERE session = ? AND position >= ?
+             AND kind = 'assistant' AND entry ->> 'text' != '' ORDER BY position DESC LIMIT ?"""
+    texts = [text for (text,) in reversed(db.rows(sql, session, start, limit))]
+    return texts, db.value("SELECT max(position) + 1 FROM entries WHERE session = ?", session) or 0
+
+
 def save_turn(tx: Tx, scope_id: int, turn: OpenTurn) -> None:
     sql = "INSERT OR REPLACE INTO open_turns VALUES (?, ?, ?, ?, ?)"
     tx.run(sql, scope_id, turn.session, turn.start, turn.epoch, turn.heard)
@@ -111,15 +119,3 @@ def open_turns(db: Reader, scope_id: int) -> list[OpenTurn]:
 def scopes_in_mid_turn(db: Reader, account: str) -> list[int]:
     sql = "SELECT DISTINCT scope FROM open_turns CROSS JOIN scopes ON id = scope WHERE account = ?"
     return [scope_id for (scope_id,) in db.rows(sql, account)]
-
-
-def queue_prompt(tx: Tx, scope: Scope, text: str) -> None:
-    tx.run("INSERT INTO prompts (scope, text) VALUES (?, ?)", scope.id, text)
-    scope.prompts += 1
-
-
-def take_prompt(tx: Tx, scope: Scope) -> str:
-    sql = """DELETE FROM prompts WHERE id = (SELECT min(id) FROM prompts WHERE scope = ?)
-             RETURNING text"""
-    scope.prompts -= 1
-    return str(tx.value(sql, scope.id))

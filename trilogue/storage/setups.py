@@ -12,6 +12,7 @@ from trilogue.domain.routes import RouteRecord
 from . import endpoints
 from .transaction import Reader, Tx, to_json
 
+_REAL = "NOT GLOB '/*'"  # As `is_internal` has it.
 _decode_account = msgspec.json.Decoder(AccountRecord).decode
 _decode_route = msgspec.json.Decoder(RouteRecord).decode
 
@@ -67,8 +68,13 @@ def refresh(tx: Tx, name: str) -> None:
 
 
 def accounts(db: Reader, deleted: bool = False) -> list[AccountRecord]:
-    rows = db.rows("SELECT record FROM accounts WHERE deleted = ? ORDER BY name", deleted)
-    return [_decode_account(record) for (record,) in rows]
+    sql = f"SELECT record FROM accounts WHERE deleted = ? AND name {_REAL} ORDER BY name"
+    return [_decode_account(record) for (record,) in db.rows(sql, deleted)]
+
+
+def names_to_run(db: Reader) -> list[str]:
+    """Of every account, the internal ones included."""
+    return [name for (name,) in db.rows("SELECT name FROM accounts WHERE NOT deleted ORDER BY 1")]
 
 
 def save_account(tx: Tx, record: AccountRecord, deleted: bool = False) -> None:
@@ -88,12 +94,15 @@ def add_move(tx: Tx, account: str, old: str, new: str) -> bool:
 
 
 def routes(db: Reader, account: str | None) -> list[RouteRecord]:
-    sql = "SELECT record FROM routes WHERE ?1 IS NULL OR account = ?1 ORDER BY rowid"
-    return [_decode_route(record) for (record,) in db.rows(sql, account)]
+    if account is None:
+        rows = db.rows(f"SELECT record FROM routes WHERE account {_REAL} ORDER BY rowid")
+    else:
+        rows = db.rows("SELECT record FROM routes WHERE account = ? ORDER BY rowid", account)
+    return [_decode_route(record) for (record,) in rows]
 
 
 def route(db: Reader, route_id: str) -> RouteRecord:
-    record = db.value("SELECT record FROM routes WHERE id = ?", route_id)
+    record = db.value(f"SELECT record FROM routes WHERE id = ? AND account {_REAL}", route_id)
     if record is None:
         raise TrilogueError(Code.ROUTE_NOT_FOUND, f"There is no route {route_id!r}.")
     return _decode_route(record)

@@ -5,17 +5,18 @@ import hashlib
 from trilogue.domain.access import RESERVED_NAMES, Caller
 from trilogue.domain.changes import TokenRevoked
 from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.requests.administration import TokenCreate
 from trilogue.domain.views import NewToken, Token
 
 from . import setups
 from .transaction import Reader, Tx
 
 
-def create(tx: Tx, holder: Caller, token: str) -> NewToken:
+def create(tx: Tx, holder: TokenCreate, token: str) -> NewToken:
     """The result leaves the token out, since it goes into a receipt."""
     if holder.account:
         setups.require(tx, holder.account)
-    if holder.name.lower() in RESERVED_NAMES:
+    if holder.name.lower() in RESERVED_NAMES or holder.name.startswith("sess_"):
         raise TrilogueError(Code.INVALID, f"The name {holder.name!r} is reserved.")
     sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) DO NOTHING"
     if not tx.run(sql, holder.name, holder.role, holder.account, tx.now, _hash(token)):

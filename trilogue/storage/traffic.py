@@ -2,6 +2,7 @@
 
 import attrs
 
+from trilogue.domain.access import is_internal
 from trilogue.domain.changes import Counted
 from trilogue.domain.messages import Message
 from trilogue.domain.scopes import Scope
@@ -36,7 +37,7 @@ def note_message(tx: Tx, scope: Scope, message: Message) -> None:
 
 def add(tx: Tx) -> None:
     """Store the transaction's counts."""
-    counts = dict(tx.counts)
+    counts = {key: count for key, count in tx.counts.items() if not is_internal(key[0])}
     tx.counts.clear()
     for account in dict.fromkeys(account for account, what in counts if what in _FIELDS):
         tx.run(_ADD, int(tx.now // 60), account, *[counts.get((account, f), 0) for f in _FIELDS])

@@ -30,6 +30,7 @@ _BUILT_IN = {
     "native": "trilogue.transports.generic:NativeTransport",
     "agentpush": "trilogue.transports.agentpush:AgentpushTransport",
 }
+_ABILITIES = {"webhooks": "dialect", "candidates": "candidates", "login": "log_in"}
 
 
 class TransportRegistry:
@@ -78,7 +79,8 @@ class TransportRegistry:
         for name in sorted({*_sources(), *self._transports}):
             with contextlib.suppress(TrilogueError):  # One broken plug-in must not hide the rest.
                 if transport := self.get(name):
-                    platforms.append(Platform(name, _describe_options(transport)))
+                    able = [word for word, need in _ABILITIES.items() if hasattr(transport, need)]
+                    platforms.append(Platform(name, _describe_options(transport), able))
         return platforms
 
 

@@ -22,8 +22,8 @@ _LONGEST_WINDOW = 90 * 86400
 
 async def token_create(call: Call, request: requests.TokenCreate) -> Any:
     call.caller.check_account(None)
-    holder, token = Caller(request.name, request.role, request.account), secrets.token_urlsafe(32)
-    created = await call.change(request.operation_id, tokens.create, holder, token)
+    token = secrets.token_urlsafe(32)
+    created = await call.change(request.operation_id, tokens.create, request, token)
     is_first = call.services.store.read(tokens.holder_of, token) is not None
     return attrs.evolve(created, token=token if is_first else None)
 
@@ -55,6 +55,7 @@ async def runtime_status(call: Call, request: requests.RuntimeStatus) -> Runtime
     return RuntimeReport(
         version=metadata.version("trilogue"),
         started_at=call.started_at,
+        public_url=call.public_url,
         problems=await call.accounts.problems(),
         tree=_shown(call, call.supervisor.tree(), depth=0),
     )

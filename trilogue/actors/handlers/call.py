@@ -10,11 +10,12 @@ import msgspec
 
 from trilogue.domain.access import Caller
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.free_sessions import FreeSession
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests.common import InScope
 from trilogue.domain.scopes import Scope, ScopeName
 from trilogue.domain.settings import Notify
-from trilogue.storage import receipts, scopes, sessions, setups, workspaces
+from trilogue.storage import free_sessions, receipts, scopes, sessions, setups, workspaces
 from trilogue.storage.transaction import Reader, Tx
 from trilogue.supervision import Supervisor
 
@@ -41,6 +42,7 @@ class Parts:
     data_dir: Path
     declared_in: str
     notify: Sequence[Notify]
+    public_url: str | None
     started_at: float
     digest_key: bytes = attrs.field(repr=False)
 
@@ -65,7 +67,7 @@ class Call(Parts):
         except UnicodeError:
             raise TrilogueError(Code.INVALID, "The request is not valid Unicode.") from None
         call = receipts.Call(
-            operation_id=operation_id or self.services.world.new_id("op"),
+            operation_id=self._own(operation_id) or self.services.world.new_id("op"),
             operation=self.operation,
             actor=self.caller.name,
             digest=hmac.digest(self.digest_key, content, "sha256"),
@@ -87,7 +89,13 @@ class Call(Parts):
 
     def is_repeat(self, operation_id: str | None) -> bool:
         """Whether `change` will answer from a receipt, so that any preparing should be skipped."""
-        return operation_id is not None and self.services.store.read(receipts.exists, operation_id)
+        own = self._own(operation_id)
+        return own is not None and self.services.store.read(receipts.exists, own)
+
+    def _own(self, operation_id: str | None) -> str | None:
+        """A session's ids are its own, so that it can neither read nor block another's receipt."""
+        session = self.caller.session
+        return f"{session}:{operation_id}" if session and operation_id else operation_id
 
     def find(self, request: InScope) -> Scope | None:
         self.services.store.read(setups.check_known, request.account)
@@ -100,6 +108,14 @@ class Call(Parts):
         scope = self.services.store.read(scopes.read, generation.scope)
         self.caller.check_account(scope.account)
         return scope
+
+    def free_session(self, session: str) -> FreeSession:
+        """One that the caller may reach. For a session, that is itself and its descendants."""
+        self.caller.check_account(None)
+        store, own = self.services.store, self.caller.session
+        if own and not store.read(free_sessions.is_within, session, own):
+            raise TrilogueError(Code.FORBIDDEN, f"This session did not start {session!r}.")
+        return store.read(free_sessions.require, session)
 
     def running(self, account: str) -> AccountActor:
         if actor := self.accounts.get(account):

@@ -6,6 +6,7 @@ from typing import Any, cast
 import trio
 
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.outbox import NOT_ARRIVED, Delivery, Draft, Part
 from trilogue.domain.requests import replies as requests
 from trilogue.domain.scopes import ScopeName
@@ -98,7 +99,9 @@ async def reply_reject(call: Call, request: requests.ReplyReject) -> Any:
 
 def _destination(call: Call, request: requests.ManualSend) -> ScopeName:
     if request.session and not (request.account or request.conversation or request.thread):
-        return call.scope_of(request.session).name
+        if (scope := call.scope_of(request.session)).account == SESSIONS:
+            raise TrilogueError(Code.INVALID, "A free session has no conversation to send to.")
+        return scope.name
     if request.account and request.conversation and not request.session:
         return request.account, request.conversation, request.thread
     raise TrilogueError(Code.INVALID, "Give either 'account' and 'conversation', or 'session'.")

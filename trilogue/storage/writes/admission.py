@@ -15,10 +15,10 @@ from trilogue.domain.tokens import clip
 from trilogue.domain.triggers import admission_due, is_due, triggers
 from trilogue.domain.turns import OpenTurn
 
-from .. import messages, scopes, sessions, setups
+from .. import messages, prompts, scopes, sessions, setups
 from ..sessions import Entries
 from ..transaction import Reader, Tx
-from . import backlog, handling
+from . import backlog, handling, prompting
 
 _HOUR = 3600
 
@@ -63,8 +63,10 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
         generation.session, claim.position, scope.epoch, scope.operator_seq
     )
     admitted: Admitted | None
-    if claim.private and scope.prompts:
-        admitted = _take_prompt(tx, scope, claim, turn)
+    may_prompt = claim.private and scope.prompts
+    if may_prompt and (entry := prompts.take(tx, scope, claim.turn is not None)):
+        entry.text, entry.id = clip(entry.text, claim.budget), f"{turn.session}-{claim.position}"
+        admitted = Admitted(entry, (), turn)
     elif scope.epoch == turn.epoch and is_due(admission_due(scope, setup), tx.now):
         admitted = _take_batch(tx, scope, setup, route, claim, turn)
     else:
@@ -85,8 +87,8 @@ def give_up(tx: Tx, scope_id: int, flag: Flag, detail: str, private: bool) -> No
     scope = scopes.get(tx, scope_id)
     if not private:
         backlog.set_aside(tx, scope)
-    elif scope.prompts:
-        sessions.take_prompt(tx, scope)
+    elif entry := prompts.take(tx, scope, False):
+        prompting.flag_relayed(tx, [entry], f"Its session cannot run. {detail}")
     scopes.raise_flag(tx, scope, flag, detail)
     scopes.save(tx, scope)
 
@@ -100,12 +102,6 @@ def bar(tx: Tx, scope_id: int, through: int, detail: str) -> None:
             messages.move(tx, scope.id, scope.aside_from, through, "aside", "barred")
         scopes.raise_flag(tx, scope, Flag.POLICY_REFUSED, detail)
         scopes.save(tx, scope)
-
-
-def _take_prompt(tx: Tx, scope: Scope, claim: Claim, turn: OpenTurn) -> Admitted:
-    text = clip(sessions.take_prompt(tx, scope), claim.budget)
-    entry = UserMessage(text, "operator", f"{turn.session}-{claim.position}")
-    return Admitted(entry, (), turn)
 
 
 def _take_batch(
@@ -199,5 +195,5 @@ def aside_for_context(db: Reader, scope: Scope) -> list[Message]:
 def prompt(tx: Tx, name: ScopeName, text: str) -> None:
     scope = scopes.ensure(tx, *name)
     handling.require_route(setups.require(tx, scope.account), scope)
-    sessions.queue_prompt(tx, scope, text)
+    prompts.queue(tx, scope, UserMessage(text, "operator"), "steer")
     scopes.save(tx, scope)

@@ -2,6 +2,7 @@
 
 import attrs
 
+from trilogue.domain.access import is_internal
 from trilogue.domain.accounts import AccountRecord, Authorization, Identity, authorization_of
 from trilogue.domain.errors import Code, TrilogueError, check_revision, declared
 from trilogue.domain.requests.accounts import AccountPreview, AccountSet
@@ -12,7 +13,7 @@ from . import revoking
 
 
 def check_name(name: str) -> None:
-    if not 0 < len(name) <= 256 or name.startswith("/"):
+    if not 0 < len(name) <= 256 or is_internal(name):
         problem = "An account's name has 1 to 256 characters, and does not start with a slash."
         raise TrilogueError(Code.INVALID, problem)
 

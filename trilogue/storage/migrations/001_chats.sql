@@ -133,9 +133,10 @@ CREATE TABLE flags (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE prompts (
-    id          INTEGER PRIMARY KEY,
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
     scope       INTEGER NOT NULL,
-    text        TEXT NOT NULL
+    urgency     TEXT NOT NULL,
+    entry       TEXT NOT NULL               -- UserMessage, as JSON
 ) STRICT;
 CREATE INDEX prompts_by_scope ON prompts (scope);
 

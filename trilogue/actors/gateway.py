@@ -1,0 +1,93 @@
+"""A session's way back into the runtime: its token, its rights, and the operations as its tools."""
+
+import functools
+import hmac
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, cast
+
+import msgspec
+
+from trilogue.agents.model import ToolSpec
+from trilogue.agents.roster import Roster
+from trilogue.agents.tool import Tool, ToolContext, ToolError
+from trilogue.domain.access import Caller, Right
+from trilogue.domain.errors import Code, StoreUnavailable, TrilogueError
+from trilogue.domain.operations import OPERATIONS
+from trilogue.domain.schemas import tool_schema
+from trilogue.storage import free_sessions, scopes, sessions
+from trilogue.storage.store import Store
+
+Dispatch = Callable[[str, Mapping[str, Any], Caller], Awaitable[Any]]
+
+
+class Gateway:
+    dispatch: Dispatch
+    """Runs an operation. It is set once the runtime is there."""
+
+    def __init__(self, store: Store, roster: Roster, key: bytes, url: str | None) -> None:
+        self.url = url
+        """Of `/mcp`, as a child process reaches it."""
+        self.lent: dict[str, Mapping[str, Tool]] = {}
+        """By session: further tools that a harness, for as long as it runs, reaches over MCP."""
+        self._store, self._roster, self._key = store, roster, key
+        self._tools: dict[frozenset[Right], tuple[Tool, ...]] = {}
+
+    def token(self, session: str) -> str:
+        return f"{session}.{hmac.digest(self._key, f'token:{session}'.encode(), 'sha256').hex()}"
+
+    def holder_of(self, token: str) -> Caller | None:
+        session = token.partition(".")[0]
+        is_genuine = token.isascii() and hmac.compare_digest(token, self.token(session))
+        return self.caller(session) if is_genuine else None
+
+    def caller(self, session: str) -> Caller | None:
+        """A session as it may act now. One that is killed or replaced may not."""
+        rights: set[Right] = set()
+        if free := self._store.read(free_sessions.get, session):
+            if free.ended_at is not None:
+                return None
+            rights.add("work")
+            if free.spawn.delegates:
+                rights.add("delegate")
+            if free.spawn.servers or self._roster.options_of(free.spawn.preset).imports:
+                rights.add("imports")
+        else:
+            generation = self._store.read(sessions.generation, session)
+            if not generation or self._store.read(scopes.read, generation.scope).session != session:
+                return None
+        return Caller(session, "session", session=session, rights=frozenset(rights))
+
+    async def tools(self, session: str) -> tuple[Tool, ...]:
+        """The operations that it may call now. Sessions with the same rights get the same tuple."""
+        if (caller := self.caller(session)) is None:
+            return ()
+        if caller.rights not in self._tools:
+            self._tools[caller.rights] = tuple(
+                Tool(
+                    ToolSpec(
+                        name, operation.__doc__ or "", tool_schema(cast(type, operation.request))
+                    ),
+                    functools.partial(self._run, name),
+                )
+                for name, operation in OPERATIONS.items()
+                if operation.admits(caller)
+            )
+        return self._tools[caller.rights]
+
+    async def call(self, session: str, name: str, arguments: Mapping[str, Any]) -> Any:
+        if (caller := self.caller(session)) is None:
+            raise TrilogueError(Code.FORBIDDEN, "This session has ended.")
+        return await self.dispatch(name, arguments, caller)
+
+    async def _run(self, name: str, arguments: str, context: ToolContext) -> str:
+        try:
+            given = msgspec.json.decode(arguments or "{}", type=dict[str, Any])
+        except (ValueError, RecursionError):
+            raise ToolError("The arguments must be a JSON object.") from None
+        try:
+            result = await self.call(context.session, name, given)
+        except StoreUnavailable as error:
+            raise ToolError(f"{error.message} The call may have taken effect.") from None
+        except TrilogueError as error:
+            raise ToolError(f"{error.code}: {error.message}") from None
+        return msgspec.json.encode(result).decode()

@@ -1,0 +1,93 @@
+"""Operations on free sessions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import trio
+
+from trilogue.domain.entries import UserMessage
+from trilogue.domain.free_sessions import (
+    SESSIONS,
+    FreeSession,
+    SessionOutput,
+    SessionSummary,
+    SessionToken,
+)
+from trilogue.domain.requests import sessions as requests
+from trilogue.domain.views import Listing
+from trilogue.storage import free_sessions, sessions
+from trilogue.storage.transaction import Reader, Tx
+from trilogue.storage.writes import prompting
+
+from .call import Call
+from .paging import page, position
+
+_OUTPUT_ENTRIES = 200
+
+
+async def agent_prompt(call: Call, request: requests.AgentPrompt) -> Any:
+    session = call.free_session(request.sessionId)
+    default = call.services.session_settings.interrupt
+    interrupt = default if request.interrupt is None else request.interrupt
+    entry = UserMessage(request.prompt, "operator")
+    result = await call.change(request.operation_id, prompting.prompt, session.id, entry, interrupt)
+    call.release((SESSIONS, session.id, ""))
+    return result
+
+
+async def agent_output(call: Call, request: requests.AgentOutput) -> SessionOutput:
+    session, store = call.free_session(request.sessionId), call.services.store
+    await store.flush()  # A turn's end may be in the queue.
+    with trio.move_on_after(request.waitMs / 1000):
+        while store.read(_summary, session.id).status == "busy":
+            await call.services.outcomes.change_in(session.scope)
+    summary = store.read(_summary, session.id)
+    texts, last = store.read(sessions.written, session.id, request.after, _OUTPUT_ENTRIES)
+    return SessionOutput(
+        sessionId=session.id,
+        status=summary.status,
+        output="\n\n".join(texts),
+        error=summary.error,
+        position=last,
+    )
+
+
+async def agent_kill(call: Call, request: requests.AgentKill) -> Any:
+    return await _change(call, request, prompting.kill)
+
+
+async def agent_revive(call: Call, request: requests.AgentRevive) -> Any:
+    return await _change(call, request, prompting.revive)
+
+
+async def session_list(call: Call, request: requests.SessionList) -> Listing[SessionSummary]:
+    call.caller.check_account(None)
+    own = call.free_session(call.caller.session) if call.caller.session else None
+    arguments = own, request.parent, request.alive, position(request.cursor), request.limit + 1
+
+    def read(db: Reader) -> Listing[SessionSummary]:
+        found = page(free_sessions.latest(db, *arguments), request.limit, lambda each: each.scope)
+        return Listing([free_sessions.summary(db, each) for each in found.items], found.next)
+
+    return await call.services.store.scan(read)
+
+
+async def session_token(call: Call, request: requests.SessionTokenGet) -> SessionToken:
+    return SessionToken(call.services.gateway.token(call.free_session(request.sessionId).id))
+
+
+async def _change(
+    call: Call,
+    request: requests.AgentKill | requests.AgentRevive,
+    change: Callable[[Tx, FreeSession], object],
+) -> Any:
+    def write(tx: Tx) -> SessionSummary:
+        change(tx, free_sessions.require(tx, request.sessionId))
+        return _summary(tx, request.sessionId)
+
+    call.free_session(request.sessionId)
+    return await call.change(request.operation_id, write, urgent=True)
+
+
+def _summary(db: Reader, session: str) -> SessionSummary:
+    return free_sessions.summary(db, free_sessions.require(db, session))

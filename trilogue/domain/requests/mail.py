@@ -1,0 +1,7 @@
+"""Requests about messages between sessions."""
+
+from ..operation import Calls
+
+
+class MailOperations(Calls):
+    pass

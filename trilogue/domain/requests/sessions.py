@@ -1,0 +1,68 @@
+"""Requests about free sessions."""
+
+from typing import Annotated
+
+import attrs
+import msgspec
+
+from ..access import INSPECTORS
+from ..free_sessions import Prompted, SessionOutput, SessionSummary, SessionToken
+from ..operation import Calls, Operation
+from ..routes import Name
+from ..views import Listing
+from .common import Change, Paged, Text
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class OneSession:
+    sessionId: Name
+
+
+@attrs.frozen(kw_only=True)
+class AgentPrompt(OneSession, Change):
+    """Prompt a session. If it is busy the prompt queues, unless it interrupts."""
+
+    prompt: Text
+    interrupt: bool | None = None
+
+
+@attrs.frozen(kw_only=True)
+class AgentOutput(OneSession):
+    """Read what a session's agent has written."""
+
+    after: Annotated[int, msgspec.Meta(ge=0, le=2**53)] = 0
+    waitMs: Annotated[int, msgspec.Meta(ge=0, le=49_000)] = 0
+    """Wait this long for a busy session to finish."""
+
+
+@attrs.frozen(kw_only=True)
+class AgentKill(OneSession, Change):
+    """End a session, with its turn and its queued prompts. Its log stays."""
+
+
+@attrs.frozen(kw_only=True)
+class AgentRevive(OneSession, Change):
+    """Bring back a killed session, with its log."""
+
+
+@attrs.frozen(kw_only=True)
+class SessionList(Paged):
+    """List the free sessions, oldest first. A session sees itself, its parent and its children."""
+
+    parent: Name | None = None
+    alive: bool = False
+    """Leave out the killed ones."""
+
+
+@attrs.frozen(kw_only=True)
+class SessionTokenGet(OneSession):
+    """Give a session's own token, with which a program can act as that session."""
+
+
+class SessionOperations(Calls):
+    agent_prompt = Operation(AgentPrompt, Prompted, sessions="delegate")
+    agent_output = Operation(AgentOutput, SessionOutput, INSPECTORS, sessions="work")
+    agent_kill = Operation(AgentKill, SessionSummary, sessions="delegate")
+    agent_revive = Operation(AgentRevive, SessionSummary)
+    session_list = Operation(SessionList, Listing[SessionSummary], INSPECTORS, sessions="work")
+    session_token = Operation(SessionTokenGet, SessionToken)

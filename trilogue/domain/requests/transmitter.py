@@ -1,0 +1,7 @@
+"""Requests about reaching a person, and bringing their answer back."""
+
+from ..operation import Calls
+
+
+class TransmitterOperations(Calls):
+    pass

@@ -1,0 +1,101 @@
+"""Free sessions, as rows."""
+
+from typing import Any
+
+import msgspec
+
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.free_sessions import FreeSession, SessionSummary
+from trilogue.domain.scopes import Flag
+from trilogue.domain.spawning import Spawn
+
+from . import scopes, sessions
+from .transaction import Reader, Tx, to_json
+
+_SELECT = "SELECT * FROM free_sessions"
+_decode_spawn = msgspec.json.Decoder(Spawn).decode
+
+
+def insert(tx: Tx, session: FreeSession) -> None:
+    tx.run(
+        "INSERT INTO free_sessions VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
+        *(session.id, session.scope, session.parent, session.depth, session.label),
+        *(to_json(session.spawn), session.started_at),
+    )
+
+
+def set_ended(tx: Tx, session: FreeSession, at: float | None) -> None:
+    tx.run("UPDATE free_sessions SET ended_at = ? WHERE scope = ?", at, session.scope)
+
+
+def get(db: Reader, session: str) -> FreeSession | None:
+    row = db.row(f"{_SELECT} WHERE id = ?", session)
+    return _session(row) if row else None
+
+
+def require(db: Reader, session: str) -> FreeSession:
+    if found := get(db, session):
+        return found
+    raise TrilogueError(Code.SESSION_NOT_FOUND, f"There is no free session {session!r}.")
+
+
+def children(db: Reader, parent: str) -> list[FreeSession]:
+    """Those that are alive."""
+    rows = db.rows(f"{_SELECT} WHERE parent = ? AND ended_at IS NULL ORDER BY scope", parent)
+    return [_session(row) for row in rows]
+
+
+def is_within(db: Reader, session: str, ancestor: str) -> bool:
+    """Whether a session is `ancestor`, or descends from it."""
+    current: str | None = session
+    while current and current != ancestor:
+        current = db.value("SELECT parent FROM free_sessions WHERE id = ?", current)
+    return current is not None
+
+
+def latest(
+    db: Reader, near: FreeSession | None, parent: str | None, alive: bool, before: int, limit: int
+) -> list[FreeSession]:
+    """The last ones started ahead of the scope `before`, oldest first."""
+    sql = f"""{_SELECT} WHERE scope < ?1 AND (?2 IS NULL OR parent = ?2)
+              AND NOT (?3 AND ended_at IS NOT NULL)
+              AND (?4 IS NULL OR ?4 IN (id, parent) OR id IS ?5) ORDER BY scope DESC LIMIT ?6"""
+    own = (near.id, near.parent) if near else (None, None)
+    return [_session(row) for row in reversed(db.rows(sql, before, parent, alive, *own, limit))]
+
+
+def summary(db: Reader, session: FreeSession) -> SessionSummary:
+    scope, spawn = scopes.read(db, session.scope), session.spawn
+    is_busy = scope.prompts or sessions.open_turns(db, scope.id)
+    flags = scopes.flags(db, scope.id)
+    return SessionSummary(
+        sessionId=session.id,
+        label=session.label,
+        status="killed" if session.ended_at is not None else "busy" if is_busy else "idle",
+        parentSessionId=session.parent,
+        depth=session.depth,
+        role=spawn.role,
+        preset=spawn.preset,
+        harness=spawn.harness,
+        model=spawn.model,
+        workspace=spawn.workspace,
+        cwd=spawn.cwd,
+        queued=scope.prompts,
+        error=flags.get(Flag.QUARANTINED) or flags.get(Flag.AGENT_FAILED),
+        started_at=session.started_at,
+        ended_at=session.ended_at,
+    )
+
+
+def _session(row: tuple[Any, ...]) -> FreeSession:
+    id_, scope, parent, depth, label, spawn, started_at, ended_at = row
+    return FreeSession(
+        id=id_,
+        scope=scope,
+        parent=parent,
+        depth=depth,
+        label=label,
+        spawn=_decode_spawn(spawn),
+        started_at=started_at,
+        ended_at=ended_at,
+    )

@@ -1,0 +1,39 @@
+"""Input that is addressed to a session and not said in its chat, until a turn takes it."""
+
+import msgspec
+
+from trilogue.domain.entries import UserMessage
+from trilogue.domain.free_sessions import Urgency
+from trilogue.domain.scopes import Scope
+
+from .transaction import Tx, to_json
+
+_decode = msgspec.json.Decoder(UserMessage).decode
+
+
+def queue(tx: Tx, scope: Scope, entry: UserMessage, urgency: Urgency) -> int:
+    """Returns the id by which it can be withdrawn."""
+    tx.run("INSERT INTO prompts VALUES (NULL, ?, ?, ?)", scope.id, urgency, to_json(entry))
+    scope.prompts += 1
+    return tx.connection.last_insert_rowid()
+
+
+def take(tx: Tx, scope: Scope, mid_turn: bool) -> UserMessage | None:
+    """The next one. An interrupt goes first, and only a steer enters a turn that is running."""
+    sql = """DELETE FROM prompts WHERE id = (
+                 SELECT id FROM prompts WHERE scope = ?1 AND (NOT ?2 OR urgency = 'steer')
+                 ORDER BY urgency != 'interrupt', id LIMIT 1)
+             RETURNING entry"""
+    entry = tx.value(sql, scope.id, mid_turn)
+    scope.prompts -= entry is not None
+    return _decode(entry) if entry else None
+
+
+def withdraw(tx: Tx, scope: Scope, prompt_id: int) -> None:
+    scope.prompts -= tx.run("DELETE FROM prompts WHERE id = ? AND scope = ?", prompt_id, scope.id)
+
+
+def take_all(tx: Tx, scope: Scope) -> list[UserMessage]:
+    scope.prompts = 0
+    rows = tx.rows("DELETE FROM prompts WHERE scope = ? RETURNING entry", scope.id)
+    return [_decode(entry) for (entry,) in rows]
