@@ -173,7 +173,8 @@ class FakeDingTalk:
 
     async def _connect(self, socket):
         if (ticket := socket.query_params.get("ticket")) not in self._tickets:
-            return await socket.close()
+            await socket.close()
+            return
         self._tickets.remove(ticket)
         await socket.accept()
         self.sockets.append(socket)

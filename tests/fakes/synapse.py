@@ -31,7 +31,7 @@ def _settings(folder, port):
         "send_federation": False,
         "url_preview_enabled": False,
         "presence": {"enabled": False},
-        "push": {"enabled": False},
+        "pusher_instances": [],  # Notifications are counted, and never sent.
         "enable_registration": True,
         "enable_registration_without_verification": True,
         "database": {"name": "sqlite3", "args": {"database": ":memory:"}},

@@ -101,3 +101,18 @@ async def test_a_reply_whose_response_is_lost_arrives_once(tmp_path, synapse, pl
     assert [message["sender"]["kind"] for message in history] == ["external", "ai"] * 2
     assert await platform.received(chat) == ["Answer 1", "Answer 2"]
     assert wire.lose_answer_to is None
+
+
+async def test_a_thread_is_answered_there_and_an_edit_is_not(daemon, platform, ann, shop):
+    chat = platform.direct
+    [root] = [m["id"] for m in await listed(daemon, "history_list", chat) if m["text"] == "Hello"]
+    await ann.say(chat, "* Hi", **{"m.relates_to": {"rel_type": "m.replace", "event_id": root}})
+    await ann.say(chat, "More", **{"m.relates_to": {"rel_type": "m.thread", "event_id": root}})
+
+    async def later_answers():
+        return (await ann.read(chat, shop))[1:]
+
+    [answer] = await until(later_answers)
+    relation = answer["m.relates_to"]
+    assert (relation["rel_type"], relation["event_id"]) == ("m.thread", root)
+    assert len(await listed(daemon, "history_list", chat)) == 2
