@@ -59,6 +59,8 @@ class SocketMode(Workspace, Adapter):
 
 
 class EventsApi(Workspace, WebhookAdapter):
+    signs_time = True
+
     way_in = "signing_secret"
 
     def sign(self, body):
