@@ -110,6 +110,8 @@ class Shop:
         if request.messages[-1]["role"] == "tool":
             await self.second_step.wait()
             return "That is all."
+        if isinstance(parts := request.messages[-1]["content"], list):
+            return send(f"Images seen: {sum('image_url' in part for part in parts)}")
         label, _, said = request.last_text.splitlines()[-1].partition("] ")
         if not label.startswith("["):
             return "Privately: they want an answer."

@@ -37,6 +37,11 @@ export function span(seconds) {
   return `${Number((seconds / size).toFixed(unit === "ms" ? 0 : 1))} ${unit}`;
 }
 
+export function bytes(size) {
+  if (size < 1000) return `${size} B`;
+  return size < 1e6 ? `${Math.round(size / 1000)} kB` : `${(size / 1e6).toFixed(1)} MB`;
+}
+
 /** A duration in the form that operations take, such as "30m". */
 export function duration(seconds) {
   if (!seconds) return "";

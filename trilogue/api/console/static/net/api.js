@@ -2,6 +2,7 @@
 
 const TOKEN = `trilogue token ${location.pathname}`;
 const DEADLINE = 40_000;
+export const FILE_DEADLINE = 180_000;
 
 export const token = {
   get: () => localStorage.getItem(TOKEN),
@@ -24,17 +25,18 @@ class ApiError extends Error {
   }
 }
 
-export const call = (operation, body = {}) => request(`api/${operation}`, body);
+export const call = (operation, body = {}, deadline) =>
+  request(`api/${operation}`, body, token.get(), deadline);
 
 /** GET `path`, or POST `body` to it. */
-export async function request(path, body, bearer = token.get()) {
+export async function request(path, body, bearer = token.get(), deadline = DEADLINE) {
   const headers = new Headers(body && { "Content-Type": "application/json" });
   if (bearer) headers.set("Authorization", `Bearer ${bearer}`);
   const response = await fetch(path, {
     method: body ? "POST" : "GET",
     headers,
     body: JSON.stringify(body),
-    signal: AbortSignal.timeout(DEADLINE),
+    signal: AbortSignal.timeout(deadline),
   }).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (response?.ok && answer) return answer;

@@ -1,4 +1,4 @@
-// Accounts and their routes.
+// Accounts, their routes and their webhooks.
 
 import { Remote } from "../lib/remote.js";
 import { call } from "../net/api.js";
@@ -11,6 +11,14 @@ export const accounts = new Remote(() => list("account_list"));
 export const routes = new Remote(() =>
   may.inspect() ? list("route_list", { account: session.caller.account }) : [],
 );
+
+export const webhooks = new Remote(async () => {
+  const [endpoints, report] = await Promise.all([
+    list("inbound_endpoint_list"),
+    call("runtime_status"),
+  ]);
+  return { endpoints, publicUrl: report.public_url };
+});
 
 export function refreshConfiguration() {
   accounts.refresh();

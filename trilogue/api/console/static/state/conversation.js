@@ -5,6 +5,7 @@ import { call } from "../net/api.js";
 import { linkTo } from "./address.js";
 import { list } from "./configuration.js";
 import { Draft } from "./draft.js";
+import { Files } from "./files.js";
 import { inbox } from "./inbox.js";
 import { Pages } from "./pages.js";
 
@@ -18,6 +19,7 @@ export class Conversation {
     this.scope = scope;
     this.key = linkTo(scope);
     this.draft = Draft.of(scope);
+    this.files = new Files(scope);
     this.customer = new Remote(() => this.#readCustomer());
     this.sessions = new Remote(() => this.#readSessions());
     this.reload();

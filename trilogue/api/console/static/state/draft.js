@@ -1,16 +1,23 @@
 // What the operator is writing in one conversation. It outlives navigation and a reload.
 
 import { redraw } from "../lib/dom.js";
-import { call, newId } from "../net/api.js";
+import { call, FILE_DEADLINE, newId } from "../net/api.js";
 import { linkTo } from "./address.js";
+import { upload } from "./files.js";
+
+const MOST_FILES = 10;
+const MOST_BYTES = 24e6; // What fits in a request. The runtime's own limit may be lower.
 
 const drafts = new Map();
+const mark = ({ name, size, lastModified }) => `${name}/${size}/${lastModified}`;
 
 export class Draft {
   /** The text of each box, by name. */
   texts = {};
   /** For each box, the last request that is not known to have been stored. */
   attempts = {};
+  /** To go with the reply. A reload loses them. */
+  files = [];
   errors = {};
   busy = new Set();
   takeOver = true;
@@ -40,10 +47,27 @@ export class Draft {
     this.#save();
   }
 
+  attach(files) {
+    const all = [...new Map([...this.files, ...files].map((file) => [mark(file), file])).values()];
+    const fits =
+      all.length <= MOST_FILES && all.reduce((sum, { size }) => sum + size, 0) <= MOST_BYTES;
+    const problem = `A reply has ${MOST_FILES} files and ${MOST_BYTES / 1e6} MB at most.`;
+    this.errors.reply = fits ? null : new Error(problem);
+    if (fits) this.files = all;
+  }
+
+  detach(file) {
+    this.files = this.files.filter((other) => other !== file);
+  }
+
   reply() {
-    return this.submit("reply", ({ id, text, takeOver }) =>
-      call("manual_send", { ...this.scope, text, request_id: id, take_over: takeOver }),
-    );
+    const { files } = this;
+    const send = async ({ id, text, takeOver }) => {
+      const attachments = await Promise.all(files.map(upload));
+      const body = { ...this.scope, text, attachments, request_id: id, take_over: takeOver };
+      await call("manual_send", body, files.length ? FILE_DEADLINE : undefined);
+    };
+    return this.submit("reply", send, files.map(mark));
   }
 
   ask() {
@@ -52,12 +76,13 @@ export class Draft {
     );
   }
 
-  /** While its outcome is in doubt, the same text keeps its id, so it cannot go out twice. */
-  async submit(box, send) {
+  /** While its outcome is in doubt, the same message keeps its id, so it cannot go out twice. */
+  async submit(box, send, files = []) {
     const text = this.text(box).trim();
-    if (!text || this.busy.has(box)) return;
-    if (this.attempts[box]?.text !== text) {
-      this.attempts[box] = { id: newId(), text, takeOver: this.takeOver };
+    if (!(text || files.length) || this.busy.has(box)) return;
+    const last = this.attempts[box];
+    if (last?.text !== text || String(last.files ?? []) !== String(files)) {
+      this.attempts[box] = { id: newId(), text, files, takeOver: this.takeOver };
     }
     const attempt = this.attempts[box];
     this.errors[box] = null;
@@ -82,6 +107,7 @@ export class Draft {
     const typed = this.text(box).trimStart();
     if (typed.startsWith(attempt.text))
       this.texts[box] = typed.slice(attempt.text.length).trimStart();
+    this.files = this.files.filter((file) => !attempt.files?.includes(mark(file)));
     delete this.attempts[box];
     this.errors[box] = null;
     this.busy.delete(box);

@@ -16,8 +16,9 @@ export function goLive() {
 
 export function openAddressed() {
   const { scope } = address();
-  if (!scope) live.conversation = null;
-  else if (linkTo(scope) !== live.conversation?.key) live.conversation = new Conversation(scope);
+  if (scope && linkTo(scope) === live.conversation?.key) return;
+  live.conversation?.files.release();
+  live.conversation = scope ? new Conversation(scope) : null;
 }
 
 function hear(frame) {

@@ -4,20 +4,30 @@ import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { call, newId } from "../net/api.js";
 import { list } from "../state/configuration.js";
+import { Identities } from "../state/login.js";
 import { checkbox, field, openDialog, select } from "./dialog.js";
+import { identityPicker } from "./identities.js";
+import { platformName } from "./parts.js";
 import { toast } from "./toast.js";
 
 export async function addAccount() {
   const platforms = await list("platform_list");
-  let platform = platforms.find(({ name }) => name === "telegram") ?? platforms[0];
-  const onchange = ({ target }) => (platform = platforms.find(({ name }) => name === target.value));
+  let platform, identities;
+  function choose(wanted) {
+    identities?.close();
+    platform = platforms.find(({ name }) => name === wanted) ?? platforms[0];
+    identities = new Identities(platform.name, () => settings(platform, typed(), false));
+    if (platform.abilities.includes("candidates")) identities.candidates.refresh();
+  }
+  const onchange = ({ target }) => choose(target.value);
+  choose("telegram");
   openDialog({
     title: "Add an account",
     body: () => [
       select(
         "Platform",
         "platform",
-        platforms.map(({ name }) => [name, sentence(name)]),
+        platforms.map(({ name }) => [name, platformName(name)]),
         { initial: platform.name, onchange },
       ),
       field("Name", "name", {
@@ -25,7 +35,12 @@ export async function addAccount() {
         maxlength: 256,
         hint: "Yours to choose. It cannot be changed later.",
       }),
-      h("div.fields", { key: platform.name }, platform.options.map(optionField)),
+      h(
+        "div.fields",
+        { key: platform.name },
+        identityPicker(platform, identities, fillIn),
+        platform.options.map(optionField),
+      ),
     ],
     action: "Verify",
     async submit(values) {
@@ -35,8 +50,19 @@ export async function addAccount() {
         name,
         await call("account_preview", { name, platform: platform.name, secrets, options }),
       );
+      identities.close();
     },
+    cancel: () => identities.close(),
   });
+}
+
+const form = () => document.querySelector("dialog form") ?? undefined;
+const typed = () => Object.fromEntries(new FormData(form()));
+
+function fillIn(options) {
+  for (const [name, value] of Object.entries(options)) {
+    form().elements[`option-${name}`].value = value;
+  }
 }
 
 function review(name, { setup_id, identity, authorization }) {
@@ -70,7 +96,7 @@ export async function replaceCredentials(account) {
   openDialog({
     title: `New credentials for ${account.name}`,
     body: () => [
-      h("p.muted", "They must belong to the same identity."),
+      h("p.muted", "They must belong to the same identity, and replace all of the old ones."),
       platform.options.filter((option) => option.secret).map(optionField),
     ],
     action: "Replace",
@@ -82,15 +108,17 @@ export async function replaceCredentials(account) {
   });
 }
 
+const capitals = (word) => word.toUpperCase();
+
 function optionField({ name, secret, required, default: usual }) {
-  const [label, key] = [sentence(name).replace(/\burl\b/i, "URL"), `option-${name}`];
+  const [label, key] = [sentence(name).replace(/\b(url|id|api)\b/i, capitals), `option-${name}`];
   if (typeof usual === "boolean") return checkbox(label, key, usual);
   if (secret)
     return field(label, key, {
       type: "password",
       required,
       autocomplete: "new-password",
-      hint: "It is never shown again.",
+      hint: `${required ? "" : "Optional. "}It is never shown again.`,
     });
   const placeholder = usual == null ? null : String(usual);
   return field(label, key, { required, placeholder, hint: !required && "Optional." });

@@ -8,9 +8,10 @@ import { may } from "../state/session.js";
 import { addAccount, replaceCredentials } from "./account-form.js";
 import { confirm } from "./dialog.js";
 import { icon } from "./icons.js";
-import { avatar, button, declaredChip, empty, remote } from "./parts.js";
+import { avatar, button, declaredChip, empty, platformName, remote } from "./parts.js";
 import { routeList } from "./routes.js";
 import { toast } from "./toast.js";
+import { webhookCard } from "./webhooks.js";
 
 const TONES = {
   running: "good",
@@ -43,6 +44,7 @@ export function accountsPage() {
       mayAdd && button([icon("plus"), "Add an account"], addAccount, { class: "primary" }),
     ),
     remote(accounts, (all) => (all.length ? all.map(card) : none)),
+    may.seeEveryAccount() && webhookCard(),
   );
 }
 
@@ -62,7 +64,16 @@ function card(account) {
       h(
         "div.who",
         h("h2", name),
-        h("p", [sentence(platform), identity?.name || identity?.id].filter(Boolean).join(" · ")),
+        h(
+          "p",
+          [
+            platformName(platform),
+            identity?.name || identity?.id,
+            account.receive_only && "only receives",
+          ]
+            .filter(Boolean)
+            .join(" · "),
+        ),
       ),
       declared && declaredChip(),
       may.configure() && h("div.actions", actions(account)),
@@ -117,7 +128,9 @@ function actions(account) {
       title: "Check the credentials, and restart a failed listener",
     }),
     button(connected ? "Disconnect" : "Reconnect", set({ connected: !connected }), small),
-    !declared && button("Credentials", () => replaceCredentials(account), small),
+    !declared &&
+      !account.receive_only &&
+      button("Credentials", () => replaceCredentials(account), small),
     !declared && button("Delete", remove, { class: "small risky" }),
   ];
 }

@@ -5,6 +5,7 @@ import { request } from "../net/api.js";
 import { linkTo } from "../state/address.js";
 import { openAddressed } from "../state/live.js";
 import { session } from "../state/session.js";
+import { attachButton, attached } from "./files.js";
 import { showLatest } from "./messages.js";
 import { segments } from "./parts.js";
 
@@ -55,8 +56,9 @@ export function composer({ key, draft, replies }) {
   return textBox(
     draft,
     "reply",
-    { label: "Reply", action: "Send", shortcut: "R", send },
+    { label: "Reply", action: "Send", shortcut: "R", send, takesFiles: true },
     role,
+    attachButton(draft),
     takeOver,
   );
 }
@@ -68,11 +70,18 @@ function sayAsCustomer(draft) {
   );
 }
 
-export function textBox(draft, box, { label, action, shortcut, send }, ...controls) {
+export function textBox(draft, box, { label, action, shortcut, send, takesFiles }, ...controls) {
   function onkeydown(event) {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || touchScreen.matches) return;
     event.preventDefault();
     send();
+  }
+  function takeFiles(event) {
+    const { files, types } = event.clipboardData ?? event.dataTransfer;
+    // Text copied from an office program comes with a picture of itself.
+    if (!takesFiles || !files.length || types.includes("text/rtf")) return;
+    event.preventDefault();
+    draft.attach(files);
   }
   const error = draft.errors[box];
   const advice =
@@ -81,6 +90,7 @@ export function textBox(draft, box, { label, action, shortcut, send }, ...contro
     "form.composer",
     { key: box, class: box, onsubmit: send },
     error && h("p.error", { role: "alert" }, error.message, advice),
+    takesFiles && attached(draft),
     h("textarea", {
       rows: 2,
       dir: "auto",
@@ -91,6 +101,8 @@ export function textBox(draft, box, { label, action, shortcut, send }, ...contro
       value: draft.text(box),
       oninput: ({ target }) => draft.write(box, target.value),
       onkeydown,
+      onpaste: takeFiles,
+      ondrop: takeFiles,
     }),
     h(
       "footer",

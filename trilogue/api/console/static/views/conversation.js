@@ -8,6 +8,7 @@ import { composer } from "./composer.js";
 import { icon } from "./icons.js";
 import { messageList } from "./messages.js";
 import { avatar, button, flag } from "./parts.js";
+import { replyWindow } from "./reply-window.js";
 import { toast } from "./toast.js";
 
 // These are settled at the reply itself. The agent has done its part.
@@ -28,6 +29,7 @@ export function conversationPanes(chat) {
       header(chat, turn(true, ".agent header button")),
       flags(chat),
       messageList(chat),
+      replyWindow(chat),
       may.act() && composer(chat),
     ),
     agentPane(chat, turn(false, ".chat .to-agent")),

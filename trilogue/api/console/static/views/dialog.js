@@ -74,8 +74,14 @@ function labelled(label, name, hint, tag, props, ...children) {
   );
 }
 
-export const field = (label, name, { hint, tag = "input", initial, ...props } = {}) =>
-  labelled(label, name, hint, tag, { defaultValue: String(initial ?? ""), ...props });
+/** `suggestions` are `[value, label?]`, which the browser offers as the field is typed in. */
+export function field(label, name, { hint, tag = "input", initial, suggestions, ...props } = {}) {
+  const list = suggestions && `suggestions-${name}`;
+  return [
+    labelled(label, name, hint, tag, { defaultValue: String(initial ?? ""), list, ...props }),
+    list && h("datalist", { id: list }, options(suggestions)),
+  ];
+}
 
 export const select = (label, name, choices, { hint, initial, ...props } = {}) =>
   labelled(label, name, hint, "select", props, options(choices, initial));

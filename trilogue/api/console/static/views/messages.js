@@ -5,6 +5,7 @@ import { day } from "../lib/format.js";
 import { atOrigin, holdScroll } from "../lib/scroll.js";
 import { timeline } from "../state/timeline.js";
 import { deliveryActions, deliveryState } from "./delivery.js";
+import { fileLabel, messageFile } from "./files.js";
 import { icon } from "./icons.js";
 import { button, empty, failure, loading, time } from "./parts.js";
 
@@ -67,7 +68,12 @@ function bubble(chat, { key, at, message, reply }) {
   return h(
     "li.message",
     { key, class: `${kind} ${delivery?.state ?? ""}` },
-    h("div.bubble", message && extras(message), h("p", { dir: "auto" }, (message ?? reply).text)),
+    h(
+      "div.bubble",
+      message && extras(chat, message),
+      h("p", { dir: "auto" }, (message ?? reply).text),
+      !message && reply.attachments.map((file) => [fileLabel(file), h("p", file.caption)]),
+    ),
     h(
       "div.meta",
       h("bdi", author(kind, message, reply)),
@@ -89,8 +95,8 @@ function author(kind, message, reply) {
   }[kind];
 }
 
-function extras({ quote, format, media }) {
-  const attachment = { image: "Image", file: "File", unsupported: "Unsupported message" }[format];
+function extras(chat, message) {
+  const { quote, format, media } = message;
   return [
     quote &&
       h(
@@ -99,7 +105,11 @@ function extras({ quote, format, media }) {
         h("strong", quote.sender),
         quote.text || "An earlier message",
       ),
-    attachment &&
-      h("span.attachment", [attachment, media?.name || media?.type].filter(Boolean).join(": ")),
+    ["image", "file"].includes(format) && messageFile(chat, message),
+    format === "unsupported" &&
+      h(
+        "span.attachment",
+        ["Unsupported message", media?.name || media?.type].filter(Boolean).join(": "),
+      ),
   ];
 }

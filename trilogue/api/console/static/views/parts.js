@@ -79,4 +79,12 @@ export const figures = (byName) =>
     Object.entries(byName).map(([name, value]) => h("div.card", h("dt", name), h("dd", value))),
   );
 
+const SPELLINGS = new Map([
+  ["whatsapp", "WhatsApp"],
+  ["dingtalk", "DingTalk"],
+  ["dingtalk-robot", "DingTalk robot"],
+]);
+
+export const platformName = (name) => SPELLINGS.get(name) ?? sentence(name);
+
 export const declaredChip = () => chip([icon("lock"), "Set in the config"]);

@@ -1,10 +1,12 @@
 // The form that adds a route, or edits one.
 
-import { h } from "../lib/dom.js";
+import { h, redraw } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { call } from "../net/api.js";
 import { list } from "../state/configuration.js";
 import { checkbox, field, openDialog, select } from "./dialog.js";
+
+const MOST_PAGES = 10;
 
 const NEW_ROUTE = {
   kind: "direct",
@@ -21,10 +23,11 @@ export async function editRoute(account, existing) {
       preset: presets.some((p) => p.is_default) ? null : presets[0]?.name,
     }),
   };
+  const known = !existing && conversationsOf(account);
   openDialog({
     title: existing ? "Edit the route" : `Add a route to ${account}`,
     body: () => [
-      !existing && scopeFields(route),
+      !existing && scopeFields(route, known),
       agentFields(route, presets, workspaces),
       ruleFields(route),
     ],
@@ -33,20 +36,46 @@ export async function editRoute(account, existing) {
   });
 }
 
-function scopeFields(route) {
+/** A list that fills as the platform answers. Many cannot, and then an id is typed. */
+function conversationsOf(account) {
+  const known = { items: [], problem: null };
+  async function read(cursor, pagesLeft) {
+    const { items, next } = await call("conversation_list", { account, cursor });
+    known.items.push(...items);
+    redraw();
+    if (next && pagesLeft > 1) await read(next, pagesLeft - 1);
+  }
+  read(null, MOST_PAGES).catch((error) => {
+    if (error.code !== "IM_UNSUPPORTED") known.problem = error.message;
+    redraw();
+  });
+  return known;
+}
+
+function scopeFields(route, known) {
+  const choices = known.items
+    .filter(({ kind }) => kind === route.kind)
+    .map(({ conversation, title }) => [conversation, title || conversation]);
+  const pick = ({ target }) => (target.form.elements.target.value = target.value);
   const kinds = [
     ["direct", "Direct chats"],
     ["group", "Groups"],
   ];
-  return h(
-    "div.pair",
-    select("Kind", "kind", kinds, { onchange: ({ target }) => (route.kind = target.value) }),
-    field("Conversation", "target", {
-      initial: "all",
-      required: true,
-      hint: "“all”, or one conversation's id.",
-    }),
-  );
+  return [
+    h(
+      "div.pair",
+      select("Kind", "kind", kinds, { onchange: ({ target }) => (route.kind = target.value) }),
+      field("Conversation", "target", {
+        initial: "all",
+        required: true,
+        hint: "“all”, or one conversation's id.",
+      }),
+    ),
+    choices.length > 0 &&
+      select("Pick from the platform", "picked", [["all", "All"], ...choices], { onchange: pick }),
+    known.problem &&
+      h("small", `The platform's conversations could not be listed. ${known.problem}`),
+  ];
 }
 
 function agentFields(route, presets, workspaces) {

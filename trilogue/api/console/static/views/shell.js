@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { token } from "../net/api.js";
 import { feed } from "../net/feed.js";
 import { address } from "../state/address.js";
-import { accounts } from "../state/configuration.js";
+import { accounts, webhooks } from "../state/configuration.js";
 import { may, session, signOut } from "../state/session.js";
 import { accountsPage } from "./accounts.js";
 import { activityPage, traffic } from "./activity.js";
@@ -29,7 +29,10 @@ const PAGES = [
     title: "Accounts",
     view: accountsPage,
     allowed: may.inspect,
-    poll: () => accounts.refresh(),
+    poll() {
+      accounts.refresh();
+      if (may.seeEveryAccount()) webhooks.refresh();
+    },
     every: 10_000,
   },
   {
