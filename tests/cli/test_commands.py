@@ -11,6 +11,8 @@ import pytest
 
 from tests.fakes.daemon import COMMAND, DEADLINE, environment
 from trilogue.cli.config import load
+from trilogue.domain.secrets import Secrets
+from trilogue.transports.registry import TransportRegistry, read_options
 
 
 @pytest.fixture
@@ -75,6 +77,19 @@ def test_init_writes_a_short_config_and_names_each_variable_to_set(trilogue, tmp
     assert "trilogue serve" in run.stdout
 
 
+@pytest.mark.parametrize(
+    "platform", ["slack", "whatsapp", "dingtalk", "dingtalk-robot", "wangwang", "generic"]
+)
+async def test_each_platform_takes_its_template_once_it_is_filled_in(cli, tmp_path, platform):
+    url = ["--platform-url", "http://127.0.0.1:8081"] if platform != "dingtalk" else []
+    run, path = await cli("init --platform", platform, *url), tmp_path / "trilogue.toml"
+    filled = re.sub(r'# profile = ""', 'profile = "corp:user"', path.read_text())
+    path.write_text(re.sub(r'# (\w+) = ""', r'\1 = "1234"', filled))
+    secrets = Secrets(dict.fromkeys(re.findall(r"export (\w+)=", run.out), "xapp-a-long-secret"))
+    account = load(path).accounts["main"]
+    assert read_options(TransportRegistry(()).get(platform), account.options, secrets)
+
+
 def test_init_never_points_a_vendors_key_at_another_server(trilogue, tmp_path):
     trilogue("init", "--base-url", "http://127.0.0.1:8089/v1")
     preset = tomllib.loads((tmp_path / "trilogue.toml").read_text())["presets"]["assistant"]
@@ -92,6 +107,8 @@ def test_init_never_overwrites(trilogue, tmp_path):
     ("arguments", "cause"),
     [
         (["init", "--platform", "matrix"], "--homeserver"),
+        (["init", "--platform", "slak"], "'slack'"),
+        (["init", "--platform", "wangwang"], "--platform-url"),
         (["init", "--model", "some-model"], "openai:NAME"),
         (["init", "--base-url", "localhost:8089"], "--base-url"),
         (["init", "--config", "absent/trilogue.toml"], "No such file"),

@@ -6,9 +6,12 @@ import pytest
 from starlette.responses import JSONResponse
 
 from tests.cli.support import until
+from tests.fakes.daemon import DEADLINE, free_port
 from tests.fakes.models import Raw
+from tests.fakes.server import serve
 from tests.fakes.telegram import ANN
-from trilogue import open_runtime
+from tests.fakes.whatsapp import NUMBER_ID, FakeWhatsApp
+from trilogue import inbound_app, open_runtime
 from trilogue.testing import call
 
 
@@ -105,6 +108,21 @@ async def test_a_running_daemon_is_asked_and_the_platform_is_not(shop, doctor, m
     assert calls("getWebhookInfo") == 0
 
 
+async def test_a_running_account_is_diagnosed_too_if_its_token_is_at_hand(
+    shop, doctor, monkeypatch
+):
+    async def diagnose(self):
+        return ["A scope is missing"]
+
+    monkeypatch.setattr(
+        "trilogue.transports.telegram.connection.TelegramConnection.diagnose", diagnose
+    )
+    async with shop.run():
+        shop.telegram.say(ANN, "Hello?")
+        await shop.model.wait_for_requests(1, timeout=DEADLINE)
+        assert (await doctor())["account shop"] == "A scope is missing."
+
+
 async def test_an_account_added_while_running_is_checked_with_its_filed_token(shop, doctor):
     shop.config.write_text("")
     async with open_runtime(shop.data) as runtime:
@@ -120,3 +138,54 @@ async def test_an_account_added_while_running_is_checked_with_its_filed_token(sh
     assert "rejects the bot token" in (await doctor())["account bot"]
     (shop.data / "credentials.json").unlink()
     assert "token" in (await doctor())["account bot"]
+
+
+async def test_an_account_that_cannot_poll_is_told_that_it_needs_a_public_address(
+    shop, doctor, monkeypatch
+):
+    meta = FakeWhatsApp()
+    monkeypatch.setenv("META_TOKEN", meta.token)
+    async with serve(meta) as url:
+        shop.config.write_text(f"""
+            [accounts]
+            one = {{platform = "generic", secret_env = "META_TOKEN"}}
+            two = {{platform = "generic"}}
+            [accounts.wa]
+            platform = "whatsapp"
+            base_url = "{url}"
+            phone_number_id = "{NUMBER_ID}"
+            token_env = "META_TOKEN"
+            app_secret_env = "META_TOKEN"
+        """)
+        problems = await doctor()
+    assert list(problems) == ["webhook wa"]
+    assert "public_url" in problems["webhook wa"]
+
+
+async def test_the_public_url_must_lead_to_the_webhooks_and_to_nothing_else(desk, cli, tmp_path):
+    async def verdict(url):
+        (tmp_path / "trilogue.toml").write_text(f'[server]\npublic_url = "{url}"')
+        findings = json.loads((await cli("doctor --json")).out)["items"]
+        [found] = [f for f in findings if f["subject"] == "public_url"]
+        return f"{found['result']}: {found['message']}"
+
+    async def verdict_on(app):
+        async def watched(scope, receive, send):
+            assert b"authorization" not in dict(scope["headers"])
+            await app(scope, receive, send)
+
+        async with serve(watched) as url:
+            return await verdict(url)
+
+    async def lax(scope, receive, send):
+        app = JSONResponse({}) if scope["path"] == "/inbound/sms" else inbound_app(desk.runtime)
+        await app(scope, receive, send)
+
+    await desk.runtime.inbound_endpoint_create(slug="sms", provider="generic", alias="bridge")
+    assert (await verdict_on(inbound_app(desk.runtime))).startswith("ok: ")
+    assert "exposes the API and the console" in await verdict(desk.url)
+    assert "cannot be reached" in await verdict(f"http://127.0.0.1:{free_port()}")
+    assert "not answered by Trilogue" in await verdict_on(JSONResponse({}))
+    assert "takes an unsigned push" in await verdict_on(lax)
+    async with open_runtime(tmp_path / "other") as other:
+        assert "another daemon" in await verdict_on(inbound_app(other))

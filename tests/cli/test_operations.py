@@ -17,11 +17,16 @@ HOSTILE = "[bold red]hi[/] :smile: \x1b]0;title\x07\x9b2J\u202e\nforged"
 
 async def test_every_operation_is_a_command_with_help_and_a_flag_for_each_key(cli):
     nouns = (await cli("--help")).out
-    renamed = {"secrets": "secret-env", "options": "option"}
+    renamed = {
+        "secrets": "secret-env",
+        "secret": "secret-env",
+        "options": "option",
+        "attachments": "attach",
+    }
     for name, operation in OPERATIONS.items():
         assert f"│ {name.partition('_')[0]} " in nouns
         run = await cli(name, "--help")
-        assert f"trilogue {name.replace('_', ' ')} " in run.out
+        assert f"trilogue {name.replace('_', ' ', 1).replace('_', '-')} " in run.out
         if name not in ("history_import", "history_export"):
             assert operation.__doc__.split(".")[0][:40] in run.out
             for key in attrs.fields_dict(operation.request):
@@ -159,7 +164,9 @@ class Terminal(io.StringIO):
 
 
 async def test_account_add_shows_the_identity_and_asks(desk, shop, cli, monkeypatch):
-    monkeypatch.setattr("getpass.getpass", lambda prompt: shop.telegram.token)
+    monkeypatch.setattr(
+        "getpass.getpass", lambda prompt: "" if "optional" in prompt else shop.telegram.token
+    )
     for answer, status, accounts in [("\n", 1, ["shop"]), ("y\n", 0, ["bot", "shop"])]:
         monkeypatch.setattr("sys.stdin", Terminal(answer))
         run = await cli(f"account add bot --option base_url={shop.urls['telegram_url']}")

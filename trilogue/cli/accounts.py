@@ -9,19 +9,39 @@ from typing import Any
 from trilogue.api.client import Client
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.secrets import Secrets
+from trilogue.domain.views import Platform
 
+from . import identities
 from .operations import json_or_text
 from .terminal import print_json, progress, say
 
 
-async def add(client: Client, arguments: dict[str, Any], confirmed: bool, as_json: bool) -> int:
+async def add(
+    client: Client, arguments: dict[str, Any], log_in: bool, confirmed: bool, as_json: bool
+) -> int:
     if not (confirmed or sys.stdin.isatty()):
         raise _invalid("There is no terminal to confirm on. Add --yes.")
-    name, arguments = arguments["name"], await with_credentials(client, arguments)
-    with progress(f"Asking {arguments['platform']} whose credentials these are"):
+    name, platform = arguments["name"], await _platform(client, arguments["platform"])
+    options = _options(arguments["options"], platform)
+    if log_in:
+        await identities.log_in(client, platform.name, options)
+    missing = [
+        o.name for o in platform.options if o.required and not o.secret and o.name not in options
+    ]
+    if missing and "candidates" in platform.abilities:
+        options = await identities.pick(client, platform.name, options)
+    elif missing:
+        raise _invalid(f"It needs {' '.join(f'--option {key}=VALUE' for key in missing)}.")
+    arguments = arguments | {
+        "options": options,
+        "secrets": _secrets(arguments["secrets"], platform),
+    }
+    with progress(f"Asking {platform.name} whose credentials these are"):
         setup = await client.account_preview(**arguments)
-    identity = setup.identity
-    say(f"The credentials are those of {identity.name} ({identity.id}).", stderr=True)
+    if not (identity := setup.identity).proven:
+        say(f"{setup.authorization.reason}.", stderr=True)
+    elif identity.id:
+        say(f"The credentials are those of {identity.name} ({identity.id}).", stderr=True)
     if not confirmed:
         say(f"Add it as {name}? [y/N]", stderr=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
@@ -36,16 +56,26 @@ async def add(client: Client, arguments: dict[str, Any], confirmed: bool, as_jso
     return 0
 
 
-async def with_credentials(client: Client, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments, with `secrets` and `options` turned from flags into what the API takes."""
-    platform = arguments.get("platform") or await _platform_of(client, arguments["account"])
-    platforms = {found.name: found for found in (await client.platform_list()).items}
-    if platform not in platforms:
-        raise _invalid(f"There is no platform {platform!r}. {suggest(platform, platforms)}")
-    wanted = [option.name for option in platforms[platform].options if option.secret]
+async def with_settings(client: Client, arguments: dict[str, Any], secrets: bool) -> dict[str, Any]:
+    """The arguments, with `options` and any `secrets` turned from flags into what the API takes."""
+    name = arguments.get("platform") or await _platform_of(client, arguments["account"])
+    platform = await _platform(client, name)
     if "options" in arguments:
-        arguments = arguments | {"options": _options(arguments["options"], wanted)}
-    return arguments | {"secrets": _secrets(arguments.get("secrets", ()), wanted, platform)}
+        arguments = arguments | {"options": _options(arguments["options"], platform)}
+    if secrets:
+        arguments = arguments | {"secrets": _secrets(arguments.get("secrets", ()), platform)}
+    return arguments
+
+
+def read_secret(variable: str, purpose: str) -> str:
+    return Secrets(os.environ).read(variable, purpose).reveal()
+
+
+async def _platform(client: Client, name: str) -> Platform:
+    platforms = {found.name: found for found in (await client.platform_list()).items}
+    if name not in platforms:
+        raise _invalid(f"There is no platform {name!r}. {suggest(name, platforms)}")
+    return platforms[name]
 
 
 async def _platform_of(client: Client, account: str) -> str:
@@ -56,32 +86,38 @@ async def _platform_of(client: Client, account: str) -> str:
     return platforms[account]
 
 
-def _options(flags: Sequence[str], secret: list[str]) -> dict[str, Any]:
-    options = {}
+def _options(flags: Sequence[str], platform: Platform) -> dict[str, Any]:
+    options, known = {}, {option.name: option for option in platform.options}
     for key, equals, value in (flag.partition("=") for flag in flags):
         if not equals:
             raise _invalid("Write each --option as KEY=VALUE.")
-        if key in secret:
+        if (option := known.get(key)) and option.secret:
             raise _invalid(f"The {key} is a secret. Use --secret-env, or leave it out to be asked.")
-        options[key] = json_or_text(value)
+        # Digits are an id, such as a phone number's, unless the option's default is a number.
+        is_text = value.isdigit() and not (option and isinstance(option.default, int | float))
+        options[key] = value if is_text else json_or_text(value)
     return options
 
 
-def _secrets(flags: Sequence[str], wanted: list[str], platform: str) -> dict[str, str]:
-    variables = {}
+def _secrets(flags: Sequence[str], platform: Platform) -> dict[str, str]:
+    """A required one that no flag names is asked for. With no flag, so are the optional ones."""
+    wanted = [option.name for option in platform.options if option.secret]
+    required = [option.name for option in platform.options if option.secret and option.required]
+    obvious, secrets = required or wanted, {}
     for key, _, variable in (flag.rpartition("=") for flag in flags):
-        if (key := key or (wanted[0] if len(wanted) == 1 else "")) not in wanted:
-            raise _invalid(f"Write --secret-env as KEY=VARIABLE. Keys: {', '.join(wanted)}.")
-        variables[key] = variable
-    secrets = {}
-    for key in wanted:
-        if key in variables:
-            secret = Secrets(os.environ).read(variables[key], f"the {platform} {key}")
-            secrets[key] = secret.reveal()
-        elif sys.stdin.isatty():
-            secrets[key] = getpass.getpass(f"The {platform} {key} (not shown): ").strip()
-        else:
+        if (key := key or (obvious[0] if len(obvious) == 1 else "")) not in wanted:
+            keys = ", ".join(wanted) or "none"
+            raise _invalid(f"Write --secret-env as KEY=VARIABLE. Keys: {keys}.")
+        secrets[key] = read_secret(variable, f"the {platform.name} {key}")
+    can_ask = sys.stdin.isatty()
+    for key in wanted if can_ask and not flags else required:
+        if key in secrets:
+            continue
+        if not can_ask:
             raise _invalid(f"Name the variable that holds the {key}: --secret-env {key}=VARIABLE.")
+        note = "not shown" if key in required else "optional, not shown"
+        if typed := getpass.getpass(f"The {platform.name} {key} ({note}): ").strip():
+            secrets[key] = typed
     return secrets
 
 

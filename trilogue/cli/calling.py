@@ -9,8 +9,8 @@ import attrs
 from trilogue.api.client import Client
 from trilogue.domain.operations import OPERATIONS
 
-from . import accounts, tables
-from .terminal import print_json, progress
+from . import accounts, files, tables
+from .terminal import print_json, progress, say
 
 # Their pages go back in time, while the items in each page go forward.
 _NEWEST_LAST = ("history_list", "outbox_list", "session_log")
@@ -22,8 +22,7 @@ async def call(
     client: Client, name: str, arguments: dict[str, Any], every_page: bool, as_json: bool
 ) -> int:
     """Returns the exit status."""
-    if "secrets" in attrs.fields_dict(OPERATIONS[name].request):
-        arguments = await accounts.with_credentials(client, arguments)
+    arguments = await _from_flags(client, name, arguments)
     with progress(name.replace("_", " ")) as report:
         if every_page:
             items: list[Any] = []
@@ -38,7 +37,20 @@ async def call(
         print_json(answer)
     else:
         tables.show(name, answer)
+        if answer.get("secret"):
+            say("Copy the secret now. It is never shown again.", stderr=True)
     return int(name in _SENDS and answer["state"] not in _ON_ITS_WAY)
+
+
+async def _from_flags(client: Client, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    takes_secrets = "secrets" in attrs.fields_dict(OPERATIONS[name].request)
+    if takes_secrets or "options" in arguments:
+        arguments = await accounts.with_settings(client, arguments, takes_secrets)
+    if (variable := arguments.get("secret")) is not None:
+        arguments = arguments | {"secret": accounts.read_secret(variable, "the endpoint's secret")}
+    if paths := arguments.get("attachments"):
+        arguments = arguments | {"attachments": files.uploads(paths)}
+    return arguments
 
 
 async def pages(

@@ -18,6 +18,7 @@ def account_add(
     secrets: SecretVariables = (),
     options: Options = (),
     identity: str | None = None,
+    login: Switch = False,
     observe: Switch = False,
     yes: Switch = False,
     as_json: Json = False,
@@ -29,6 +30,7 @@ def account_add(
         name: What to call it.
         platform: Where it lives.
         identity: Refuse unless the platform names this id.
+        login: First log in on the daemon's machine, where the platform needs that.
         observe: Store its history even while it has no route.
         yes: Do not ask before storing it.
     """
@@ -36,7 +38,7 @@ def account_add(
 
     arguments = {"name": name, "platform": platform, "identity": identity, "observe": observe}
     credentials = {"secrets": secrets, "options": options}
-    return remote.run(target, accounts.add, arguments | credentials, yes, as_json)
+    return remote.run(target, accounts.add, arguments | credentials, login, yes, as_json)
 
 
 def history_import(
@@ -84,6 +86,30 @@ def history_export(
     remote.run(target, history.export_file, file, scope)
 
 
+def media_get(
+    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
+    /,
+    *,
+    account: str,
+    conversation: str,
+    seq: int,
+    thread: str | None = None,
+    as_json: Json = False,
+    target: Target = HERE,
+) -> None:
+    """Fetch the image or file of one message, and write it to a new file.
+
+    Args:
+        file: Or - for standard output. By default, the message's number and the file's own name.
+        seq: The message's number, as `history list` shows it.
+    """
+    from . import files, remote
+
+    arguments = {"account": account, "conversation": conversation, "thread": thread or ""}
+    remote.run(target, files.save_media, file, arguments | {"seq": seq}, as_json)
+
+
 CONVENIENCES: dict[str, Callable[..., Any]] = {
-    command.__name__: command for command in (account_add, history_import, history_export)
+    command.__name__: command
+    for command in (account_add, history_import, history_export, media_get)
 }

@@ -17,7 +17,25 @@ SecretVariables = Annotated[
         metavar="[KEY=]VARIABLE",
         negative=(),
         show_default=False,
-        help="The environment variable that holds the token. Without it, you are asked.",
+        help="The environment variable that holds a secret. Without it, you are asked.",
+    ),
+]
+SecretVariable = Annotated[
+    str | None,
+    Parameter(
+        name="--secret-env",
+        metavar="VARIABLE",
+        help="The environment variable that holds what the platform signs with.",
+    ),
+]
+Attachments = Annotated[
+    tuple[Path, ...],
+    Parameter(
+        name="--attach",
+        metavar="FILE",
+        negative=(),
+        show_default=False,
+        help="A file to send after the text. Repeat it for more.",
     ),
 ]
 Options = Annotated[

@@ -1,20 +1,17 @@
 """`history import` and `history export`: the operations, with files."""
 
 import contextlib
-import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from trilogue.api.client import Client
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.requests.conversations import MAX_IMPORT
 
 from .calling import pages
+from .files import STANDARD_STREAM, writing
 from .terminal import escaped, print_json, progress, say
-
-STANDARD_STREAM = Path("-")
 
 
 async def import_file(client: Client, path: Path, arguments: dict[str, Any], as_json: bool) -> None:
@@ -28,7 +25,7 @@ async def import_file(client: Client, path: Path, arguments: dict[str, Any], as_
 
 async def export_file(client: Client, path: Path, scope: dict[str, Any]) -> None:
     count = 0
-    with _writing(path) as file, contextlib.ExitStack() as stack:
+    with writing(path) as file, contextlib.ExitStack() as stack:
         # Lines that scroll past on a terminal are their own progress.
         report = None if file.isatty() else stack.enter_context(progress("Exporting"))
         async with contextlib.aclosing(pages(client, "history_export", scope)) as found:
@@ -53,18 +50,3 @@ def _read(path: Path) -> str:
     except UnicodeDecodeError:
         problem = "is not UTF-8. Save it in that encoding"
     raise TrilogueError(Code.INVALID, f"{path} {problem}.")
-
-
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[BinaryIO]:
-    """A new private file, which is removed again unless it is finished."""
-    if path == STANDARD_STREAM:
-        yield sys.stdout.buffer
-        return
-    with open(path, "xb", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
-        try:
-            yield file
-            file.flush()
-        except BaseException:
-            path.unlink()
-            raise

@@ -2,14 +2,80 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
-from trilogue.domain.errors import Code, TrilogueError
+import attrs
+
+from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.transports.http import http_url
 
-_TOKENS = {
-    "telegram": ("TELEGRAM_BOT_TOKEN", "the bot's token, from @BotFather"),
-    "matrix": ("MATRIX_ACCESS_TOKEN", "the account's access token"),
+
+@attrs.frozen
+class _Platform:
+    secrets: Mapping[str, tuple[str, str]]
+    """By option: the variable to name, and what it holds."""
+    someone: str
+    """An id of the kind that `allow_from` takes."""
+    blanks: Mapping[str, str] = attrs.field(factory=dict)
+    """Options that only the user knows, and what each is."""
+    url_key: str = "base_url"
+    needs_url: str = ""
+    """What to say if there is no --platform-url."""
+    pushed: bool = False
+    """Messages come only by webhook, from the internet."""
+
+
+_PLATFORMS = {
+    "telegram": _Platform(
+        {"token": ("TELEGRAM_BOT_TOKEN", "the bot's token, from @BotFather")}, "123456789"
+    ),
+    "matrix": _Platform(
+        {"token": ("MATRIX_ACCESS_TOKEN", "the account's access token")},
+        "@you:example.org",
+        needs_url="Matrix needs the account's server: add --homeserver https://HOST.",
+    ),
+    "slack": _Platform(
+        {
+            "token": ("SLACK_BOT_TOKEN", "the bot token, xoxb-"),
+            "app_token": ("SLACK_APP_TOKEN", "the app-level token for Socket Mode, xapp-"),
+        },
+        "U012AB3CD",
+    ),
+    "whatsapp": _Platform(
+        {
+            "token": ("WHATSAPP_TOKEN", "a system user's access token"),
+            "app_secret": ("WHATSAPP_APP_SECRET", "the Meta app's secret"),
+            "verify_token": ("WHATSAPP_VERIFY_TOKEN", "a word of your choice, to give Meta too"),
+        },
+        "15550100101",
+        {"phone_number_id": "Meta's id for the number, not the number itself"},
+        pushed=True,
+    ),
+    "dingtalk": _Platform(
+        {}, "an openDingTalkId", {"profile": "corpId:userId, from `dws profile list`"}, url_key=""
+    ),
+    "dingtalk-robot": _Platform(
+        {"client_secret": ("DINGTALK_CLIENT_SECRET", "the app's Client Secret")},
+        "a staff id",
+        {"client_id": "the app's Client ID"},
+    ),
+    "wangwang": _Platform(
+        {"access_key_secret": ("WANGWANG_KEY_SECRET", "the access key's secret")},
+        "a customerId",
+        {
+            "merchant_id": "the merchant whose feed is read",
+            "main_service_account_id": "the service account that replies",
+            "access_key_id": "from whoever runs the gateway",
+        },
+        needs_url="Wangwang needs its gateway: add --platform-url https://HOST.",
+    ),
+    "generic": _Platform(
+        {"secret": ("WEBHOOK_SECRET", "signs pushes to /inbound/main, and the replies")},
+        "sms:42",
+        url_key="url",
+        needs_url="Say where replies are posted: add --platform-url https://HOST/PATH.",
+    ),
 }
 _KEYS = {
     "openai": ("OPENAI_API_KEY", "your OpenAI API key"),
@@ -21,15 +87,14 @@ _OTHER_KEY = ("MODEL_API_KEY", "the model server's key, or any text if it needs 
 _CONFIG = """\
 data_dir = "data"  # relative to this file
 
-[presets.assistant]
+{server}[presets.assistant]
 model = {model}
 {model_url}api_key_env = "{key}"  # secrets stay in the environment
 instructions = "You answer for a small business. Be brief, friendly and honest."
 
 [accounts.main]
 platform = "{platform}"
-{platform_url}token_env = "{token}"
-
+{options}
 [[routes]]  # for groups, add one with kind = "group" and mention = true
 account = "main"
 kind = "direct"
@@ -38,12 +103,20 @@ pause_on_human_reply = "30m"  # the agent steps back when a person answers
 # allow_from = ["{someone}"]  # without this, anyone who writes is answered
 """
 
+_SERVER = """\
+[server]
+public_listen = "127.0.0.1:8471"  # serves only webhooks: put an HTTPS proxy in front
+# public_url = "https://chat.example.com"  # that proxy, for `trilogue doctor` to check
+
+"""
+_WEBHOOK = "Give the platform your proxy's address for /inbound/main as its webhook.\n"
+
 _NEXT = """\
-Wrote {path}. Edit its instructions, then run:
+Wrote {path}. {blanks}Edit its instructions, then run:
 
 {steps}
 
-Then write to the account, and the agent answers."""
+{webhook}Then write to the account, and the agent answers."""
 
 
 def write_config(
@@ -53,17 +126,26 @@ def write_config(
     vendor, _, name = model.partition(":")
     if vendor not in _KEYS or not name.strip() or not name.isprintable():
         raise _invalid("Give --model as openai:NAME (any compatible server) or anthropic:NAME.")
-    if platform == "matrix" and platform_url is None:
-        raise _invalid("Matrix needs the account's server: add --homeserver https://HOST.")
-    token, key = _TOKENS[platform], _KEYS[vendor] if base_url is None else _OTHER_KEY
+    if (facts := _PLATFORMS.get(platform)) is None:
+        raise _invalid(f"There is no template for {platform!r}. {suggest(platform, _PLATFORMS)}")
+    if facts.needs_url and platform_url is None:
+        raise _invalid(facts.needs_url)
+    if platform_url is not None and not facts.url_key:
+        raise _invalid(f"A {platform} account takes no --platform-url.")
+    key = _KEYS[vendor] if base_url is None else _OTHER_KEY
+    options = [
+        _url_line("--platform-url", facts.url_key, platform_url),
+        *(f'# {name} = ""  # fill in: {what}\n' for name, what in facts.blanks.items()),
+        *(f'{name}_env = "{variable}"\n' for name, (variable, _) in facts.secrets.items()),
+    ]
     text = _CONFIG.format(
         model=_quoted(model),
-        model_url=_url_line("--base-url", base_url),
+        model_url=_url_line("--base-url", "base_url", base_url),
         key=key[0],
         platform=platform,
-        platform_url=_url_line("--platform-url", platform_url),
-        token=token[0],
-        someone="@you:example.org" if platform == "matrix" else "123456789",
+        server=_SERVER if facts.pushed else "",
+        options="".join(options),
+        someone=facts.someone,
     )
     try:
         with path.open("x", encoding="utf-8") as file:
@@ -72,16 +154,23 @@ def write_config(
         raise _invalid(f"{path} already exists. Edit it, or name another with --config.") from None
     except OSError as error:
         raise _invalid(f"Cannot write {path} ({error.strerror}).") from None
-    steps = [f"export {variable}=...  # {what}" for variable, what in (token, key)]
+    steps = [
+        f"export {variable}=...  # {what}" for variable, what in (*facts.secrets.values(), key)
+    ]
     if vendor == "anthropic":
         steps.insert(0, "pip install anthropic")
     steps.append(f"trilogue serve --config {shlex.quote(str(path))}")
-    return _NEXT.format(path=path, steps="\n".join(f"  {step}" for step in steps))
+    return _NEXT.format(
+        path=path,
+        blanks=f"Fill in and uncomment {', '.join(facts.blanks)}. " if facts.blanks else "",
+        steps="\n".join(f"  {step}" for step in steps),
+        webhook=_WEBHOOK if facts.pushed else "",
+    )
 
 
-def _url_line(flag: str, url: str | None) -> str:
+def _url_line(flag: str, key: str, url: str | None) -> str:
     try:
-        return "" if url is None else f"base_url = {_quoted(http_url(url))}\n"
+        return "" if url is None else f"{key} = {_quoted(http_url(url))}\n"
     except ValueError as error:
         raise _invalid(f"Bad value for {flag}. {error}.") from None
 

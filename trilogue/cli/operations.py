@@ -16,10 +16,17 @@ from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests.common import Paged
 
 from .conveniences import CONVENIENCES
-from .flags import HERE, Json, Options, SecretVariables, Switch, Target
+from .flags import HERE, Attachments, Json, Options, SecretVariable, SecretVariables, Switch, Target
 
 _REQUIRED = inspect.Parameter.empty
 _All = Annotated[Switch, Parameter(name="--all", help="Fetch every page.")]
+# These keys have flags of another shape, which `calling` turns into what the API takes.
+_OWN_FLAGS: dict[str, tuple[Any, Any]] = {
+    "secrets": (SecretVariables, ()),
+    "secret": (SecretVariable, None),
+    "options": (Options, ()),
+    "attachments": (Attachments, ()),
+}
 _COMMON_HELP = {
     "account": "The account's name.",
     "conversation": "The platform's id of the conversation, as `customer list` shows it.",
@@ -69,8 +76,8 @@ def _flags(request: type[Any], accepted: dict[str, Any]) -> Iterator[tuple[str, 
     """Each flag's name, annotation and default. Flags left out are left out of the request."""
     docs, clearable = _COMMON_HELP | field_docs(request), []
     for field in attrs.fields(request):
-        if field.name in ("secrets", "options"):
-            yield field.name, SecretVariables if field.name == "secrets" else Options, ()
+        if field.name in _OWN_FLAGS:
+            yield field.name, *_OWN_FLAGS[field.name]
             continue
         kinds = _alternatives(accepted[field.name])
         if msgspec.UnsetType in kinds and type(None) in kinds:

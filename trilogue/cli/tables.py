@@ -19,8 +19,13 @@ _COLUMNS = {
     "route_list": "id account kind target workspace preset enabled mention every_n interval "
     "approve revision",
     "customer_list": "conversation thread title last=last_message_at unread paused flags preview",
-    "history_list": "seq time=occurred_at from=sender.kind name=sender.name text",
-    "outbox_list": "request_id time=created_at from=sender state awaits_approval reason text",
+    "history_list": "seq time=occurred_at from=sender.kind name=sender.name media=media.type "
+    "file=media.name text",
+    "outbox_list": "request_id time=created_at from=sender state awaits_approval reason text "
+    "files=attachments",
+    "account_candidates": "id name authorization=authorization.state",
+    "inbound_endpoint_list": "slug provider alias source mode enabled has_secret declared "
+    "last_push=lastSeenTs",
     "platform_list": "platform option=name secret required default",
     "session_log": "position time=at kind entry",
     "token_list": "name role account created_at",
@@ -126,7 +131,9 @@ def _cell(path: str, value: Any) -> str:
     if value is None or isinstance(value, bool):
         return "yes" if value else ""
     if isinstance(value, list | tuple):
-        return ", ".join(map(str, value))
+        return ", ".join(item["name"] if path == "attachments" else str(item) for item in value)
+    if isinstance(value, int) and path.endswith("Ts"):  # In milliseconds.
+        return _cell("at", value / 1000)
     if isinstance(value, int | float) and path.rpartition("_")[2] in _TIMES:
         return time.strftime("%Y-%m-%d %H:%M", time.localtime(value))
     return f"{value:g}" if isinstance(value, float) else str(value)

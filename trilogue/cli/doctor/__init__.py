@@ -51,7 +51,7 @@ async def _examine(config: Config, report: Callable[[str], None]) -> list[Findin
         findings.append(Finding("note", "daemon", _NOT_RUNNING))
     try:
         async for found in (
-            checks.check_daemon(address) if address else checks.check_accounts(config)
+            checks.check_daemon(config, address) if address else checks.check_accounts(config)
         ):
             findings.append(found)
     except TrilogueError as error:

@@ -1,5 +1,6 @@
 """What a check has to say."""
 
+from collections.abc import AsyncGenerator
 from typing import Literal
 
 import attrs
@@ -10,6 +11,9 @@ class Finding:
     result: Literal["ok", "note", "problem"]
     subject: str
     message: str
+
+
+Findings = AsyncGenerator[Finding, None]
 
 
 def not_tried(subject: str) -> Finding:

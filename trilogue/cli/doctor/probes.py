@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import trio
 
@@ -14,6 +14,7 @@ from trilogue.domain.accounts import Identity
 from trilogue.domain.entries import UserMessage
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.secrets import Secrets
+from trilogue.transports.capabilities import Diagnoses, traits_of
 from trilogue.transports.protocol import describe_fault
 from trilogue.transports.registry import TransportRegistry, read_options
 
@@ -27,29 +28,24 @@ _PING = ToolSpec(
 _ASKING = UserMessage('Call the ping tool with the text "hello".')
 
 
-@runtime_checkable
-class Diagnosable(Protocol):
-    """Optional for a connection."""
-
-    async def diagnose(self) -> Sequence[str]:
-        """What would stop its listener. Called after `identify`, and disturbs no listener."""
-
-
 async def probe_account(
     platform: str, options: Mapping[str, Any], filed: Mapping[str, str] | None, secrets: Secrets
-) -> tuple[Identity, Sequence[str]]:
-    """Whose credentials these are, and the account's problems. Raises `TrilogueError`."""
+) -> tuple[Identity, Sequence[str], bool]:
+    """Whose credentials these are, the account's problems, and whether it has its own webhook.
+
+    Raises `TrilogueError`.
+    """
     transport = TransportRegistry(()).get(platform)
     assert transport is not None
     connection = transport.connect(read_options(transport, options, secrets, filed))
     async with contextlib.aclosing(connection):
         try:
             identity = await identify(connection)
-            problems = await connection.diagnose() if isinstance(connection, Diagnosable) else ()
+            problems = await connection.diagnose() if isinstance(connection, Diagnoses) else ()
         except Exception as error:
             problem = f"{describe_fault(error, secrets)}."
             raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, problem) from None
-    return identity, problems
+    return identity, problems, traits_of(connection).hook is not None
 
 
 async def probe_model(subject: str, preset: Preset, secrets: Secrets) -> Finding:
