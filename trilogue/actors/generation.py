@@ -104,7 +104,7 @@ class Generation:
             end = await (_run_freely(agent, turn) if self._spawn else agent.run_turn(turn))
         except OutOfTime:
             end = log.progress.end(
-                "failed", f"The turn took more than {intake.preset.turn_timeout:g} s."
+                "failed", f"The turn took more than {intake.preset.time_limit:g} s."
             )
         except StoreUnavailable:
             raise

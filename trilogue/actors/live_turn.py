@@ -59,7 +59,7 @@ class LiveTurn:
         self.chat = intake.chat
         self.log = intake.log
         self.workspace, self.spawn = workspace, spawn
-        self._deadline = trio.current_time() + intake.preset.turn_timeout
+        self._deadline = trio.current_time() + intake.preset.time_limit
         self._bound: trio.CancelScope | None = None
         self._model_call: trio.CancelScope | None = None
         self._interruption: trio.CancelScope | None = None

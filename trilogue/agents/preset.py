@@ -14,6 +14,14 @@ from .turn import Turn
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 
+def _optional_duration(value: float | str | None) -> float | None:
+    return None if value is None else duration(value)
+
+
+def _headless(value: bool | Literal["headless"]) -> bool:
+    return bool(value)
+
+
 @attrs.frozen(kw_only=True)
 class PresetOptions:
     """The part of a preset that is plain data."""
@@ -38,12 +46,28 @@ class PresetOptions:
     """Whom its free sessions may write to besides owners: each "account:contact"."""
     model_timeout: float = attrs.field(default=120.0, converter=duration)
     tool_timeout: float = attrs.field(default=60.0, converter=duration)
-    turn_timeout: float = attrs.field(default=600.0, converter=duration)
+    turn_timeout: float | None = attrs.field(default=None, converter=_optional_duration)
+    """By default ten minutes, and four hours for a harness."""
+    harness: str | None = None
+    """The configured ACP harness that is the agent, in place of the built-in loop."""
+    cwd: str | None = None
+    """Where the harness runs."""
+    posture: str | None = None
+    """Decides the harness's permission requests: see docs/harnesses.md."""
+    effort: str | None = None
+    skills: tuple[str, ...] | None = None
+    browser: bool = attrs.field(default=False, converter=_headless)
+    """With "headless", each of the harness's sessions gets a browser of its own."""
+
+    @property
+    def time_limit(self) -> float:
+        """Of one turn, in seconds."""
+        return self.turn_timeout or (4 * 3600.0 if self.harness else 600.0)
 
 
 @attrs.frozen(kw_only=True)
 class Preset(PresetOptions):
-    """Give either a `model` for the built-in agent, or your own async function as the `agent`."""
+    """Give a `model` for the built-in agent, a `harness`, or your own async function as `agent`."""
 
     model: str | Model | None = None
     """Text such as "openai:NAME" or "anthropic:NAME", or an object that answers in process."""

@@ -1,7 +1,7 @@
 """Turns presets and workspaces into agents and folders, and finds their mistakes at start-up."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import attrs
@@ -38,6 +38,8 @@ class Roster:
         world: World,
     ) -> None:
         self.default_preset = default_preset
+        self.harnesses: Collection[str] = ()
+        """The names of those that are configured."""
         self._secrets, self._world = secrets, world
         self._resources = contextlib.AsyncExitStack()
         self._http = HttpClient()
@@ -91,6 +93,10 @@ class Roster:
             preset = attrs.evolve(preset, model=spawn.model)
             self._variants[key] = self._make_agent(preset), preset
         return self._variants[key]
+
+    def can_steer(self, spawn: Spawn) -> bool:
+        """Whether input can enter a running turn of this agent."""
+        return not (spawn.harness or self.options_of(spawn.preset).harness)
 
     def options_of(self, preset: str | None) -> PresetOptions:
         return self._agents[preset][1] if preset in self._agents else _DEFAULTS
