@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import attrs
 import pytest
@@ -30,7 +31,8 @@ async def test_every_operation_is_a_command_with_help_and_a_flag_for_each_key(cl
         if name not in ("history_import", "history_export"):
             assert operation.__doc__.split(".")[0][:40] in run.out
             for key in attrs.fields_dict(operation.request):
-                assert f"--{renamed.get(key, key).replace('_', '-')} " in run.out
+                flag = re.sub(r"_|(?=[A-Z])", "-", renamed.get(key, key)).lower()
+                assert f"--{flag} " in run.out
 
 
 async def test_an_answer_is_a_table_for_people_and_json_for_scripts(desk, cli):
