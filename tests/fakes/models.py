@@ -49,7 +49,7 @@ class Request:
         content = self.messages[-1]["content"]
         if isinstance(content, str):
             return content
-        return "\n\n".join(block.get("text") or block["content"] for block in content)
+        return "\n\n".join(block.get("text") or block.get("content", "") for block in content)
 
     @property
     def tool_names(self):
