@@ -12,8 +12,9 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.events import Subscription
 from trilogue.domain.operations import Operations, operation_named
 from trilogue.domain.shapes import build
+from trilogue.domain.spawning import Spawn
 from trilogue.domain.views import Tally
-from trilogue.storage import scopes, setups, tokens
+from trilogue.storage import free_sessions, scopes, setups, tokens
 from trilogue.supervision import Node
 from trilogue.transports import Transport
 
@@ -70,6 +71,11 @@ class Runtime(Operations):
         if "." in token:
             return self.gateway.holder_of(token)
         return self._services.store.read(tokens.holder_of, token)
+
+    def spawn_of(self, session: str) -> Spawn | None:
+        """What a free session was started with. A conversation's session has no such thing."""
+        free = self._services.store.read(free_sessions.get, session)
+        return free.spawn if free else None
 
     @contextlib.asynccontextmanager
     async def subscribe(
