@@ -1,4 +1,4 @@
-"""The operations, the events and the console, as one ASGI app."""
+"""The operations, MCP, the events and the console, as one ASGI app."""
 
 from collections.abc import Sequence
 
@@ -20,12 +20,14 @@ from .events import EventStreams
 from .gate import TICKET_LIFETIME, Authenticate, Gate
 from .health import Health
 from .inbound import endpoint_route
+from .mcp.endpoint import McpEndpoint
 from .origins import check_origin, origins
 from .records import Healthy, SignedIn, SignIn, Ticket
 from .schemas import events_schema
 from .served import Served
 
 _MAX_SIGN_IN_BODY = 1024
+_MCP_HEADERS = "mcp-protocol-version", "mcp-method", "mcp-name"
 
 
 def asgi_app(
@@ -61,7 +63,7 @@ def asgi_app(
         answering_errors(public),
         allow_origins=allowed,
         allow_methods=["GET", "POST"],
-        allow_headers=["authorization"],
+        allow_headers=["authorization", "last-event-id", *_MCP_HEADERS],
     )
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -107,6 +109,7 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
     return [
         Route("/api/ticket", ticket, methods=["POST"]),
         Route("/api/{operation}", call, methods=["POST"]),
+        Route("/mcp", McpEndpoint(runtime, gate), methods=["POST"]),
         WebSocketRoute("/events", EventStreams(runtime).serve),
         Route("/metrics", metrics),
         # Starlette runs plain functions in a thread, so making these does not hold up the chats.

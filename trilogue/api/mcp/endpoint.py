@@ -1,0 +1,71 @@
+"""`/mcp`: bounds a request, settles who makes it, and ends it when its client goes."""
+
+from typing import TYPE_CHECKING
+
+import trio
+from starlette.requests import Request
+from starlette.types import Message, Receive, Scope, Send
+
+from trilogue.domain.access import Caller
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.operations import OPERATIONS
+
+from ..bodies import LARGE_BODIES, MAX_BODY, read_body
+from ..gate import Gate
+from ..served import Served
+from .catalog import SEARCH, described
+from .toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from .sdk import Protocol
+
+_DEFERRED = {None: None, "1": True, "0": False}
+
+
+class McpEndpoint:
+    def __init__(self, runtime: Served, gate: Gate) -> None:
+        self._runtime, self._gate = runtime, gate
+        self._protocol: Protocol | None = None
+        self._loading = trio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        deferred = request.query_params.get("deferred")
+        if deferred not in _DEFERRED:
+            raise TrilogueError(Code.INVALID, "In the URL, 'deferred' must be 1 or 0.")
+        body = bytes(await read_body(request, _body_limit(request.user)))
+        protocol = self._protocol or await self._load()
+        self._gate.recheck(request.auth)  # A slow body must not outlast its token.
+        toolbox = Toolbox(self._runtime, request.user, _DEFERRED[deferred])
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await trio.sleep_forever()
+
+        async def cancel_on_disconnect() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            nursery.cancel_scope.cancel()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(cancel_on_disconnect)
+            await protocol.serve(toolbox, scope, replay, send)
+            nursery.cancel_scope.cancel()
+
+    async def _load(self) -> "Protocol":
+        async with self._loading:
+            self._protocol = self._protocol or await trio.to_thread.run_sync(_slow_start)
+        return self._protocol
+
+
+def _slow_start() -> "Protocol":
+    from .sdk import Protocol
+
+    for name in [*OPERATIONS, SEARCH]:
+        described(name)
+    return Protocol()
+
+
+def _body_limit(caller: Caller) -> int:
+    allowed = [limit for name, limit in LARGE_BODIES.items() if OPERATIONS[name].admits(caller)]
+    return max(allowed, default=MAX_BODY)

@@ -1,0 +1,29 @@
+"""The result of a tool call, as MCP writes it."""
+
+from typing import Any
+
+import msgspec
+
+Result = dict[str, Any]
+
+TOOL_FAILED = "IM_TOOL_FAILED"
+"""The code for a granted tool's own failure, which no operation has."""
+
+
+def result(text: str) -> Result:
+    """A JSON object is structured content too, and an error if its `ok` is false."""
+    content = [{"type": "text", "text": text}]
+    try:
+        structured = msgspec.json.decode(text, type=dict[str, Any])
+    except (ValueError, RecursionError):
+        return {"content": content, "isError": False}
+    has_failed = structured.get("ok") is False
+    return {"content": content, "structuredContent": structured, "isError": has_failed}
+
+
+def reply(value: object) -> Result:
+    return result(msgspec.json.encode(value).decode())
+
+
+def failure(code: str, message: str) -> Result:
+    return reply({"ok": False, "error": code, "message": message})
