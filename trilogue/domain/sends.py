@@ -48,6 +48,9 @@ class Refused:
     """Provably not sent, and another attempt would fare no better."""
 
     reason: str
+    blocked_reason: str | None = None
+    """Set if a rule of the platform's stopped it. `transmit_message` passes it on."""
+    suggestion: str | None = None
 
 
 @attrs.frozen
