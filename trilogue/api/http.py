@@ -17,6 +17,7 @@ from . import console, openapi
 from .bodies import LARGE_BODIES, MAX_BODY, read_object
 from .errors import answering_errors, json_response
 from .events import EventStreams
+from .following import SessionStreams
 from .gate import TICKET_LIFETIME, Authenticate, Gate
 from .health import Health
 from .inbound import endpoint_route
@@ -110,6 +111,7 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
         Route("/api/ticket", ticket, methods=["POST"]),
         Route("/api/{operation}", call, methods=["POST"]),
         Route("/mcp", McpEndpoint(runtime, gate), methods=["POST"]),
+        Route("/sessions/{session}/stream", SessionStreams(runtime, gate), methods=["GET"]),
         WebSocketRoute("/events", EventStreams(runtime).serve),
         Route("/metrics", metrics),
         # Starlette runs plain functions in a thread, so making these does not hold up the chats.

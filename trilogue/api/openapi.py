@@ -3,12 +3,13 @@
 import functools
 import importlib.metadata
 import inspect
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 
 from trilogue.domain.access import EVERYONE
-from trilogue.domain.operations import OPERATIONS
+from trilogue.domain.endpoints import Mode
+from trilogue.domain.operations import OPERATIONS, Operation
 from trilogue.domain.schemas import Schema, request_schema
 
 from . import records
@@ -28,7 +29,7 @@ class _Endpoint:
 @functools.cache
 def document() -> Schema:
     endpoints = {
-        **{name: _Endpoint(op.request, op.reply, op.roles) for name, op in OPERATIONS.items()},
+        **{name: _Endpoint(op.request, op.reply, _roles(op)) for name, op in OPERATIONS.items()},
         "ticket": _Endpoint(records.TicketCreate, records.Ticket, EVERYONE),
         "sign_in": _Endpoint(records.SignIn, records.SignedIn, frozenset()),
     }
@@ -48,13 +49,17 @@ def document() -> Schema:
         },
         "servers": [{"url": "."}],  # Beside this document, under whatever prefix it is served.
         "security": [{"bearer": []}],
-        "paths": paths | {"/healthz": {"get": _health(healthy)}},
+        "paths": paths | {"/healthz": {"get": _health(healthy)}} | _other_paths(),
         "components": {
             "schemas": schemas,
             "responses": {"Failure": _json("The call was refused, or failed.", failure)},
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _roles(operation: Operation[..., Any]) -> frozenset[str]:
+    return operation.roles | {"session"} if operation.right else operation.roles
 
 
 def _operation(name: str, endpoint: _Endpoint, reply: Schema) -> Schema:
@@ -81,6 +86,65 @@ def _health(healthy: Schema) -> Schema:
         "security": [],
         "responses": {"200": _json("It is.", healthy), "503": _json("It is not.", healthy)},
     }
+
+
+def _other_paths() -> Schema:
+    failure = {"default": {"$ref": "#/components/responses/Failure"}}
+    anything, text = {"type": "object"}, {"type": "string"}
+    mcp = {
+        "operationId": "mcp",
+        "summary": "The operations as MCP tools, over stateless streamable HTTP.",
+        "parameters": [_parameter("deferred", "query", {"enum": ["1", "0"]})],
+        "requestBody": {"required": True, **_json("One JSON-RPC message.", anything)},
+        "responses": {
+            "200": _json("Its JSON-RPC answer.", anything),
+            "202": {"description": "It was a notification."},
+            **failure,
+        },
+    }
+    events = (
+        "Each `entry` event is a LogEntry, with its position as the id. The last event is `end`,"
+        " whose `reason` is killed, unauthorized, stopping or failed."
+    )
+    stream = {
+        "operationId": "session_stream",
+        "summary": "Follow a session's log, if you may call agent_output on it.",
+        "parameters": [
+            _parameter("session", "path", text),
+            _parameter("Last-Event-ID", "header", {"type": "integer", "minimum": 0}),
+        ],
+        "responses": {
+            "200": {"description": events, "content": {"text/event-stream": {"schema": text}}},
+            **failure,
+        },
+    }
+    inbound = {
+        "description": "An endpoint with a secret needs its dialect's signature, and no token.",
+        "security": [{}, {"bearer": []}],
+        "parameters": [
+            _parameter("slug", "path", text),
+            _parameter("mode", "query", {"enum": list(get_args(Mode))}),
+        ],
+        "responses": {
+            "200": {"description": "What became of the push, or the answer to a challenge."},
+            "default": _json("It was refused. Send it again after a 429 or a 5xx.", anything),
+        },
+    }
+    push = {
+        "operationId": "endpoint_push",
+        "summary": "Take a platform's webhook. It is on disk before the answer.",
+        "requestBody": {"required": True, **_json("In the endpoint's dialect.", anything)},
+    }
+    challenge = {"operationId": "endpoint_challenge", "summary": "Answer a platform's challenge."}
+    return {
+        "/mcp": {"post": mcp},
+        "/sessions/{session}/stream": {"get": stream},
+        "/inbound/{slug}": {"post": push | inbound, "get": challenge | inbound},
+    }
+
+
+def _parameter(name: str, place: str, schema: Schema) -> Schema:
+    return {"name": name, "in": place, "required": place == "path", "schema": schema}
 
 
 def _json(description: str, schema: Schema) -> Schema:

@@ -13,6 +13,7 @@ from trilogue.domain.operations import OPERATIONS
 from ..bodies import LARGE_BODIES, MAX_BODY, read_body
 from ..gate import Gate
 from ..served import Served
+from ..streaming import until_disconnected
 from .catalog import SEARCH, described
 from .toolbox import Toolbox
 
@@ -43,8 +44,7 @@ class McpEndpoint:
             return unread.pop() if unread else await trio.sleep_forever()
 
         async def cancel_on_disconnect() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
+            await until_disconnected(receive)
             nursery.cancel_scope.cancel()
 
         async with trio.open_nursery() as nursery:
