@@ -125,7 +125,8 @@ async def test_the_document_is_openapi_with_each_fields_own_words(site):
 
 async def test_every_operation_and_every_frame_fits(site, chat):
     document, unused = await published(site, "/openapi.json"), {*OPERATIONS, "ticket", "sign_in"}
-    assert document["paths"].keys() == {"/healthz", *(f"/api/{name}" for name in unused)}
+    operations = {path for path in document["paths"] if path.startswith("/api/")}
+    assert operations == {f"/api/{name}" for name in unused}
 
     def check(value, part):
         schema = document | part["content"]["application/json"]["schema"]

@@ -1,34 +1,28 @@
 """The change feed as a websocket."""
 
 import contextlib
-import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 import attrs
 import msgspec
-import outcome
 import structlog
 import trio
 from starlette.datastructures import QueryParams
 from starlette.websockets import WebSocket
 
 from trilogue.domain.access import Caller
-from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.events import SubscriberDropped, Subscription
 from trilogue.domain.shapes import build
 
-from .errors import log_crash
 from .served import Frames, Served
+from .streaming import abandonable, counted, first, on_expiry, on_stop
 
 log = structlog.get_logger(__name__)
 
 MAX_STREAMS = 2000
 """Open at once, for each caller."""
 MAX_INPUT = 4096
-STOPPING = "trilogue.stopping"
-"""The key in the ASGI scope of a `trio.Event` that our own server sets before it stops."""
 
 _CLOSE_PATIENCE = 10.0  # For a peer that is behind to read as far as the reason.
 _MAX_REASON = 123  # The protocol's limit, in bytes.
@@ -54,23 +48,12 @@ class EventStreams:
 
     async def serve(self, socket: WebSocket) -> None:
         caller, subscription = socket.user, _subscription(socket.query_params)
-        with self._counted(caller):
+        with counted(self._open, caller, MAX_STREAMS):
             async with self._runtime.subscribe(subscription, caller=caller) as frames:
                 await socket.accept()
                 close = await _relay(frames, socket)
             if close is not _GONE:
                 await _close(socket, close)
-
-    @contextlib.contextmanager
-    def _counted(self, caller: Caller) -> Iterator[None]:
-        if self._open[caller] >= MAX_STREAMS:
-            problem = f"This caller already has {MAX_STREAMS:,} event streams open."
-            raise TrilogueError(Code.TOO_MANY, problem)
-        self._open[caller] += 1
-        try:
-            yield
-        finally:
-            self._open -= Counter([caller])
 
 
 def _subscription(query: QueryParams) -> Subscription:
@@ -97,16 +80,13 @@ async def _relay(frames: Frames, socket: WebSocket) -> _Close:
                 await socket.send_text(msgspec.json.encode(frame).decode())
         return await trio.sleep_forever()
 
-    async def expired() -> _Close:
-        await trio.sleep(max(0, socket.auth.expires_at - time.time()))
-        return _EXPIRED
-
-    async def stopping() -> _Close:
-        await socket.scope.get(STOPPING, trio.Event()).wait()
-        return _STOPPING
-
-    return await _first(
-        lambda: _abandonable(send_frames), lambda: _ignore_input(socket), dropped, expired, stopping
+    return await first(
+        lambda: abandonable(send_frames),
+        lambda: _ignore_input(socket),
+        dropped,
+        lambda: on_expiry(socket, _EXPIRED),
+        lambda: on_stop(socket, _STOPPING),
+        crashed=_CRASHED,
     )
 
 
@@ -130,43 +110,4 @@ async def _close(socket: WebSocket, close: _Close) -> None:
         return _GONE
 
     with trio.move_on_after(_CLOSE_PATIENCE):
-        await _first(lambda: _abandonable(say_why), hear_goodbye)
-
-
-async def _first(*waits: Callable[[], Awaitable[_Close]]) -> _Close:
-    results = []
-
-    async def run(wait: Callable[[], Awaitable[_Close]]) -> None:
-        try:
-            results.append(await wait())
-        except Exception as error:
-            log_crash(error)
-            results.append(_CRASHED)
-        nursery.cancel_scope.cancel()
-
-    async with trio.open_nursery() as nursery:
-        for wait in waits:
-            nursery.start_soon(run, wait)
-    return results[0]
-
-
-async def _abandonable(write: Callable[[], Awaitable[_Close]]) -> _Close:
-    """Run `write` in a task that a cancelled caller does not wait for.
-
-    Hypercorn shields its writes, so a peer that never reads would hold this request, and the
-    server's shutdown, for ever. Once the request returns it closes the socket, which ends the task.
-    """
-    scope, finished = trio.CancelScope(), trio.Event()
-    results: list[outcome.Maybe[_Close]] = []
-
-    async def run() -> None:
-        with scope:
-            results.append(await outcome.acapture(write))
-        finished.set()
-
-    trio.lowlevel.spawn_system_task(run, name=write)
-    try:
-        await finished.wait()
-    finally:
-        scope.cancel()
-    return results[0].unwrap()
+        await first(lambda: abandonable(say_why), hear_goodbye, crashed=_CRASHED)

@@ -14,8 +14,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trilogue.domain.errors import first_cause
 
-from .events import MAX_INPUT, STOPPING
+from .events import MAX_INPUT
 from .origins import origin_of
+from .streaming import STOPPING
 
 log = structlog.get_logger(__name__)
 

@@ -186,6 +186,27 @@ def backup(destination: Path, /, *, as_json: Json = False, local: Local = HERE) 
     run(remote.data_dir(local), destination, as_json)
 
 
+def mcp(
+    *,
+    deferred: Annotated[bool | None, cyclopts.Parameter(show_default=False)] = None,
+    target: Target = HERE,
+) -> None:
+    """Serve the daemon's tools to an MCP client over stdio. Reads TRILOGUE_URL and TRILOGUE_TOKEN.
+
+    Args:
+        deferred: List only the usual few tools, and a search for the rest.
+    """
+    from .signals import exit_on_signal
+
+    exit_on_signal(0)
+
+    import trio
+
+    from .bridge import run
+
+    trio.run(run, target, deferred)
+
+
 COMMANDS: list[Callable[..., int | None]] = [
     demo,
     init,
@@ -194,6 +215,7 @@ COMMANDS: list[Callable[..., int | None]] = [
     status,
     tail,
     chat,
+    mcp,
     doctor,
     backup,
 ]
