@@ -82,11 +82,9 @@ class _Stream:
 
     async def standing(self) -> SessionOutput:
         """How the session stands, if the caller may still read it."""
-        self._gate.recheck(self._request.auth)
+        caller = self._gate.recheck(self._request.auth)
         arguments = {"sessionId": self._session, "after": _BEYOND_THE_LOG}
-        output: SessionOutput = await self._runtime.call(
-            "agent_output", arguments, caller=self._request.user
-        )
+        output: SessionOutput = await self._runtime.call("agent_output", arguments, caller=caller)
         return output
 
     async def serve(self, feeds: list[Frames]) -> None:
@@ -130,9 +128,10 @@ class _Stream:
         await self._write(b"".join(b"id: %d\n" % e.position + _event(b"entry", e) for e in entries))
 
     async def _wait(self) -> None:
-        with trio.move_on_after(_KEEPALIVE):
-            return await self._bell.receive()
-        await self._write(b": waiting\n\n")
+        with trio.move_on_after(_KEEPALIVE) as silence:
+            await self._bell.receive()
+        if silence.cancelled_caught:
+            await self._write(b": waiting\n\n")
 
     async def _write(self, body: bytes, *, is_last: bool = False) -> None:
         await self._send({"type": "http.response.body", "body": body, "more_body": not is_last})

@@ -81,9 +81,11 @@ class Gate:
         self._unspent[grant.caller] += 1
         return ticket
 
-    def recheck(self, grant: Grant) -> None:
-        if grant.token is not None and self._grant_for(grant.token) is None:
-            raise TrilogueError(Code.UNAUTHORIZED, "The token has been revoked, or has expired.")
+    def recheck(self, grant: Grant) -> Caller:
+        """The caller as it may act now."""
+        if current := grant if grant.token is None else self._grant_for(grant.token):
+            return current.caller
+        raise TrilogueError(Code.UNAUTHORIZED, "The token has been revoked, or has expired.")
 
     def _grant_for(self, token: str) -> Grant | None:
         if key := self._admin_token:

@@ -93,8 +93,8 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
         name = request.path_params["operation"]
         operation_named(name).check(request.user)  # Before the body is read.
         arguments = await read_object(request, LARGE_BODIES.get(name, MAX_BODY))
-        gate.recheck(request.auth)  # A slow body must not outlast its token.
-        return json_response(await runtime.call(name, arguments, caller=request.user))
+        caller = gate.recheck(request.auth)  # A slow body must not outlast its token.
+        return json_response(await runtime.call(name, arguments, caller=caller))
 
     async def ticket(request: Request) -> Response:
         return json_response(Ticket(gate.issue_ticket(request.auth), TICKET_LIFETIME))

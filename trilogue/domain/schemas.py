@@ -16,13 +16,15 @@ def request_schema(request: type) -> Schema:
     """What `shapes.build` accepts, which for a field with a converter is wider than its type."""
     accepted = get_type_hints(request.__init__, include_extras=True)  # type: ignore[misc]
     fields = [(field.name, accepted[field.name], _default(field)) for field in _fields(request)]
-    struct = msgspec.defstruct(request.__name__, fields, kw_only=True, forbid_unknown_fields=True)
+    struct = msgspec.defstruct(
+        request.__name__, fields, kw_only=True, forbid_unknown_fields=True, rename=_wire_key
+    )
     definitions = msgspec.json.schema(struct)["$defs"]
     schema: Schema = _inlined(definitions[request.__name__], definitions)
     describe(schema, request)
     for field in _fields(request):
         if not field.repr:  # What is kept out of logs is never given back either.
-            schema["properties"][field.name]["writeOnly"] = True
+            schema["properties"][_wire_key(field.name)]["writeOnly"] = True
     return schema
 
 
@@ -32,6 +34,10 @@ def tool_schema(request: type) -> Schema:
     schema = {k: v for k, v in request_schema(request).items() if k not in ("title", "description")}
     schema["properties"].pop("operation_id", None)
     return schema
+
+
+def _wire_key(field: str) -> str:
+    return field.removesuffix("_")  # As in `from_`, which Python needs.
 
 
 def _inlined(schema: Any, definitions: Mapping[str, Schema]) -> Any:
@@ -55,4 +61,4 @@ def _default(field: "attrs.Attribute[Any]") -> Any:
 
 def describe(schema: Schema, record: type) -> None:
     for name, text in field_docs(record).items():
-        schema["properties"][name]["description"] = text
+        schema["properties"][_wire_key(name)]["description"] = text

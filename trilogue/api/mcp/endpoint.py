@@ -6,7 +6,6 @@ import trio
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from trilogue.domain.access import Caller
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
 
@@ -34,10 +33,10 @@ class McpEndpoint:
         deferred = request.query_params.get("deferred")
         if deferred not in _DEFERRED:
             raise TrilogueError(Code.INVALID, "In the URL, 'deferred' must be 1 or 0.")
-        body = bytes(await read_body(request, _body_limit(request.user)))
+        body = bytes(await read_body(request, _body_limit(request)))
         protocol = self._protocol or await self._load()
-        self._gate.recheck(request.auth)  # A slow body must not outlast its token.
-        toolbox = Toolbox(self._runtime, request.user, _DEFERRED[deferred])
+        caller = self._gate.recheck(request.auth)  # A slow body must not outlast its token.
+        toolbox = Toolbox(self._runtime, caller, _DEFERRED[deferred])
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
@@ -66,6 +65,8 @@ def _slow_start() -> "Protocol":
     return Protocol()
 
 
-def _body_limit(caller: Caller) -> int:
-    allowed = [limit for name, limit in LARGE_BODIES.items() if OPERATIONS[name].admits(caller)]
-    return max(allowed, default=MAX_BODY)
+def _body_limit(request: Request) -> int:
+    """Since 2026 a client names the tool in a header, so the few large bodies can be told apart."""
+    name = request.headers.get("mcp-name", "")
+    is_large = name in LARGE_BODIES and OPERATIONS[name].admits(request.user)
+    return LARGE_BODIES[name] if is_large else MAX_BODY
