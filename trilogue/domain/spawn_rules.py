@@ -1,0 +1,141 @@
+"""How a session's settings are settled: by the call, its role, its preset, then the defaults."""
+
+from collections.abc import Collection, Iterator
+from pathlib import PurePath
+from typing import TypeVar
+
+import attrs
+
+from .errors import Code, TrilogueError, suggest
+from .roles import spawnable
+from .spawn_choices import POSTURES, Recipe, SpawnChoices, posture_name
+from .spawning import AdapterDefaults, SessionSettings, Spawn
+
+T = TypeVar("T")
+
+_HARNESS_ONLY = ("posture", "effort", "skills", "options", "browser")
+
+
+def resolve(call: SpawnChoices, recipe: Recipe, settings: SessionSettings, depth: int = 0) -> Spawn:
+    roles = settings.all_roles
+    name = call.role or ("supervisor" if depth < settings.role_depth_cutoff else "executor")
+    if (role := roles.get(name)) is None:
+        raise TrilogueError(Code.INVALID, f"There is no role {name!r}. {suggest(name, roles)}")
+    may_start = recipe.may_start if call.mayStart is None else call.mayStart
+    parts = role.disposition, _powers(spawnable(name, roles), may_start), call.promptAppend
+    spawn = Spawn(
+        started_from=recipe.name,
+        preset=recipe.preset,
+        harness=call.adapter or call.harness or recipe.harness,
+        model=call.model or recipe.model,
+        workspace=call.workspace or recipe.workspace,
+        cwd=call.cwd or recipe.cwd,
+        role=name,
+        delegates=role.delegation == "allow",
+        may_start=may_start,
+        instructions="\n\n".join(part.strip() for part in parts if part.strip()),
+        servers=tuple(dict.fromkeys(call.servers)),
+        deferred=call.deferredTools,
+        deferred_by_role=role.deferred_tools,
+        trace=_first(call.trace, recipe.trace),
+    )
+    if spawn.harness is None:
+        _check_needs_no_harness(call, recipe)
+        return spawn
+    adapter = settings.adapters.get(spawn.harness, AdapterDefaults())
+    usual_skills = tuple(dict.fromkeys(settings.skills + adapter.skills)) or None
+    return attrs.evolve(
+        spawn,
+        posture=posture_name(call.posture) or recipe.posture,
+        effort=call.effort or recipe.effort,
+        skills=_first(call.skills, role.skills, recipe.skills, usual_skills),
+        options=settings.options | adapter.options | recipe.options | call.options,
+        browser=bool(_first(call.browser, role.browser, recipe.browser, settings.browser)),
+    )
+
+
+def resolve_child(
+    call: SpawnChoices,
+    parent: Spawn,
+    granted: Recipe | None,
+    servers: Collection[str],
+    settings: SessionSettings,
+    depth: int,
+) -> Spawn:
+    """A child gets at most what its parent has, or what the operator put in a `granted` preset.
+
+    `servers` are those that the parent may call whole. Every `cwd` must be a real path.
+    """
+    if granted is None:
+        shared = attrs.fields_dict(Recipe).keys() - {"name"}
+        recipe = Recipe(name=parent.started_from, **{key: getattr(parent, key) for key in shared})
+        most = parent
+    else:
+        recipe = attrs.evolve(
+            granted,
+            cwd=granted.cwd or parent.cwd,
+            workspace=parent.workspace,
+            trace=parent.trace,
+            may_start=tuple(name for name in granted.may_start if name in parent.may_start),
+        )
+        most = resolve(SpawnChoices(role=call.role), recipe, settings, depth)
+    child = resolve(call, recipe, settings, depth)
+    if child.role not in (roles := spawnable(parent.role, settings.all_roles)):
+        raise beyond(f"the role {child.role!r}", roles)
+    if unheld := [name for name in child.servers if name not in servers]:
+        raise beyond(f"the server {unheld[0]!r}", servers)
+    if excess := next(_excesses(call, child, most), None):
+        raise beyond(excess)
+    return child
+
+
+def beyond(what: str, allowed: Collection[str] = ()) -> TrilogueError:
+    hint = f" It may give: {', '.join(allowed)}." if allowed else ""
+    return TrilogueError(Code.FORBIDDEN, f"This session may not give a child {what}.{hint}")
+
+
+def _excesses(call: SpawnChoices, child: Spawn, most: Spawn) -> Iterator[str]:
+    if child.harness != most.harness:
+        yield f"the harness {child.harness!r}"
+    # A model's name picks the built-in agent's vendor, and with it a key from the environment.
+    if child.model != most.model and not child.harness:
+        yield "another model"
+    if child.workspace != most.workspace:
+        yield "another workspace"
+    if child.cwd and not (most.cwd and PurePath(child.cwd).is_relative_to(most.cwd)):
+        yield f"a cwd outside {most.cwd}" if most.cwd else "a cwd, as it has none"
+    if not _is_at_most(child.posture or "default", most.posture or "default"):
+        yield f"the posture {child.posture!r}"
+    if child.browser and not most.browser:
+        yield "a browser"
+    if not call.options.items() <= most.options.items():  # Any of them may widen its powers.
+        yield "other options"
+    if most.skills is not None and not set(call.skills or ()) <= set(most.skills):
+        yield "further skills"
+    if not set(child.may_start) <= set(most.may_start):
+        yield "further presets to start"
+    if child.trace != most.trace:
+        yield "another choice of tracing"
+
+
+def _is_at_most(posture: str, most: str) -> bool:
+    if posture in POSTURES and most in POSTURES:
+        return POSTURES[posture] <= POSTURES[most]
+    return posture == most or most == "bypass"  # Nothing tells what a harness's own mode allows.
+
+
+def _check_needs_no_harness(*layers: SpawnChoices | Recipe) -> None:
+    for key in _HARNESS_ONLY:
+        if any(getattr(layer, key) for layer in layers):
+            raise TrilogueError(Code.INVALID, f"Only a harness takes {key!r}, and none is named.")
+
+
+def _powers(roles: tuple[str, ...], presets: tuple[str, ...]) -> str:
+    if not roles:
+        return ""
+    others = f" Presets that you may start besides your own: {', '.join(presets)}."
+    return f"Roles that you may start: {', '.join(roles)}.{others if presets else ''}"
+
+
+def _first(*choices: T | None) -> T | None:
+    return next((choice for choice in choices if choice is not None), None)
