@@ -47,6 +47,8 @@ class Operation(Generic[P, R]):
 
     def __get__(self, target: Calls, owner: type) -> Callable[P, Coroutine[Any, Any, R]]:
         async def method(**arguments: Any) -> Any:
+            if "from_" in arguments:
+                arguments["from"] = arguments.pop("from_")
             return await target.call(self.name, arguments)
 
         method.__name__, method.__doc__ = self.name, self.__doc__

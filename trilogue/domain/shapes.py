@@ -34,7 +34,7 @@ def build(record: type[R], data: Mapping[str, Any]) -> R:
     values = {}
     for key, (field, accepted) in fields.items():
         if key in data:
-            values[key] = _checked(field, accepted, data[key])
+            values[field.name] = _checked(key, field, accepted, data[key])
         elif field.default is attrs.NOTHING:
             raise _invalid(f"The key {key!r} is missing.")
     try:
@@ -47,10 +47,11 @@ def build(record: type[R], data: Mapping[str, Any]) -> R:
 def _fields(record: type) -> dict[str, tuple["attrs.Attribute[Any]", Any]]:
     # `__init__` is annotated with what each converter accepts, which is wider than the field.
     accepted = typing.get_type_hints(record.__init__, include_extras=True)  # type: ignore[misc]
-    return {f.name: (f, accepted[f.name]) for f in attrs.fields(record) if f.init}
+    # A field such as `from_` stands for a key that is a keyword.
+    return {f.name.removesuffix("_"): (f, accepted[f.name]) for f in attrs.fields(record) if f.init}
 
 
-def _checked(field: "attrs.Attribute[Any]", accepted: Any, value: Any) -> Any:
+def _checked(key: str, field: "attrs.Attribute[Any]", accepted: Any, value: Any) -> Any:
     try:
         value = msgspec.convert(value, accepted)
         if isinstance(value, str) and storable(value) != value:
@@ -61,7 +62,7 @@ def _checked(field: "attrs.Attribute[Any]", accepted: Any, value: Any) -> Any:
         reason = str(error).replace("`", "").rstrip(".")
         if typing.get_origin(accepted) is typing.Literal:
             reason = f"Expected {' or '.join(map(repr, typing.get_args(accepted)))}"
-        raise _invalid(f"Bad value for {field.name!r}: {reason[0].lower()}{reason[1:]}.") from None
+        raise _invalid(f"Bad value for {key!r}: {reason[0].lower()}{reason[1:]}.") from None
     return value
 
 
