@@ -32,10 +32,12 @@ if TYPE_CHECKING:
     from .domain.files import Upload as Upload
     from .domain.messages import Chat as Chat
     from .domain.messages import Message as Message
+    from .domain.roles import SessionRole as SessionRole
     from .domain.routes import Route as Route
     from .domain.settings import Limits as Limits
     from .domain.settings import Notify as Notify
     from .domain.settings import Workspace as Workspace
+    from .domain.tracing import Tracing as Tracing
 
 _HOMES = {
     "actors.holds": ["Holds"],
@@ -57,7 +59,9 @@ _HOMES = {
     "domain.events": ["Subscription"],
     "domain.files": ["Upload"],
     "domain.messages": ["Chat", "Message"],
+    "domain.roles": ["SessionRole"],
     "domain.routes": ["Route"],
+    "domain.tracing": ["Tracing"],
     "domain.settings": ["Limits", "Notify", "Workspace"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

@@ -24,6 +24,7 @@ from .gateway import Gateway
 from .holds import Holds
 from .outcomes import Outcomes
 from .policies import Policies
+from .tracing import Tracer
 
 
 @attrs.frozen(kw_only=True)
@@ -40,6 +41,7 @@ class Services:
     files: Files
     gateway: Gateway
     session_settings: SessionSettings
+    tracer: Tracer | None
 
 
 @attrs.define

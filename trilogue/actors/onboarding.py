@@ -34,6 +34,7 @@ class Onboarding:
     ) -> None:
         self._transports, self._credentials, self._world = transports, credentials, world
         self._setups: dict[str, Previewed] = {}
+        self._one_at_a_time = trio.CapacityLimiter(1)
         self._expiry = Timers(self.release, world.now)
 
     async def run(self) -> None:
@@ -100,4 +101,6 @@ class Onboarding:
             self._credentials.put(account, secrets)
             return
         with trio.CancelScope(shield=True):
-            await trio.to_thread.run_sync(self._credentials.put, account, secrets)
+            await trio.to_thread.run_sync(
+                self._credentials.put, account, secrets, limiter=self._one_at_a_time
+            )

@@ -18,6 +18,7 @@ from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, Notify, Workspace, World
 from trilogue.domain.spawning import SessionSettings
+from trilogue.domain.tracing import Tracing
 from trilogue.storage import database, folder, setups
 from trilogue.storage import workspaces as stored_workspaces
 from trilogue.storage.credentials import Credentials
@@ -43,6 +44,8 @@ from .policies import Policies, Policy
 from .publishing import Publisher
 from .pushes import Pushes
 from .runtime import Runtime
+from .spawner import Spawner
+from .tracing import make_tracer
 
 _log = structlog.get_logger("trilogue")
 
@@ -61,6 +64,7 @@ async def open_runtime(
     default_preset: str | None = None,
     workspaces: Mapping[str, Workspace] = {},
     sessions: SessionSettings | None = None,
+    tracing: Tracing | None = None,
     gateway_url: str | None = None,
     transports: Iterable[Transport] = (),
     policies: Mapping[str, Policy] = {},
@@ -88,6 +92,9 @@ async def open_runtime(
             declared = await checking.checked(
                 declared, roster, registry, secrets, limits, path, world
             )
+        with checking.blaming(f"{declared_in}: tracing"):
+            if tracer := make_tracer(tracing, secrets, world):
+                stack.push_async_callback(tracer.aclose)
         stack.enter_context(folder.claim(path))
         with folder.explained(path):
             digest_key = folder.lasting_secret(path / "receipts.key").encode()
@@ -106,6 +113,7 @@ async def open_runtime(
             feed=Feed(store, world),
             gateway=Gateway(store, roster, digest_key, gateway_url),
             session_settings=sessions or SessionSettings(),
+            tracer=tracer,
             files=Files(store, limits, secrets),
         )
         running = Accounts(services, registry, credentials)
@@ -123,6 +131,7 @@ async def open_runtime(
             onboarding=Onboarding(registry, credentials, world),
             logins=Logins(world),
             pushes=Pushes(services, running, credentials, endpoints),
+            spawner=Spawner(services, path, declared_in),
             supervisor=supervisor,
             data_dir=path,
             declared_in=declared_in,
@@ -134,6 +143,7 @@ async def open_runtime(
         runtime = Runtime(parts, publisher.totals)
         added = [each.name for each in store.read(setups.accounts) if not each.declared]
         with checking.blaming(declared_in):
+            await parts.spawner.check()
             check_notify(notify, [*accounts, *added], secrets)
 
         supervisor.start("store", store.run, RestartPolicy(budget=0))
@@ -141,6 +151,8 @@ async def open_runtime(
         credentials.drop([*accounts, *(each.name for each in store.read(setups.accounts, True))])
         supervisor.start("onboarding", parts.onboarding.run)
         supervisor.start("logins", parts.logins.run)
+        if tracer:
+            supervisor.start("tracing", tracer.run, KEEP_TRYING)
         if notify:
             notifier = Notifier(
                 services, notify, console_url, runtime.subscribe, running.connection

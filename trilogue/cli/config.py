@@ -21,6 +21,7 @@ from trilogue.domain.routes import Route
 from trilogue.domain.settings import Limits, Notify, Workspace
 from trilogue.domain.shapes import build
 from trilogue.domain.spawning import SessionSettings
+from trilogue.domain.tracing import Tracing, TracingOptions
 from trilogue.transports.http import http_url
 
 from .config_file import (
@@ -86,6 +87,7 @@ class Config:
     server: Server
     limits: Limits
     sessions: SessionSettings
+    tracing: Tracing
     workspaces: dict[str, Workspace]
     presets: dict[str, Preset]
     accounts: dict[str, Account]
@@ -144,6 +146,7 @@ def load(path: Path) -> Config:
         server=table("[server]", top.server, lambda data: build(Server, data)),
         limits=table("[limits]", top.limits, lambda data: build(Limits, data)),
         sessions=table("[sessions]", top.sessions, lambda data: build(SessionSettings, data)),
+        tracing=table("[tracing]", top.tracing, _tracing),
         workspaces=named("workspaces", lambda _, data: _workspace(data, path.absolute())),
         presets=named("presets", lambda _, data: _preset(data, tools)),
         accounts=named("accounts", lambda _, data: _account(data)),
@@ -187,6 +190,10 @@ def _preset(data: Table, tools: dict[str, HttpTool]) -> Preset:
         if name not in tools:
             raise invalid(f"There is no [tools.{_spelled(name)}]. {suggest(name, tools)}")
     return Preset(**options, tools=[tools[name] for name in names])
+
+
+def _tracing(data: Table) -> Tracing:
+    return Tracing(**attrs.asdict(build(TracingOptions, data)))
 
 
 def _account(data: Table) -> Account:

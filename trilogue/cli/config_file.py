@@ -34,6 +34,7 @@ class TopLevel:
     server: Table = attrs.field(factory=dict)
     limits: Table = attrs.field(factory=dict)
     sessions: Table = attrs.field(factory=dict)
+    tracing: Table = attrs.field(factory=dict)
     workspaces: Table = attrs.field(factory=dict)
     tools: Table = attrs.field(factory=dict)
     presets: Table = attrs.field(factory=dict)

@@ -45,6 +45,7 @@ async def run(config: Config) -> None:
             workspaces=config.workspaces,
             limits=config.limits,
             sessions=config.sessions,
+            tracing=config.tracing,
             gateway_url=f"{address.url}/mcp",
             notify=config.notify,
             console_url=address.console_url,

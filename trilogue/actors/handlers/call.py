@@ -25,6 +25,7 @@ from ..context import Services
 from ..logins import Logins
 from ..onboarding import Onboarding
 from ..pushes import Pushes
+from ..spawner import Spawner
 
 Ts = TypeVarTuple("Ts")
 
@@ -38,6 +39,7 @@ class Parts:
     onboarding: Onboarding
     logins: Logins
     pushes: Pushes
+    spawner: Spawner
     supervisor: Supervisor
     data_dir: Path
     declared_in: str
