@@ -9,6 +9,7 @@ The SQL runs on the event loop, because in a thread each statement would wait fo
 """
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -243,8 +244,15 @@ async def _in_thread(function: Callable[..., object], *args: object) -> None:
     that has filled its pool.
     """
     task, token = trio.lowlevel.current_task(), trio.lowlevel.current_trio_token()
+    not_begun = threading.Lock()
+
+    def run() -> None:
+        not_begun.release()
+        function(*args)
+
+    not_begun.acquire()
     trio.lowlevel.start_thread_soon(
-        lambda: function(*args),
-        lambda result: token.run_sync_soon(trio.lowlevel.reschedule, task, result),
+        run, lambda result: token.run_sync_soon(trio.lowlevel.reschedule, task, result)
     )
+    not_begun.acquire()  # This hands over the GIL. A busy loop would keep it for another 5 ms.
     await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
