@@ -1,8 +1,10 @@
 """A tool that a preset grants to its agent."""
 
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 import attrs
+import msgspec
 
 from trilogue.domain.messages import Chat, Sender
 
@@ -30,3 +32,11 @@ class Tool:
     spec: ToolSpec
     run: Callable[[str, ToolContext], Awaitable[str]]
     """Takes the model's arguments as JSON text, unchecked."""
+
+
+def parse_object(arguments: str) -> dict[str, Any]:
+    """A model's arguments, for a tool that leaves their checking to someone else."""
+    try:
+        return msgspec.json.decode(arguments or "{}", type=dict[str, Any])
+    except (ValueError, RecursionError):
+        raise ToolError("The arguments must be a JSON object.") from None

@@ -1,0 +1,82 @@
+"""Imported servers and watchers, as rows."""
+
+import msgspec
+
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.watchers import WatcherRecord
+
+from .transaction import Reader, Tx, to_json
+
+_decode = msgspec.json.Decoder(WatcherRecord).decode
+_OF_SOURCE = "WHERE account = ? AND source = ?"
+
+
+def aliases(db: Reader) -> list[str]:
+    return [alias for (alias,) in db.rows("SELECT alias FROM imported_servers")]
+
+
+def add_server(tx: Tx, alias: str) -> None:
+    tx.run("INSERT OR IGNORE INTO imported_servers VALUES (?)", alias)
+
+
+def delete_server(tx: Tx, alias: str) -> bool:
+    return bool(tx.run("DELETE FROM imported_servers WHERE alias = ?", alias))
+
+
+def watchers(db: Reader) -> list[WatcherRecord]:
+    return [_decode(record) for (record,) in db.rows("SELECT record FROM watchers ORDER BY rowid")]
+
+
+def running_watchers(db: Reader, alias: str | None = None) -> list[WatcherRecord]:
+    return [each for each in watchers(db) if each.running and alias in (None, each.alias)]
+
+
+def watcher(db: Reader, watcher_id: str) -> WatcherRecord:
+    if record := db.value("SELECT record FROM watchers WHERE id = ?", watcher_id):
+        return _decode(record)
+    raise TrilogueError(Code.WATCHER_NOT_FOUND, f"There is no watcher {watcher_id!r}.")
+
+
+def save_watcher(tx: Tx, record: WatcherRecord) -> None:
+    sql = "INSERT INTO watchers VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = ?2"
+    tx.run(sql, record.id, to_json(record))
+
+
+def queue(tx: Tx, of: WatcherRecord, scope: int, seq: int, contact: str, event: str) -> None:
+    sql = "INSERT INTO watched_messages VALUES (?, ?, ?, ?, ?, ?)"
+    tx.run(sql, scope, seq, of.alias, of.source, contact, event)
+
+
+def count_queued(db: Reader, of: WatcherRecord) -> int:
+    return int(db.value(f"SELECT count(*) FROM watched_messages {_OF_SOURCE}", of.alias, of.source))
+
+
+def waiting_contacts(db: Reader, of: WatcherRecord, limit: int) -> list[tuple[int, str]]:
+    """The scope and name of each, whoever has waited longest first."""
+    sql = f"SELECT scope, contact FROM watched_messages {_OF_SOURCE} GROUP BY scope"
+    return db.rows(f"{sql} ORDER BY min(rowid) LIMIT ?", of.alias, of.source, limit)
+
+
+def queued(db: Reader, of: WatcherRecord, scope: int, limit: int) -> list[tuple[int, str]]:
+    sql = f"SELECT seq, event FROM watched_messages {_OF_SOURCE} AND scope = ? ORDER BY seq LIMIT ?"
+    return db.rows(sql, of.alias, of.source, scope, limit)
+
+
+def dequeue(tx: Tx, of: WatcherRecord, scope: int, through: int) -> None:
+    sql = f"DELETE FROM watched_messages {_OF_SOURCE} AND scope = ? AND seq <= ?"
+    tx.run(sql, of.alias, of.source, scope, through)
+
+
+def counted_sessions(db: Reader, of: WatcherRecord) -> list[tuple[str, int, float]]:
+    """Each with its contact's scope and its start."""
+    sql = f"SELECT session, scope, started_at FROM watched_sessions {_OF_SOURCE}"
+    return db.rows(sql, of.alias, of.source)
+
+
+def count_session(tx: Tx, of: WatcherRecord, session: str, scope: int) -> None:
+    sql = "INSERT INTO watched_sessions VALUES (?, ?, ?, ?, ?)"
+    tx.run(sql, session, of.alias, of.source, scope, tx.now)
+
+
+def forget_session(tx: Tx, session: str) -> None:
+    tx.run("DELETE FROM watched_sessions WHERE session = ?", session)

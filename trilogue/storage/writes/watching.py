@@ -1,0 +1,130 @@
+"""A watcher's life, and the sessions that it starts.
+
+A polled message is queued in its page's transaction, and leaves the queue in its session's. So
+neither a limit nor a failure to start can lose it, or hold up the cursor.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+import attrs
+
+from trilogue.domain import watchers
+from trilogue.domain.endpoints import EndpointSettings
+from trilogue.domain.entries import Relay, UserMessage
+from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.messages import Message
+from trilogue.domain.scopes import Flag, Scope
+from trilogue.domain.watchers import WatcherRecord, WatcherStopped
+
+from .. import free_sessions, imports, messages, scopes, setups
+from ..transaction import Tx
+from . import exposing, prompting
+
+PLATFORM = "agentpush"
+_HOUR = 3600
+_MOST_CONSIDERED = 100
+
+
+def open_account(tx: Tx, alias: str) -> None:
+    """Give an imported server an account of its name, unless it has one."""
+    if setups.current(tx, alias) is None:
+        wanted = EndpointSettings(provider=PLATFORM, alias=alias)
+        exposing.check(tx, "", wanted, None)
+        setups.save_account(tx, exposing._receive_only(tx, wanted))
+        setups.refresh(tx, alias)
+
+
+def start(tx: Tx, watcher: WatcherRecord) -> None:
+    open_account(tx, watcher.alias)
+    if (platform := setups.require(tx, watcher.alias).account.platform) != PLATFORM:
+        problem = f"The account {watcher.alias!r} is on {platform}: import under another alias."
+        raise TrilogueError(Code.INVALID, problem)
+    for other in imports.running_watchers(tx, watcher.alias):
+        if other.source == watcher.source:
+            raise TrilogueError(Code.CONFLICT, f"{other.id} watches that source: stop it first.")
+    imports.save_watcher(tx, watcher)
+    setups.set_watched(tx, watcher.alias, True)
+
+
+def stop(tx: Tx, watcher_id: str) -> WatcherStopped:
+    watcher = imports.watcher(tx, watcher_id)
+    if watcher.running:
+        imports.save_watcher(tx, attrs.evolve(watcher, running=False))
+        flag_waiting(tx, watcher, Flag.WAITING, "Its watcher was stopped before it got a session.")
+        if setups.current(tx, watcher.alias) and not imports.running_watchers(tx, watcher.alias):
+            setups.set_watched(tx, watcher.alias, False)
+    return WatcherStopped(watcher_id)
+
+
+def queue(
+    watcher: WatcherRecord,
+    events: Mapping[tuple[str, str], tuple[str, str]],
+    tx: Tx,
+    scope: Scope,
+    fresh: Sequence[Message],
+) -> None:
+    """The inbox's spawner. `events` has each contact and event, by conversation and message id."""
+    for message in fresh:
+        imports.queue(tx, watcher, scope.id, message.seq, *events[scope.conversation, message.id])
+
+
+def fire(tx: Tx, watcher_id: str, is_held: Callable[[Scope], bool]) -> None:
+    """Start a session for each waiting contact that the limits have room for."""
+    watcher = imports.watcher(tx, watcher_id)
+    if not watcher.running or setups.require(tx, watcher.alias).account.paused:
+        return
+    busy, recent = _load(tx, watcher)
+    for scope_id, contact in imports.waiting_contacts(tx, watcher, _MOST_CONSIDERED):
+        scope = scopes.get(tx, scope_id)
+        if scope.paused or not watcher.allows(contact):
+            imports.dequeue(tx, watcher, scope.id, scope.last_seq)
+            scopes.raise_flag(tx, scope, Flag.WAITING, "A watcher left a message for a person.")
+        elif (
+            recent[scope.id] >= watchers.MOST_PER_CONTACT_HOUR
+            or recent.total() >= watchers.MOST_PER_HOUR
+        ):
+            detail = "Its watcher has started all the sessions that it may in an hour."
+            scopes.raise_flag(tx, scope, Flag.TURN_CAP, detail)
+        elif not (busy[scope.id] or busy.total() >= watchers.MOST_BUSY or is_held(scope)):
+            watcher = _start_session(tx, watcher, scope, contact)
+            busy[scope.id] += 1
+            recent[scope.id] += 1
+
+
+def flag_waiting(tx: Tx, watcher: WatcherRecord, flag: Flag, detail: str) -> None:
+    for scope_id, _ in imports.waiting_contacts(tx, watcher, _MOST_CONSIDERED):
+        scopes.raise_flag(tx, scopes.get(tx, scope_id), flag, detail)
+
+
+def _load(tx: Tx, watcher: WatcherRecord) -> tuple[Counter[int], Counter[int]]:
+    """By contact's scope, how many sessions are busy, and how many began within the hour."""
+    busy, recent = Counter[int](), Counter[int]()
+    for session, scope_id, started_at in imports.counted_sessions(tx, watcher):
+        is_busy = free_sessions.summary(tx, free_sessions.require(tx, session)).status == "busy"
+        is_recent = started_at > tx.now - _HOUR
+        busy[scope_id] += is_busy
+        recent[scope_id] += is_recent
+        if not (is_busy or is_recent):
+            imports.forget_session(tx, session)
+    return busy, recent
+
+
+def _start_session(tx: Tx, watcher: WatcherRecord, scope: Scope, contact: str) -> WatcherRecord:
+    taken: dict[int, str] = {}
+    for seq, event in imports.queued(tx, watcher, scope.id, watchers.MOST_EVENTS):
+        if taken and sum(map(len, taken.values())) + len(event) > watchers.MOST_CHARACTERS:
+            break
+        taken[seq] = event
+    text = watchers.prompt_of(watcher.template, watcher.source, contact, [*taken.values()])
+    prompt = UserMessage(text, "contact", relay=Relay(scope.id, max(taken)))
+    session = prompting.start(tx, watcher.spawn, None, watcher.label)
+    prompting.deliver(tx, session, prompt, "next-turn")
+    imports.dequeue(tx, watcher, scope.id, max(taken))
+    imports.count_session(tx, watcher, session.id, scope.id)
+    for seq in taken:
+        messages.move(tx, scope.id, seq, seq, "kept", "submitted")
+    scopes.clear_flags(tx, scope, [Flag.TURN_CAP, Flag.AGENT_FAILED])
+    watcher = attrs.evolve(watcher, spawned=watcher.spawned + 1, fired_at=tx.now)
+    imports.save_watcher(tx, watcher)
+    return watcher
