@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .domain.errors import TrilogueError as TrilogueError
     from .domain.events import Subscription as Subscription
     from .domain.files import Upload as Upload
+    from .domain.imports import McpServer as McpServer
     from .domain.messages import Chat as Chat
     from .domain.messages import Message as Message
     from .domain.roles import SessionRole as SessionRole
@@ -58,6 +59,7 @@ _HOMES = {
     "domain.errors": ["RuntimeFailed", "TrilogueError"],
     "domain.events": ["Subscription"],
     "domain.files": ["Upload"],
+    "domain.imports": ["McpServer"],
     "domain.messages": ["Chat", "Message"],
     "domain.roles": ["SessionRole"],
     "domain.routes": ["Route"],

@@ -18,7 +18,7 @@ from trilogue.storage.credentials import Credentials
 from trilogue.storage.writes import enrolling
 from trilogue.supervision import Backoff, Restart, RestartPolicy, Supervisor, open_supervisor
 from trilogue.transports import Connection, Transport
-from trilogue.transports.capabilities import traits_of
+from trilogue.transports.capabilities import UsesServer, traits_of
 from trilogue.transports.receive_only import ReceiveOnly
 from trilogue.transports.registry import TransportRegistry, read_options
 
@@ -131,6 +131,10 @@ class Accounts:
         for record in self._services.store.read(setups.accounts):
             await self._heard_back[record.name].wait()
 
+    async def wait_for(self, name: str) -> None:
+        """The same for one account that has just been started."""
+        await self._heard_back[name].wait()
+
     async def drain(self) -> None:
         self._draining = True
         for actor in self._actors.values():
@@ -157,9 +161,10 @@ class Accounts:
         return None
 
     async def _connect(self, record: AccountRecord) -> Connection | None:
-        if record.receive_only:
+        transport = self._transport(record)
+        if record.receive_only and getattr(transport, "needs_credentials", True):
             return ReceiveOnly()
-        if (transport := self._transport(record)) is None:
+        if transport is None:
             return None
         given = None if record.declared else self._credentials.get(record.name) or {}
         try:
@@ -168,7 +173,10 @@ class Accounts:
             verdict = Authorization("required", f"Reauthorize it. {error.message}")
             await self._services.store.write(enrolling.record_check, record.name, verdict)
             return None
-        return transport.connect(options)
+        connection = transport.connect(options)
+        if isinstance(connection, UsesServer):
+            connection.use_server(self._services.servers.link(record.name))
+        return connection
 
     async def _run_account(self, name: str) -> None:
         services = self._services

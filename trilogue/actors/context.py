@@ -24,6 +24,7 @@ from .gateway import Gateway
 from .holds import Holds
 from .outcomes import Outcomes
 from .policies import Policies
+from .servers import Servers
 from .tracing import Tracer
 
 
@@ -40,6 +41,7 @@ class Services:
     feed: Feed
     files: Files
     gateway: Gateway
+    servers: Servers
     session_settings: SessionSettings
     tracer: Tracer | None
 

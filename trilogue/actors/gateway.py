@@ -9,13 +9,17 @@ import msgspec
 
 from trilogue.agents.model import ToolSpec
 from trilogue.agents.roster import Roster
-from trilogue.agents.tool import Tool, ToolContext, ToolError
+from trilogue.agents.tool import Tool, ToolContext, ToolError, parse_object
 from trilogue.domain.access import Caller, Right
 from trilogue.domain.errors import Code, StoreUnavailable, TrilogueError
+from trilogue.domain.messages import Chat
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.schemas import tool_schema
-from trilogue.storage import free_sessions, scopes, sessions
+from trilogue.storage import free_sessions, scopes, sessions, setups
 from trilogue.storage.store import Store
+
+from .grants import GrantedTools
+from .servers import Servers
 
 Dispatch = Callable[[str, Mapping[str, Any], Caller], Awaitable[Any]]
 
@@ -24,12 +28,15 @@ class Gateway:
     dispatch: Dispatch
     """Runs an operation. It is set once the runtime is there."""
 
-    def __init__(self, store: Store, roster: Roster, key: bytes, url: str | None) -> None:
+    def __init__(
+        self, store: Store, roster: Roster, servers: Servers, key: bytes, url: str | None
+    ) -> None:
         self.url = url
         """Of `/mcp`, as a child process reaches it."""
         self.lent: dict[str, Mapping[str, Tool]] = {}
         """By session: further tools that a harness, for as long as it runs, reaches over MCP."""
         self._store, self._roster, self._key = store, roster, key
+        self._granted = GrantedTools(servers)
         self._tools: dict[frozenset[Right], tuple[Tool, ...]] = {}
 
     def token(self, session: str) -> str:
@@ -49,18 +56,43 @@ class Gateway:
             rights.add("work")
             if free.spawn.delegates:
                 rights.add("delegate")
-            if free.spawn.servers or self._roster.options_of(free.spawn.preset).imports:
-                rights.add("imports")
         else:
             generation = self._store.read(sessions.generation, session)
             if not generation or self._store.read(scopes.read, generation.scope).session != session:
                 return None
+        if self.grants(session):
+            rights.add("imports")
         return Caller(session, "session", session=session, rights=frozenset(rights))
 
+    def grants(self, session: str) -> frozenset[str]:
+        """The imported tools that it may call: each "server.tool", or "server.*"."""
+        roster = self._roster
+        if free := self._store.read(free_sessions.get, session):
+            whole = (f"{alias}.*" for alias in free.spawn.servers)
+            return frozenset((*whole, *roster.options_of(free.spawn.preset).imports))
+        generation = self._store.read(sessions.generation, session)
+        preset = (generation.preset or roster.default_preset) if generation else None
+        return frozenset(roster.options_of(preset).imports)
+
+    def context(self, session: str) -> ToolContext:
+        """What can be vouched for in a call that comes by a session's token, outside any turn."""
+        generation = self._store.read(sessions.generation, session)
+        assert generation, "A token is given only to a session that exists"
+        scope = self._store.read(scopes.read, generation.scope)
+        platform = self._store.read(setups.get, scope.account).account.platform
+        chat = Chat(platform, scope.account, scope.kind, scope.conversation, scope.thread)
+        return ToolContext(chat, None, "", session)
+
     async def tools(self, session: str) -> tuple[Tool, ...]:
-        """The operations that it may call now. Sessions with the same rights get the same tuple."""
+        """What it may call now. Sessions with the same rights and grants get the same tuple."""
         if (caller := self.caller(session)) is None:
             return ()
+        if "imports" in caller.rights:
+            return await self._granted.after(self._operations(caller), self.grants(session))
+        return self._operations(caller)
+
+    def _operations(self, caller: Caller) -> tuple[Tool, ...]:
+        """But for those that reach imported tools, which an agent here is given directly."""
         if caller.rights not in self._tools:
             self._tools[caller.rights] = tuple(
                 Tool(
@@ -70,7 +102,7 @@ class Gateway:
                     functools.partial(self._run, name),
                 )
                 for name, operation in OPERATIONS.items()
-                if operation.admits(caller)
+                if operation.admits(caller) and operation.right != "imports"
             )
         return self._tools[caller.rights]
 
@@ -81,11 +113,7 @@ class Gateway:
 
     async def _run(self, name: str, arguments: str, context: ToolContext) -> str:
         try:
-            given = msgspec.json.decode(arguments or "{}", type=dict[str, Any])
-        except (ValueError, RecursionError):
-            raise ToolError("The arguments must be a JSON object.") from None
-        try:
-            result = await self.call(context.session, name, given)
+            result = await self.call(context.session, name, parse_object(arguments))
         except StoreUnavailable as error:
             raise ToolError(f"{error.message} The call may have taken effect.") from None
         except TrilogueError as error:

@@ -14,12 +14,13 @@ from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Account
 from trilogue.domain.endpoints import Endpoint
 from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, first_cause
+from trilogue.domain.imports import McpServer
 from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, Notify, Workspace, World
 from trilogue.domain.spawning import SessionSettings
 from trilogue.domain.tracing import Tracing
-from trilogue.storage import database, folder, setups
+from trilogue.storage import database, folder, imports, setups
 from trilogue.storage import workspaces as stored_workspaces
 from trilogue.storage.credentials import Credentials
 from trilogue.storage.store import Store
@@ -44,8 +45,10 @@ from .policies import Policies, Policy
 from .publishing import Publisher
 from .pushes import Pushes
 from .runtime import Runtime
+from .servers import Servers
 from .spawner import Spawner
 from .tracing import make_tracer
+from .watchers import Watchers
 
 _log = structlog.get_logger("trilogue")
 
@@ -65,6 +68,7 @@ async def open_runtime(
     workspaces: Mapping[str, Workspace] = {},
     sessions: SessionSettings | None = None,
     tracing: Tracing | None = None,
+    mcp_servers: Mapping[str, McpServer] = {},
     gateway_url: str | None = None,
     transports: Iterable[Transport] = (),
     policies: Mapping[str, Policy] = {},
@@ -88,6 +92,7 @@ async def open_runtime(
         with checking.blaming(declared_in):
             roster = Roster(presets, default_preset, secrets, world)
             stack.push_async_callback(_close, roster)
+            servers = Servers(mcp_servers, secrets, world)
             declared = checking.Declaration(accounts, routes, endpoints, workspaces, declared_in)
             declared = await checking.checked(
                 declared, roster, registry, secrets, limits, path, world
@@ -101,6 +106,9 @@ async def open_runtime(
             credentials = Credentials(path)
             store = Store(path / database.FILE_NAME, world, limits)
         stack.callback(store.close)
+        servers.restore(store.read(imports.aliases), credentials)
+        with checking.blaming(declared_in):
+            servers.check_grants({name: preset.imports for name, preset in presets.items()})
         services = Services(
             store=store,
             world=world,
@@ -111,7 +119,8 @@ async def open_runtime(
             holds=holds or Holds(),
             outcomes=Outcomes(store, world),
             feed=Feed(store, world),
-            gateway=Gateway(store, roster, digest_key, gateway_url),
+            gateway=Gateway(store, roster, servers, digest_key, gateway_url),
+            servers=servers,
             session_settings=sessions or SessionSettings(),
             tracer=tracer,
             files=Files(store, limits, secrets),
@@ -132,6 +141,7 @@ async def open_runtime(
             logins=Logins(world),
             pushes=Pushes(services, running, credentials, endpoints),
             spawner=Spawner(services, path, declared_in),
+            watchers=Watchers(services, running),
             supervisor=supervisor,
             data_dir=path,
             declared_in=declared_in,
@@ -158,7 +168,9 @@ async def open_runtime(
                 services, notify, console_url, runtime.subscribe, running.connection
             )
             supervisor.start("notifier", notifier.run, KEEP_TRYING)
+        servers.start(supervisor)
         supervisor.start("accounts", running.run, KEEP_TRYING)
+        parts.watchers.start(supervisor)
         stack.push_async_callback(_drain, parts)
         with trio.move_on_after(_CONTACT_WAIT):
             await running.wait_for_contact()
@@ -176,6 +188,7 @@ async def _apply(declared: checking.Declaration, store: Store) -> None:
 async def _drain(parts: Parts) -> None:
     store = parts.services.store
     with trio.CancelScope(shield=True), contextlib.suppress(StoreUnavailable):
+        await parts.watchers.stop()
         await parts.supervisor.stop("notifier")
         if not store.closed:
             with trio.move_on_after(parts.services.limits.drain_timeout):

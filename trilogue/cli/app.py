@@ -32,7 +32,7 @@ _NOUNS = {
     "platform": "Where an account can be added.",
     "login": "Log in to a platform that needs a person for it.",
     "conversation": "Ask a platform for its conversations.",
-    "inbound": "Webhook endpoints.",
+    "inbound": "Webhook endpoints and watchers.",
     "media": "Fetch a message's image or file.",
     "agent": "Start, prompt, read and kill free sessions.",
     "token": "Named tokens for staff and scripts.",

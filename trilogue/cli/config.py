@@ -17,6 +17,7 @@ from trilogue.api.origins import origins
 from trilogue.domain.accounts import Account
 from trilogue.domain.endpoints import Endpoint
 from trilogue.domain.errors import suggest
+from trilogue.domain.imports import McpServer
 from trilogue.domain.routes import Route
 from trilogue.domain.settings import Limits, Notify, Workspace
 from trilogue.domain.shapes import build
@@ -92,6 +93,7 @@ class Config:
     presets: dict[str, Preset]
     accounts: dict[str, Account]
     endpoints: dict[str, Endpoint]
+    mcp_servers: dict[str, McpServer]
     routes: list[Route]
     notify: list[Notify]
 
@@ -151,6 +153,7 @@ def load(path: Path) -> Config:
         presets=named("presets", lambda _, data: _preset(data, tools)),
         accounts=named("accounts", lambda _, data: _account(data)),
         endpoints=named("endpoints", lambda _, data: build(Endpoint, data)),
+        mcp_servers=named("mcp_servers", lambda _, data: _mcp_server(data, path.absolute())),
         routes=listed("routes", Route),
         notify=listed("notify", Notify),
     )
@@ -194,6 +197,15 @@ def _preset(data: Table, tools: dict[str, HttpTool]) -> Preset:
 
 def _tracing(data: Table) -> Tracing:
     return Tracing(**attrs.asdict(build(TracingOptions, data)))
+
+
+def _mcp_server(data: Table, config: Path) -> McpServer:
+    server = build(McpServer, data)
+    for key in filter(SECRET_KEY.fullmatch, server.env | server.headers):
+        raise invalid(f"{key!r} holds a secret. Name an environment variable in 'secrets_env'.")
+    if server.url:
+        return server
+    return attrs.evolve(server, cwd=str(config.parent / os.path.expanduser(server.cwd or ".")))
 
 
 def _account(data: Table) -> Account:

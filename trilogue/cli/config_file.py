@@ -40,6 +40,7 @@ class TopLevel:
     presets: Table = attrs.field(factory=dict)
     accounts: Table = attrs.field(factory=dict)
     endpoints: Table = attrs.field(factory=dict)
+    mcp_servers: Table = attrs.field(factory=dict)
     routes: Any = attrs.field(factory=list)
     notify: Any = attrs.field(factory=list)
 

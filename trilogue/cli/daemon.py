@@ -40,6 +40,7 @@ async def run(config: Config) -> None:
             accounts=config.accounts,
             routes=config.routes,
             endpoints=config.endpoints,
+            mcp_servers=config.mcp_servers,
             presets=config.presets,
             default_preset=config.default_preset,
             workspaces=config.workspaces,

@@ -11,6 +11,7 @@ from trilogue.domain.messages import Media
 from trilogue.domain.sends import Outgoing, Refused, Sent
 from trilogue.domain.views import Listing
 
+from .imported import ToolServer
 from .webhook import Address, Dialect, Hook
 
 
@@ -90,6 +91,16 @@ class Titles(Protocol):
 class Diagnoses(Protocol):
     async def diagnose(self) -> list[str]:
         """What would keep messages from arriving. It must not disturb a running listener."""
+
+
+@runtime_checkable
+class UsesServer(Protocol):
+    def use_server(self, server: ToolServer) -> None:
+        """Given, before any other call, the imported MCP server that has the account's name.
+
+        If that is all it needs, set `needs_credentials = False` on the transport. An account that
+        was made for a webhook endpoint can then send too.
+        """
 
 
 # Of a transport.

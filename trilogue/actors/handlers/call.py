@@ -26,6 +26,7 @@ from ..logins import Logins
 from ..onboarding import Onboarding
 from ..pushes import Pushes
 from ..spawner import Spawner
+from ..watchers import Watchers
 
 Ts = TypeVarTuple("Ts")
 
@@ -39,6 +40,7 @@ class Parts:
     onboarding: Onboarding
     logins: Logins
     pushes: Pushes
+    watchers: Watchers
     spawner: Spawner
     supervisor: Supervisor
     data_dir: Path

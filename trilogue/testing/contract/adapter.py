@@ -4,6 +4,7 @@ import abc
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from trilogue.domain.imports import McpServer
 from trilogue.domain.messages import Kind
 from trilogue.transports import Transport
 
@@ -29,6 +30,10 @@ class Adapter(abc.ABC):
     transport: Transport
     secrets: Mapping[str, str] = {}
     """The account's secret options by name, such as "token". It is read after `start`."""
+    server: McpServer | None = None
+    """To import under the account's name. It is read after `start`."""
+    environ: Mapping[str, str] = {}
+    """The variables that `server` names."""
     kind: Kind = "direct"
     longest_text: int | None = 4096
     """No message with more characters than this gets through whole. The fake must enforce it."""

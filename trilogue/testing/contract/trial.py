@@ -70,16 +70,19 @@ class Trial:
     async def running(self) -> AsyncIterator[None]:
         adapter, kind = self.adapter, self.adapter.kind
         environ = {name.upper(): value for name, value in adapter.secrets.items()}
+        environ |= adapter.environ
         every_n = 1 if kind == "group" else None
         async with trilogue.open_runtime(
             self.data_dir,
             accounts={ACCOUNT: self._account},
             routes=[trilogue.Route(account=ACCOUNT, kind=kind, preset="echo", every_n=every_n)],
             presets={"echo": trilogue.Preset(agent=self._answer)},
+            mcp_servers={ACCOUNT: adapter.server} if adapter.server else {},
             transports=[self.tap.transport],
             limits=trilogue.Limits(drain_timeout=0.1),
             world=World(now=self._now, environ=environ, threads=False, vfs=self.disk.name),
         ) as self.runtime:
+            await self.runtime.mcp_imported_tool_list()  # It waits for any server to start.
             await self._listener_is("running")
             yield
 
