@@ -28,7 +28,7 @@ _NOUNS = {
     "account": "Add, pause, reauthorize and delete accounts.",
     "route": "Which agent answers where.",
     "workspace": "Folders of instructions and files.",
-    "preset": "The agents that a route can name.",
+    "preset": "The configured presets, and those saved for free sessions.",
     "platform": "Where an account can be added.",
     "login": "Log in to a platform that needs a person for it.",
     "conversation": "Ask a platform for its conversations.",

@@ -7,9 +7,11 @@ from typing import Any
 import attrs
 
 from trilogue.api.client import Client
+from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
 
 from . import accounts, files, tables
+from .operations import json_or_text
 from .terminal import print_json, progress, say
 
 # Their pages go back in time, while the items in each page go forward.
@@ -37,12 +39,16 @@ async def call(
         print_json(answer)
     else:
         tables.show(name, answer)
+        for problem in answer.get("problems", ()) if name == "preset_list_saved" else ():
+            say(problem, stderr=True)
         if answer.get("secret"):
             say("Copy the secret now. It is never shown again.", stderr=True)
     return int(name in _SENDS and answer["state"] not in _ON_ITS_WAY)
 
 
 async def _from_flags(client: Client, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    if name == "agent_start":
+        return arguments | _for_harness(arguments.get("options", ()), arguments.get("auth", ()))
     takes_secrets = "secrets" in attrs.fields_dict(OPERATIONS[name].request)
     if takes_secrets or "options" in arguments:
         arguments = await accounts.with_settings(client, arguments, takes_secrets)
@@ -51,6 +57,19 @@ async def _from_flags(client: Client, name: str, arguments: dict[str, Any]) -> d
     if paths := arguments.get("attachments"):
         arguments = arguments | {"attachments": files.uploads(paths)}
     return arguments
+
+
+def _for_harness(options: list[str], variables: list[str]) -> dict[str, Any]:
+    if not all("=" in flag for flag in options):
+        raise TrilogueError(Code.INVALID, "Write each --option as KEY=VALUE.")
+    pairs = (flag.split("=", 1) for flag in options)
+    return {
+        "options": {key: json_or_text(value) for key, value in pairs},
+        "auth": {
+            flag.partition("=")[0]: accounts.read_secret(flag.rpartition("=")[2], "a credential")
+            for flag in variables
+        },
+    }
 
 
 async def pages(

@@ -28,6 +28,16 @@ SecretVariable = Annotated[
         help="The environment variable that holds what the platform signs with.",
     ),
 ]
+AuthVariables = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name="--auth-env",
+        metavar="[NAME=]VARIABLE",
+        negative=(),
+        show_default=False,
+        help="An environment variable of yours to give the harness, under its own name or NAME.",
+    ),
+]
 Attachments = Annotated[
     tuple[Path, ...],
     Parameter(
@@ -45,7 +55,7 @@ Options = Annotated[
         metavar="KEY=VALUE",
         negative=(),
         show_default=False,
-        help="One of the platform's options, such as base_url=URL. `platform list` names them.",
+        help="An option of the harness, or of the platform: `platform list` names those.",
     ),
 ]
 

@@ -16,7 +16,17 @@ from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests.common import Paged
 
 from .conveniences import CONVENIENCES
-from .flags import HERE, Attachments, Json, Options, SecretVariable, SecretVariables, Switch, Target
+from .flags import (
+    HERE,
+    Attachments,
+    AuthVariables,
+    Json,
+    Options,
+    SecretVariable,
+    SecretVariables,
+    Switch,
+    Target,
+)
 
 _REQUIRED = inspect.Parameter.empty
 _All = Annotated[Switch, Parameter(name="--all", help="Fetch every page.")]
@@ -25,6 +35,7 @@ _OWN_FLAGS: dict[str, tuple[Any, Any]] = {
     "secrets": (SecretVariables, ()),
     "secret": (SecretVariable, None),
     "options": (Options, ()),
+    "auth": (AuthVariables, ()),
     "attachments": (Attachments, ()),
 }
 _COMMON_HELP = {
