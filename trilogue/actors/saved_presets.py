@@ -43,10 +43,9 @@ class SavedPresets:
         found = next((entry for entry in entries if entry.get("id") == name), None)
         return None if found is None else self._valid(found, _uses(entries))
 
-    async def save(self, preset: UserPreset) -> UserPreset:
-        self._check(preset := read_preset(entry := as_entry(preset)))
-        await self._replace(preset.id, entry)
-        return preset
+    async def save(self, preset: UserPreset) -> None:
+        self._check(preset)
+        await self._replace(preset.id, as_entry(preset))
 
     async def delete(self, name: str) -> bool:
         return await self._replace(name)

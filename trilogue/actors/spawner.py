@@ -9,7 +9,7 @@ import structlog
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.free_sessions import FreeSession
 from trilogue.domain.shapes import build
-from trilogue.domain.spawn_choices import Recipe, SpawnChoices, posture_name
+from trilogue.domain.spawn_choices import Basis, SpawnChoices, posture_name
 from trilogue.domain.spawn_rules import beyond, resolve, resolve_child
 from trilogue.domain.spawning import SessionSettings, Spawn
 from trilogue.domain.user_presets import UserPreset
@@ -62,24 +62,24 @@ class Spawner:
 
     async def _for_operator(self, call: SpawnChoices) -> Spawn:
         for name in call.mayStart or ():
-            await self._recipe(name)
+            await self._basis(name)
         if call.presetId:
-            recipe = await self._recipe(call.presetId)
+            basis = await self._basis(call.presetId)
         else:
-            recipe = Recipe() if call.adapter or call.harness else self._default()
-        return resolve(call, recipe, self._settings)
+            basis = Basis() if call.adapter or call.harness else self._default()
+        return resolve(call, basis, self._settings)
 
     async def _for_child(self, call: SpawnChoices, parent: FreeSession) -> Spawn:
         own, granted = parent.spawn, None
         if call.presetId and call.presetId != own.started_from:
             if call.presetId not in own.may_start:
                 raise beyond(f"the preset {call.presetId!r}", own.may_start)
-            granted = await self._recipe(call.presetId)
+            granted = await self._basis(call.presetId)
         imports = self._roster.options_of(own.preset).imports
         servers = [*own.servers, *(name[:-2] for name in imports if name.endswith(".*"))]
         return resolve_child(call, own, granted, servers, self._settings, parent.depth + 1)
 
-    async def _recipe(self, name: str) -> Recipe:
+    async def _basis(self, name: str) -> Basis:
         if name in self._configured:
             return self._from_configured(name)
         if preset := await self.saved.get(name):
@@ -87,15 +87,14 @@ class Spawner:
         hint = suggest(name, await self._names())
         raise TrilogueError(Code.PRESET_NOT_FOUND, f"There is no preset {name!r}. {hint}")
 
-    def _default(self) -> Recipe:
+    def _default(self) -> Basis:
         if self._roster.default_preset is None:
-            problem = "Nothing says which agent to run: name a preset or a harness, or set "
-            raise TrilogueError(Code.INVALID, f"{problem}default_preset.")
+            raise _no_agent()
         return self._from_configured(self._roster.default_preset)
 
-    def _from_configured(self, name: str) -> Recipe:
+    def _from_configured(self, name: str) -> Basis:
         preset = self._roster.options_of(name)
-        return Recipe(
+        return Basis(
             name=name,
             preset=name,
             harness=preset.harness,
@@ -107,7 +106,7 @@ class Spawner:
             may_start=tuple(self._settings.may_start.get(name, ())),
         )
 
-    def _from_saved(self, preset: UserPreset) -> Recipe:
+    def _from_saved(self, preset: UserPreset) -> Basis:
         """One that names no harness varies the default preset, if there is one."""
         harness = preset.adapter or preset.harness
         is_varied = harness is None and self._roster.default_preset is not None
@@ -121,7 +120,7 @@ class Spawner:
             "browser": preset.browser,
         }
         return attrs.evolve(
-            self._default() if is_varied else Recipe(),
+            self._default() if is_varied else Basis(),
             name=preset.id,
             may_start=tuple(self._settings.may_start.get(preset.id, ())),
             **{key: value for key, value in chosen.items() if value is not None},
@@ -133,17 +132,15 @@ class Spawner:
     def _check_saved(self, preset: UserPreset) -> None:
         if preset.id in self._configured:
             raise TrilogueError(Code.CONFLICT, f"A configured preset is named {preset.id!r}.")
-        recipe = self._from_saved(preset)  # Without a harness it waits for a call to name one.
-        if recipe.harness:
-            self._check_harness(recipe.harness)
-        if recipe.cwd:
-            self._folders.check(recipe.cwd)
+        basis = self._from_saved(preset)  # Without a harness it waits for a call to name one.
+        if basis.harness:
+            self._check_harness(basis.harness)
+        if basis.cwd:
+            self._folders.check(basis.cwd)
 
     def _check(self, spawn: Spawn) -> None:
-        if spawn.harness:
-            self._check_harness(spawn.harness)
-        elif spawn.preset is None:
-            self._default()
+        if not (spawn.harness or spawn.preset):
+            raise _no_agent()
         if spawn.cwd:
             self._folders.check(spawn.cwd)
         for alias in spawn.servers:
@@ -154,6 +151,9 @@ class Spawner:
         self._roster.spawned(spawn)
 
     def _check_harness(self, name: str) -> None:
-        if name not in (known := self._roster.harnesses):
-            problem = f"There is no harness {name!r}. {suggest(name, known)}"
-            raise TrilogueError(Code.INVALID, problem)
+        self._roster.spawned(Spawn(harness=name))
+
+
+def _no_agent() -> TrilogueError:
+    problem = "Nothing says which agent to run: name a preset or a harness, or set default_preset."
+    return TrilogueError(Code.INVALID, problem)

@@ -11,8 +11,9 @@ _KEY = (
 )
 _BY_KEY = re.compile(
     _KEY
-    + r"""(?P<slashes>\\{0,7})["']?[ \t]{0,8}[:=]\s{0,8}(?P<value>
-        (?P=slashes)"(?:[^"\\]|\\(?!")[\s\S]|(?P=slashes)\\(?P=slashes)")*+
+    + r"""\\{0,7}["']?[ \t]{0,8}[:=]\s{0,8}(?P<value>
+        # A JSON string, whose quotes have backslashes before them if it lies within another.
+        (?P<depth>\\{0,7})"(?:(?P=depth)\\(?P=depth)["\\]|(?!(?P=depth)")[\s\S])*+
         |'[^'\n]*+
         |\{[^{}]*+
         |\[(?!secret\])[^\[\]]*+

@@ -92,7 +92,7 @@ class SpawnChoices(AgentChoices):
 
 
 @attrs.frozen(kw_only=True)
-class Recipe:
+class Basis:
     """The layer under a call and its role: a configured preset, a user preset, or the parent."""
 
     name: str | None = None

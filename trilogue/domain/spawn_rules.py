@@ -8,7 +8,7 @@ import attrs
 
 from .errors import Code, TrilogueError, suggest
 from .roles import spawnable
-from .spawn_choices import POSTURES, Recipe, SpawnChoices, posture_name
+from .spawn_choices import POSTURES, Basis, SpawnChoices, posture_name
 from .spawning import AdapterDefaults, SessionSettings, Spawn
 
 T = TypeVar("T")
@@ -16,20 +16,20 @@ T = TypeVar("T")
 _HARNESS_ONLY = ("posture", "effort", "skills", "options", "browser")
 
 
-def resolve(call: SpawnChoices, recipe: Recipe, settings: SessionSettings, depth: int = 0) -> Spawn:
+def resolve(call: SpawnChoices, basis: Basis, settings: SessionSettings, depth: int = 0) -> Spawn:
     roles = settings.all_roles
     name = call.role or ("supervisor" if depth < settings.role_depth_cutoff else "executor")
     if (role := roles.get(name)) is None:
         raise TrilogueError(Code.INVALID, f"There is no role {name!r}. {suggest(name, roles)}")
-    may_start = recipe.may_start if call.mayStart is None else call.mayStart
+    may_start = basis.may_start if call.mayStart is None else call.mayStart
     parts = role.disposition, _powers(spawnable(name, roles), may_start), call.promptAppend
     spawn = Spawn(
-        started_from=recipe.name,
-        preset=recipe.preset,
-        harness=call.adapter or call.harness or recipe.harness,
-        model=call.model or recipe.model,
-        workspace=call.workspace or recipe.workspace,
-        cwd=call.cwd or recipe.cwd,
+        started_from=basis.name,
+        preset=basis.preset,
+        harness=call.adapter or call.harness or basis.harness,
+        model=call.model or basis.model,
+        workspace=call.workspace or basis.workspace,
+        cwd=call.cwd or basis.cwd,
         role=name,
         delegates=role.delegation == "allow",
         may_start=may_start,
@@ -37,27 +37,27 @@ def resolve(call: SpawnChoices, recipe: Recipe, settings: SessionSettings, depth
         servers=tuple(dict.fromkeys(call.servers)),
         deferred=call.deferredTools,
         deferred_by_role=role.deferred_tools,
-        trace=_first(call.trace, recipe.trace),
+        trace=_first(call.trace, basis.trace),
     )
     if spawn.harness is None:
-        _check_needs_no_harness(call, recipe)
+        _check_needs_no_harness(call, basis)
         return spawn
     adapter = settings.adapters.get(spawn.harness, AdapterDefaults())
     usual_skills = tuple(dict.fromkeys(settings.skills + adapter.skills)) or None
     return attrs.evolve(
         spawn,
-        posture=posture_name(call.posture) or recipe.posture,
-        effort=call.effort or recipe.effort,
-        skills=_first(call.skills, role.skills, recipe.skills, usual_skills),
-        options=settings.options | adapter.options | recipe.options | call.options,
-        browser=bool(_first(call.browser, role.browser, recipe.browser, settings.browser)),
+        posture=posture_name(call.posture) or basis.posture,
+        effort=call.effort or basis.effort,
+        skills=_first(call.skills, role.skills, basis.skills, usual_skills),
+        options=settings.options | adapter.options | basis.options | call.options,
+        browser=bool(_first(call.browser, role.browser, basis.browser, settings.browser)),
     )
 
 
 def resolve_child(
     call: SpawnChoices,
     parent: Spawn,
-    granted: Recipe | None,
+    granted: Basis | None,
     servers: Collection[str],
     settings: SessionSettings,
     depth: int,
@@ -67,19 +67,19 @@ def resolve_child(
     `servers` are those that the parent may call whole. Every `cwd` must be a real path.
     """
     if granted is None:
-        shared = attrs.fields_dict(Recipe).keys() - {"name"}
-        recipe = Recipe(name=parent.started_from, **{key: getattr(parent, key) for key in shared})
+        shared = attrs.fields_dict(Basis).keys() - {"name"}
+        basis = Basis(name=parent.started_from, **{key: getattr(parent, key) for key in shared})
         most = parent
     else:
-        recipe = attrs.evolve(
+        basis = attrs.evolve(
             granted,
             cwd=granted.cwd or parent.cwd,
             workspace=parent.workspace,
             trace=parent.trace,
             may_start=tuple(name for name in granted.may_start if name in parent.may_start),
         )
-        most = resolve(SpawnChoices(role=call.role), recipe, settings, depth)
-    child = resolve(call, recipe, settings, depth)
+        most = resolve(SpawnChoices(role=call.role), basis, settings, depth)
+    child = resolve(call, basis, settings, depth)
     if child.role not in (roles := spawnable(parent.role, settings.all_roles)):
         raise beyond(f"the role {child.role!r}", roles)
     if unheld := [name for name in child.servers if name not in servers]:
@@ -124,7 +124,7 @@ def _is_at_most(posture: str, most: str) -> bool:
     return posture == most or most == "bypass"  # Nothing tells what a harness's own mode allows.
 
 
-def _check_needs_no_harness(*layers: SpawnChoices | Recipe) -> None:
+def _check_needs_no_harness(*layers: SpawnChoices | Basis) -> None:
     for key in _HARNESS_ONLY:
         if any(getattr(layer, key) for layer in layers):
             raise TrilogueError(Code.INVALID, f"Only a harness takes {key!r}, and none is named.")
