@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 import trio
 
-from . import events, interfaces, scale
+from . import events, http_turns, interfaces, scale, webhooks
 from .job import Job
 from .report import LATENCY, MEMORY, TURNS, Benchmark, show, summarize
 from .runner import PEERS, ROOT, TRILOGUE, Failed, Runner, install_peers
@@ -21,10 +21,12 @@ _LATENCY_JOB = Job("turns", conversations=1, messages=20)
 _TURNS_JOB = Job("turns", conversations=1000, messages=5)
 _MEMORY_JOB = Job("memory", conversations=10_000)
 _RUNS = {"turns": 3, "latency": 5, "memory": 1, "scale": 5, "interfaces": 5, "events": 25}
+_RUNS |= {"webhooks": 5, "http-turns": 5}
 _ALONE = {"scale": scale, "interfaces": interfaces, "events": events}
+_ALONE |= {"webhooks": webhooks, "http-turns": http_turns}
 """These have no peers, and run in this process."""
 _STORE_SIZES = ("conversations", "baseline")
-_SIZES = (*_STORE_SIZES, "subscribers", "messages")
+_SIZES = (*_STORE_SIZES, "subscribers", "messages", "pushes")
 _FEWEST_STORED = 50
 
 
@@ -84,6 +86,10 @@ def _parser() -> argparse.ArgumentParser:
         "websocket subscribers, with and without one that never reads",
         subscribers=1000,
         messages=1,
+    )
+    add_command("webhooks", "signed webhooks, against an empty handler", pushes=5000)
+    add_command(
+        "http-turns", "whole turns over HTTP, against a bare script", conversations=500, messages=5
     )
     return parser
 

@@ -9,12 +9,13 @@ import pytest
 import structlog
 import trio
 
-from bench import drivers, events, interfaces, scale, stores
+from bench import drivers, events, http_turns, interfaces, scale, stores, webhooks
 from bench.__main__ import main
+from bench.bare_bot import BareBot
 from bench.job import Job
 from bench.ours import measure, open_trilogue
 from bench.report import LATENCY, MEMORY, TURNS, show, summarize
-from bench.runner import PEERS, ROOT, TRILOGUE, Series
+from bench.runner import PEERS, ROOT, TRILOGUE, Failed, Series
 from bench.workload import Model, WrongResult, answer, message, transcript
 
 
@@ -167,3 +168,31 @@ def test_the_median_is_held_against_the_best_peer(
 
     assert (summary["best_peer"], summary["ratio"]) == (best_peer, ratio)
     assert verdict in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "sizes"), [(webhooks, [20]), (http_turns, [3, 2])], ids=["webhooks", "http-turns"]
+)
+async def test_a_duel_gives_both_rates_and_their_ratio(tmp_path, capsys, benchmark, sizes):
+    summary = await benchmark.measure(tmp_path, *sizes, runs=1)
+    benchmark.show(summary)
+
+    assert summary["ratio"] == summary["trilogue"]["per_s"] / summary["baseline"]["per_s"] > 0
+    assert "at least 70%" in capsys.readouterr().out
+
+
+async def test_a_refused_push_gives_no_figure(tmp_path, monkeypatch):
+    monkeypatch.setattr(webhooks, "SECRET", "another")
+    with pytest.raises(Failed):
+        await webhooks.measure(tmp_path, pushes=5, runs=1)
+
+
+async def test_a_wrong_reply_over_http_gives_no_figure(tmp_path, monkeypatch):
+    post = BareBot._post
+
+    async def garbling(self, base, path, body):
+        return await post(self, base, path, body | {"text": "Something else"})
+
+    monkeypatch.setattr(BareBot, "_post", garbling)
+    with pytest.raises(Failed):
+        await http_turns.measure(tmp_path, conversations=1, messages=1, runs=1)

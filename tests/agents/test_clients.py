@@ -129,7 +129,7 @@ async def test_the_vendors_own_host_takes_its_usual_variable(fake, url, limit_ke
     [(address, request)] = sent
     assert address == url
     assert KEY in str(request["headers"])
-    assert request["json"][limit_key] == 9
+    assert json.loads(request["content"])[limit_key] == 9
 
 
 @pytest.mark.parametrize(

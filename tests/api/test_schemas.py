@@ -1,16 +1,21 @@
 """What the server really says fits the schemas that it publishes, and the client can read it."""
 
+import base64
 import json
 
 import jsonschema
 import openapi_spec_validator
 import pytest
+import trio
 
 from tests.api.support import TOKEN, bearer
 from trilogue.api.client._wire import decode
 from trilogue.api.signin import sign_in_link
+from trilogue.domain.accounts import Authorization
+from trilogue.domain.discovery import Candidate, Conversation, LoginPrompt
 from trilogue.domain.events import FRAMES, Subscription
 from trilogue.domain.operations import OPERATIONS
+from trilogue.domain.views import Listing
 from trilogue.testing import MemoryTransport
 from trilogue.transports import Unknown
 
@@ -22,6 +27,19 @@ class Doubtful(MemoryTransport):
     async def send(self, message, authorize):
         sent = await super().send(message, authorize)
         return Unknown("no answer came") if message.text == "In doubt" else sent
+
+    async def candidates(self, options):
+        return [Candidate(id="one", name="One", authorization=Authorization(), options={})]
+
+    async def log_in(self, options, prompt):
+        prompt(LoginPrompt(url="https://login.example", code="1234"))
+        await trio.sleep_forever()
+
+    async def conversation(self, conversation):
+        return Conversation(conversation=conversation, kind="direct", title="Ann")
+
+    async def conversations(self, cursor):
+        return Listing([await self.conversation("ann")])
 
 
 @pytest.fixture
@@ -50,6 +68,28 @@ async def use_accounts(call):
     await call("account_list")
     record = await call("account_set", paused=True, **kiosk)
     await call("account_delete", revision=record["revision"], **kiosk)
+
+
+async def use_discovery(call):
+    await call("account_candidates", platform="memory")
+    login = {"login_id": (await call("login_start", platform="memory"))["login_id"]}
+    await call("login_status", **login)
+    await call("login_cancel", **login)
+    await call("conversation_list", account="shop")
+    await call("conversation_get", **ANN)
+
+
+async def use_endpoints(call):
+    await call("inbound_endpoint_create", slug="site", provider="generic", alias="site")
+    await call("inbound_endpoint_list")
+    await call("inbound_endpoint_delete", slug="site")
+
+
+async def use_files(call):
+    chat = {"account": "shop", "conversation": "files"}
+    file = {"name": "a.txt", "data": base64.b64encode(b"Prices").decode()}
+    await call("manual_send", attachments=[file], **chat)
+    assert (await call("media_get", seq=1, **chat))["data"] == file["data"]
 
 
 async def use_routes(call):
@@ -155,6 +195,9 @@ async def test_every_operation_and_every_frame_fits(site, chat):
 
     async with site.events(bearer(TOKEN)) as socket:
         await use_accounts(call)
+        await use_discovery(call)
+        await use_endpoints(call)
+        await use_files(call)
         await use_routes(call)
         await use_conversations(call, chat)
         async with site.runtime.subscribe(Subscription(types=("reply",))) as replies:

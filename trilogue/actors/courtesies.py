@@ -1,8 +1,10 @@
 """What an account does on the side, and may fail at: showing that it types, and finding titles."""
 
 import contextlib
+from collections import OrderedDict
 from collections.abc import Callable
 
+import attrs
 import trio
 
 from trilogue.domain.scopes import Scope
@@ -12,39 +14,63 @@ from trilogue.supervision import Mailbox, Timers
 from trilogue.transports.capabilities import ShowsTyping, Titles, traits_of
 
 _TYPING_DELAY = 0.3  # A turn that is quicker than this costs the platform no call.
+_TYPING_GAP = 0.1  # Between any two calls of one account.
 _PATIENCE = 10.0
 _MOST_UNTITLED = 1000
 
 
+@attrs.define
+class _Turn:
+    scope: Scope
+    is_answering: Callable[[], bool]
+    call: trio.CancelScope | None = None
+
+
 class Typist:
-    _nursery: trio.Nursery
+    """Chats take turns, at a pace that leaves the platform's rate limit to the replies."""
 
     def __init__(self, connection: ShowsTyping, store: Store, now: Callable[[], float]) -> None:
         self._connection, self._store, self._now = connection, store, now
-        self._timers = Timers(self._due, now)
-        self._turns: dict[int, tuple[Scope, Callable[[], bool]]] = {}
+        self._timers = Timers(self._note_due, now)
+        self._turns: dict[int, _Turn] = {}
+        self._due: OrderedDict[int, None] = OrderedDict()
+        self._bell: Mailbox[None] = Mailbox(1)
 
     def start(self, scope: Scope, is_answering: Callable[[], bool]) -> None:
-        self._turns[scope.id] = scope, is_answering
+        self._turns[scope.id] = _Turn(scope, is_answering)
         self._timers.set(scope.id, self._now() + _TYPING_DELAY)
 
     def stop(self, scope: Scope, is_answering: Callable[[], bool]) -> None:
-        if scope.id in self._turns and self._turns[scope.id][1] == is_answering:
+        turn = self._turns.get(scope.id)
+        if turn and turn.is_answering == is_answering:
             del self._turns[scope.id]
+            self._due.pop(scope.id, None)
             self._timers.cancel(scope.id)
+            if turn.call:  # Arriving after the reply, it would promise another.
+                turn.call.cancel()
 
     async def run(self) -> None:
-        async with trio.open_nursery() as self._nursery:
-            await self._timers.run()
+        period = traits_of(self._connection).typing_period
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._timers.run)
+            while True:
+                while not self._due:
+                    await self._bell.receive()
+                turn = self._turns[self._due.popitem(last=False)[0]]
+                self._timers.set(turn.scope.id, self._now() + period)
+                if turn.is_answering():
+                    nursery.start_soon(self._show, turn, period)
+                    await trio.sleep(_TYPING_GAP)
 
-    def _due(self, scope_id: int) -> None:
-        self._timers.set(scope_id, self._now() + traits_of(self._connection).typing_period)
-        self._nursery.start_soon(self._show, *self._turns[scope_id])
+    def _note_due(self, scope_id: int) -> None:
+        self._due[scope_id] = None
+        self._bell.offer(None)
 
-    async def _show(self, scope: Scope, is_answering: Callable[[], bool]) -> None:
-        if not is_answering():
+    async def _show(self, turn: _Turn, period: float) -> None:
+        scope = turn.scope
+        if not turn.is_answering():  # A pause may have come since this task was started.
             return
-        with contextlib.suppress(Exception), trio.move_on_after(_PATIENCE):
+        with contextlib.suppress(Exception), trio.move_on_after(period) as turn.call:
             recent = self._store.read(messages.latest_live, scope.id, messages.LAST, 10)
             theirs = [message.id for message in recent if message.sender.kind == "external"]
             await self._connection.show_typing(scope.conversation, scope.thread, theirs[-1])

@@ -1,15 +1,18 @@
 """Reads a request's JSON body, up to a limit."""
 
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 import msgspec
+import trio
 from starlette.requests import ClientDisconnect, Request
 
 from trilogue.domain.errors import Code, TrilogueError
 
 MAX_BODY = 2 * 2**20  # Room for the longest text with every character escaped.
 LARGE_BODIES = {"history_import": 64 * 2**20, "manual_send": 32 * 2**20}
+_PATIENCE = 30.0
+_SLOWEST_RATE = 2**16  # Bytes in a second.
 
 
 async def read_object(request: Request, limit: int = MAX_BODY) -> dict[str, Any]:
@@ -24,13 +27,13 @@ async def read_object(request: Request, limit: int = MAX_BODY) -> dict[str, Any]
 
 
 async def read_body(request: Request, limit: int) -> bytearray:
+    """A stranger may send one, so its time is limited as well as its size."""
     body = bytearray()
-    try:
+    with suppress(ClientDisconnect), trio.move_on_after(_PATIENCE + limit / _SLOWEST_RATE):
         async with aclosing(request.stream()) as chunks:
             async for chunk in chunks:
                 body += chunk
                 if len(body) > limit:
                     raise TrilogueError(Code.TOO_LARGE, f"The body is over {limit:,} bytes.")
-    except ClientDisconnect:
-        raise TrilogueError(Code.INVALID, "The body was cut short.") from None
-    return body
+        return body
+    raise TrilogueError(Code.INVALID, "The body was cut short, or took too long.")

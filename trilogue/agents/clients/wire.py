@@ -23,6 +23,7 @@ NO_KEY = "unused"
 
 # The SDKs fill other headers from the environment, whatever the host: keys, organisations, more.
 _FORWARDED = ("accept", "user-agent", "anthropic-version")
+_JSON = {"content-type": "application/json"}
 
 
 def carrier(credentials: Mapping[str, str]) -> httpx2.AsyncClient:
@@ -42,8 +43,8 @@ class _Carrier(httpx2.AsyncBaseTransport):
         response = await self._http.request(
             request.method,
             str(request.url),
-            json=msgspec.json.decode(request.content),
-            headers={**headers, **self._credentials},
+            content=request.content,
+            headers={**headers, **_JSON, **self._credentials},
             timeout=math.inf,
         )
         return httpx2.Response(response.status, headers=response.headers.raw, content=response.body)
@@ -58,8 +59,11 @@ async def post(sdk: Any, client: Any, path: str, body: Mapping[str, Any]) -> Res
     The SDKs' typed methods would double the cost of a request, mostly by walking the history.
     """
     content = msgspec.json.encode(body)
+    # Left out, each of these is a deep copy of its default.
+    options = {"headers": {}, "params": {}, "max_retries": 0, "timeout": None}
+    options |= {"post_parser": sdk.not_given}
     try:
-        answer = await client.post(path, content=content, cast_to=httpx2.Response)
+        answer = await client.post(path, content=content, cast_to=httpx2.Response, options=options)
     except sdk.APIStatusError as error:
         answer = error.response
     except (sdk.APIConnectionError, TransportError) as error:

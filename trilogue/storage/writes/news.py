@@ -22,10 +22,11 @@ def apply_report(tx: Tx, account: str, report: Report) -> None:
     if report.key == reply.key:  # It is about the part whose outcome is not known yet.
         verdict = Refused(report.failure) if report.failure else Sent(report.message_id)
         echoes.settle_doubt(tx, scope, setup, reply, verdict)
-    elif report.failure and reply.state != "result-unknown":
+    elif report.failure:
         outbox.fail_afterwards(reply, report.failure)
         replies.save(tx, scope, reply)
         replies.count_queued(tx, scope)
+        echoes.clear_doubt_flag(tx, scope)
     else:
         return
     if not replies.is_sending(tx, scope.id):
@@ -42,7 +43,10 @@ def _reported(tx: Tx, account: str, report: Report) -> Reply | None:
 
 def apply_move(tx: Tx, account: str, move: Move) -> None:
     """The old scope keeps its history, since message ids start afresh under the new id."""
-    if move.old == move.new or not setups.add_move(tx, account, move.old, move.new):
+    setup = setups.require(tx, account)
+    has_route = any(target == move.old for _, target in setup.routes)
+    routed_as = move.old if has_route else setup.former_ids.get(move.old, move.old)
+    if move.old == move.new or not setups.add_move(tx, account, routed_as, move.new):
         return
     if (old := scopes.find(tx, account, move.old, "")) is None:
         return

@@ -1,0 +1,65 @@
+"""Calls one MCP tool over open connections, and checks each answer."""
+
+import asyncio
+import json
+import sys
+
+from ..workload import check
+from . import wire
+
+TOKEN = "for-this-benchmark-on-loopback"
+CONNECTIONS = 16
+CONTACT = {"account": "shop", "conversation": "ann"}
+VERSION = "2026-07-28"
+_META = {
+    "io.modelcontextprotocol/protocolVersion": VERSION,
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
+
+
+def _request(method: str, path: str = "/mcp", **params: object) -> bytes:
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": _META}}
+    head = [
+        f"POST {path} HTTP/1.1",
+        "host: x",
+        f"authorization: Bearer {TOKEN}",
+        "accept: application/json, text/event-stream",
+        f"mcp-protocol-version: {VERSION}",
+        f"mcp-method: {method}",
+        *([f"mcp-name: {params['name']}"] if "name" in params else []),
+    ]
+    return wire.frame("\r\n".join(head), json.dumps(message).encode())
+
+
+async def _list_size(port: int, path: str) -> int:
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    writer.write(_request("tools/list", path))
+    status, body = await wire.read(reader)
+    check("The status of the list", status.split()[1], b"200")
+    writer.close()
+    return len(body)
+
+
+def _call(number: int, writes: int) -> bytes:
+    if writes:
+        return _request("tools/call", name="workspace_save", arguments={"name": f"w{number}"})
+    return _request("tools/call", name="customer_get", arguments=CONTACT)
+
+
+async def main(port: int, calls: int, writes: int) -> None:
+    requests = iter([_call(number, writes) for number in range(calls)])
+
+    async def call() -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        for each in requests:
+            writer.write(each)
+            _, body = await wire.read(reader)
+            check("Whether the call failed", json.loads(body)["result"]["isError"], False)
+        writer.close()
+
+    sizes = [await _list_size(port, f"/mcp?deferred={deferred}") for deferred in (0, 1)]
+    await wire.report(sizes, lambda: asyncio.gather(*(call() for _ in range(CONNECTIONS))))
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*map(int, sys.argv[1:])))
