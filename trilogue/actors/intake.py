@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from trilogue.agents.log import SessionLog
 from trilogue.agents.preset import Preset
+from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.scopes import Flag, GenerationRecord
 from trilogue.domain.triggers import admission_due, is_due
 from trilogue.domain.turns import OpenTurn
 from trilogue.storage import messages
 from trilogue.storage.transaction import Tx
-from trilogue.storage.writes import admission
+from trilogue.storage.writes import admission, collecting
 from trilogue.storage.writes.admission import Admitted, Claim
 
 from .context import ScopeContext
@@ -25,6 +26,9 @@ class Intake:
     ) -> None:
         self.generation, self.log, self.preset = generation, log, preset
         self._context, self.chat = context, context.chat
+        if log.turn and context.scope.account == SESSIONS:  # A crash cut this turn short.
+            arguments = generation.scope, log.turn.copy(), None
+            context.services.store.post(collecting.settle, *arguments, on_error=context.crash)
 
     async def first(self, may_start: Callable[[], bool]) -> Admitted | None:
         """Wait until the scope is triggered, and then open a turn with whatever input is due.

@@ -1,7 +1,13 @@
-"""Waiting for what becomes of a reply, or of a scope."""
+"""Waiting for what becomes of a reply or of a scope, or for a session's messages."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
 
 import trio
 
+from trilogue.domain.free_sessions import FreeSession
+from trilogue.domain.mail import Filter, Mail
 from trilogue.domain.outbox import Reply
 from trilogue.domain.settings import World
 from trilogue.storage import replies, scopes
@@ -22,10 +28,34 @@ class Outcomes:
         self._store, self._world = store, world
         self._watchers: dict[int, list[_Watcher]] = {}
         self._awaited: dict[int, trio.lowlevel.ParkingLot] = {}
+        self._mail_waits: dict[str, dict[int, Filter]] = {}
+        """By session, and then by the key under which each stands by in the store."""
+        self._mail_scopes: dict[int, str] = {}
+        self._keys = itertools.count(-1, -1)  # Positive keys are scopes' own.
 
     def notice_scope(self, scope_id: int) -> None:
         if scope_id in self._awaited:
             self._awaited[scope_id].unpark_all()
+        if scope_id in self._mail_scopes:
+            for key in self._mail_waits[self._mail_scopes[scope_id]]:
+                self._store.trigger(key)
+
+    @contextlib.contextmanager
+    def awaiting_mail(self, session: FreeSession, wanted: Filter) -> Iterator[int]:
+        """Gives a key to stand by under. Each commit that saves the session's scope triggers it."""
+        key, waits = next(self._keys), self._mail_waits.setdefault(session.id, {})
+        waits[key], self._mail_scopes[session.scope] = wanted, session.id
+        try:
+            yield key
+        finally:
+            del waits[key]
+            if not waits:
+                del self._mail_waits[session.id], self._mail_scopes[session.scope]
+
+    def wait_for(self, message: Mail) -> int | None:
+        """The key of the oldest wait that a message matches."""
+        waits = self._mail_waits.get(message.to, {})
+        return next((key for key, wanted in waits.items() if wanted.matches(message)), None)
 
     async def change_in(self, scope_id: int) -> None:
         """Wait for the next commit that saves the scope."""

@@ -9,6 +9,8 @@ from .shapes import storable
 
 Trigger = Literal["direct", "mention", "every-n", "fixed-interval", "operator"]
 
+Relation = Literal["child", "parent", "sibling", "human", "system"]
+
 Result = Literal[
     "answered",
     "silent",
@@ -50,8 +52,9 @@ class Relay:
 class Attested:
     """Who a session message is from. The runtime says so, and no caller can."""
 
-    relation: Literal["child", "parent", "sibling", "human", "system"]
+    relation: Relation
     kind: str
+    """A message's kind, or "prompt" for a parent's prompt."""
     messageId: str
     sessionId: str | None = None
     label: str | None = None
@@ -66,6 +69,13 @@ class UserMessage:
     batch: Batch | None = None
     relay: Relay | None = None
     sender: Attested | None = None
+    preface: int = 0
+    """How many characters at the start of `text` the runtime put there."""
+
+    @property
+    def message_id(self) -> str | None:
+        """Set if this is a session message."""
+        return self.sender.messageId if self.sender and self.sender.kind != "prompt" else None
 
 
 @attrs.define(on_setattr=attrs.setters.NO_OP)

@@ -31,6 +31,16 @@ class FreeSession:
     """Set while it is killed."""
 
 
+@attrs.frozen
+class Author:
+    """Who gives a session input, and within what bounds. By default, a person."""
+
+    session: str | None = None
+    may_interrupt: bool = True
+    turn_cap: int = 0
+    """In how many of its turns an hour a session may give work to others."""
+
+
 @attrs.frozen(kw_only=True)
 class SessionSummary:
     sessionId: str
@@ -55,7 +65,7 @@ class SessionSummary:
 @attrs.frozen(kw_only=True)
 class Prompted:
     sessionId: str
-    delivery: Literal["started", "queued", "interrupted"]
+    delivery: Literal["started", "queued", "steered", "interrupted"]
     note: str | None = None
 
 

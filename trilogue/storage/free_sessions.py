@@ -45,6 +45,27 @@ def children(db: Reader, parent: str) -> list[FreeSession]:
     return [_session(row) for row in rows]
 
 
+def busy_children(db: Reader, parent: str) -> list[str]:
+    sql = """SELECT child.id FROM free_sessions AS child JOIN scopes ON scopes.id = child.scope
+             WHERE parent = ? AND ended_at IS NULL
+             AND (prompts OR EXISTS (SELECT 1 FROM open_turns WHERE scope = scopes.id))
+             ORDER BY child.scope"""
+    return [child for (child,) in db.rows(sql, parent)]
+
+
+def count_waking_turn(tx: Tx, session: str, turn: int, window: float) -> int:
+    """Note that a session gives work to another in a turn. Returns how many turns have, lately."""
+    sql = """INSERT INTO waking_turns VALUES (?1, ?2, 1, ?3) ON CONFLICT DO UPDATE SET
+                 turns = iif(since + ?4 <= ?3, 1, turns + (latest != ?2)),
+                 since = iif(since + ?4 <= ?3, ?3, since), latest = ?2
+             RETURNING turns"""
+    return int(tx.value(sql, session, turn, tx.now, window))
+
+
+def forget_waking_turns(tx: Tx, session: str) -> None:
+    tx.run("DELETE FROM waking_turns WHERE session = ?", session)
+
+
 def is_within(db: Reader, session: str, ancestor: str) -> bool:
     """Whether a session is `ancestor`, or descends from it."""
     current: str | None = session

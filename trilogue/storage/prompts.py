@@ -18,15 +18,20 @@ def queue(tx: Tx, scope: Scope, entry: UserMessage, urgency: Urgency) -> int:
     return tx.connection.last_insert_rowid()
 
 
-def take(tx: Tx, scope: Scope, mid_turn: bool) -> UserMessage | None:
-    """The next one. An interrupt goes first, and only a steer enters a turn that is running."""
-    sql = """DELETE FROM prompts WHERE id = (
-                 SELECT id FROM prompts WHERE scope = ?1 AND (NOT ?2 OR urgency = 'steer')
-                 ORDER BY urgency != 'interrupt', id LIMIT 1)
-             RETURNING entry"""
-    entry = tx.value(sql, scope.id, mid_turn)
-    scope.prompts -= entry is not None
-    return _decode(entry) if entry else None
+def take(tx: Tx, scope: Scope, mid_turn: bool) -> tuple[UserMessage, Urgency] | None:
+    """The next one, and how it enters.
+
+    An interrupt goes first, and only a steer enters a turn that is running.
+    """
+    sql = """DELETE FROM prompts WHERE id = coalesce(
+                 (SELECT min(id) FROM prompts WHERE scope = ?1 AND urgency = ?2),
+                 (SELECT min(id) FROM prompts WHERE scope = ?1 AND NOT ?3))
+             RETURNING entry, urgency"""
+    first: Urgency = "steer" if mid_turn else "interrupt"
+    if (row := tx.row(sql, scope.id, first, mid_turn)) is None:
+        return None
+    scope.prompts -= 1
+    return _decode(row[0]), first if row[1] == first else "next-turn"
 
 
 def withdraw(tx: Tx, scope: Scope, prompt_id: int) -> None:

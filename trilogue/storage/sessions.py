@@ -87,7 +87,11 @@ def written(db: Reader, session: str, start: int, limit: int) -> tuple[list[str]
     sql = """SELECT entry ->> 'text' FROM entries WHERE session = ? AND position >= ?
              AND kind = 'assistant' AND entry ->> 'text' != '' ORDER BY position DESC LIMIT ?"""
     texts = [text for (text,) in reversed(db.rows(sql, session, start, limit))]
-    return texts, db.value("SELECT max(position) + 1 FROM entries WHERE session = ?", session) or 0
+    return texts, length(db, session)
+
+
+def length(db: Reader, session: str) -> int:
+    return db.value("SELECT max(position) + 1 FROM entries WHERE session = ?", session) or 0
 
 
 def save_turn(tx: Tx, scope_id: int, turn: OpenTurn) -> None:

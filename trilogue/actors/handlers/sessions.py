@@ -5,17 +5,19 @@ from typing import Any
 
 import trio
 
-from trilogue.domain.entries import UserMessage
+from trilogue.agents.preset import PresetOptions
 from trilogue.domain.free_sessions import (
     SESSIONS,
+    Author,
     FreeSession,
     SessionOutput,
     SessionSummary,
     SessionToken,
 )
 from trilogue.domain.requests import sessions as requests
+from trilogue.domain.scopes import Flag
 from trilogue.domain.views import Listing
-from trilogue.storage import free_sessions, sessions
+from trilogue.storage import free_sessions, scopes, sessions
 from trilogue.storage.transaction import Reader, Tx
 from trilogue.storage.writes import prompting
 
@@ -25,13 +27,28 @@ from .paging import page, position
 _OUTPUT_ENTRIES = 200
 
 
+def options_of(call: Call, session: FreeSession) -> PresetOptions:
+    roster = call.services.roster
+    return roster.options_of(session.spawn.preset or roster.default_preset)
+
+
+def author_of(call: Call) -> Author:
+    if (own := call.caller.session) is None:
+        return Author()
+    may_interrupt = call.services.session_settings.agent_interrupt == "allow"
+    return Author(own, may_interrupt, options_of(call, call.free_session(own)).max_turns_per_hour)
+
+
 async def agent_prompt(call: Call, request: requests.AgentPrompt) -> Any:
-    session = call.free_session(request.sessionId)
+    session, roster = call.free_session(request.sessionId), call.services.roster
+    if not call.is_repeat(request.operation_id):
+        roster.spawned(session.spawn)  # Its preset may have gone from the config.
     default = call.services.session_settings.interrupt
     interrupt = default if request.interrupt is None else request.interrupt
-    entry = UserMessage(request.prompt, "operator")
-    result = await call.change(request.operation_id, prompting.prompt, session.id, entry, interrupt)
-    call.release((SESSIONS, session.id, ""))
+    arguments = request.prompt, author_of(call), interrupt, roster.can_steer(session.spawn)
+    result = await call.change(request.operation_id, prompting.prompt, session.id, *arguments)
+    if call.caller.session is None:
+        call.release((SESSIONS, session.id, ""))
     return result
 
 
@@ -39,7 +56,7 @@ async def agent_output(call: Call, request: requests.AgentOutput) -> SessionOutp
     session, store = call.free_session(request.sessionId), call.services.store
     await store.flush()  # A turn's end may be in the queue.
     with trio.move_on_after(request.waitMs / 1000):
-        while store.read(_summary, session.id).status == "busy":
+        while store.read(_is_working, session):
             await call.services.outcomes.change_in(session.scope)
     summary = store.read(_summary, session.id)
     texts, last = store.read(sessions.written, session.id, request.after, _OUTPUT_ENTRIES)
@@ -82,11 +99,20 @@ async def _change(
     change: Callable[[Tx, FreeSession], object],
 ) -> Any:
     def write(tx: Tx) -> SessionSummary:
-        change(tx, free_sessions.require(tx, request.sessionId))
+        session = free_sessions.require(tx, request.sessionId)
+        change(tx, session)
+        prompting.lift_quarantine(tx, session)
         return _summary(tx, request.sessionId)
 
     call.free_session(request.sessionId)
-    return await call.change(request.operation_id, write, urgent=True)
+    result = await call.change(request.operation_id, write, urgent=True)
+    call.release((SESSIONS, request.sessionId, ""))
+    return result
+
+
+def _is_working(db: Reader, session: FreeSession) -> bool:
+    is_stuck = Flag.QUARANTINED in scopes.flags(db, session.scope)
+    return not is_stuck and _summary(db, session.id).status == "busy"
 
 
 def _summary(db: Reader, session: str) -> SessionSummary:

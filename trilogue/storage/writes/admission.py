@@ -11,7 +11,6 @@ from trilogue.domain.messages import Message
 from trilogue.domain.routes import RouteRecord
 from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName, generation_key
 from trilogue.domain.senders import may_reach_agent
-from trilogue.domain.tokens import clip
 from trilogue.domain.triggers import admission_due, is_due, triggers
 from trilogue.domain.turns import OpenTurn
 
@@ -64,8 +63,10 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
     )
     admitted: Admitted | None
     may_prompt = claim.private and scope.prompts
-    if may_prompt and (entry := prompts.take(tx, scope, claim.turn is not None)):
-        entry.text, entry.id = clip(entry.text, claim.budget), f"{turn.session}-{claim.position}"
+    if may_prompt and (
+        entry := prompting.take(tx, scope, turn, claim.turn is not None, claim.budget)
+    ):
+        entry.id = f"{turn.session}-{claim.position}"
         admitted = Admitted(entry, (), turn)
     elif scope.epoch == turn.epoch and is_due(admission_due(scope, setup), tx.now):
         admitted = _take_batch(tx, scope, setup, route, claim, turn)
@@ -85,10 +86,10 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
 def give_up(tx: Tx, scope_id: int, flag: Flag, detail: str, private: bool) -> None:
     """Tell the operator that no agent can take the input that is due, and stop offering it."""
     scope = scopes.get(tx, scope_id)
-    if not private:
+    if private:
+        prompting.fail_next(tx, scope, detail)
+    else:
         backlog.set_aside(tx, scope)
-    elif entry := prompts.take(tx, scope, False):
-        prompting.flag_relayed(tx, [entry], f"Its session cannot run. {detail}")
     scopes.raise_flag(tx, scope, flag, detail)
     scopes.save(tx, scope)
 

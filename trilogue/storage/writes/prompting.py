@@ -1,24 +1,39 @@
 """A free session's life: started, prompted, interrupted, killed and revived."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from trilogue.domain.accounts import AccountRecord, Authorization, Identity, Setup
-from trilogue.domain.entries import Entry, TurnEnd, UserMessage
+from trilogue.domain.entries import Attested, Entry, TurnEnd, UserMessage
+from trilogue.domain.envelopes import unwrapped
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.free_sessions import MOST_QUEUED, SESSIONS, FreeSession, Prompted, Urgency
+from trilogue.domain.free_sessions import (
+    MOST_QUEUED,
+    SESSIONS,
+    Author,
+    FreeSession,
+    Prompted,
+    Urgency,
+)
+from trilogue.domain.mail import lowered
 from trilogue.domain.routes import ALL, RouteRecord
-from trilogue.domain.scopes import Flag, GenerationRecord, generation_key
+from trilogue.domain.scopes import Flag, GenerationRecord, Scope, generation_key
 from trilogue.domain.spawning import Spawn
+from trilogue.domain.tokens import clip
+from trilogue.domain.turns import OpenTurn
 
-from .. import free_sessions, prompts, scopes, sessions, setups, workspaces
+from .. import free_sessions, mail, prompts, scopes, sessions, setups, workspaces
 from ..transaction import Tx
+from . import collecting
 
+_HOUR = 3600
 _ROUTE = RouteRecord(id="sessions", account=SESSIONS, kind="direct", target=ALL)
 
 
-def start(tx: Tx, spawn: Spawn, parent: str | None, label: str) -> FreeSession:
+def start(
+    tx: Tx, spawn: Spawn, parent: str | None, label: str, session_id: str | None = None
+) -> FreeSession:
     workspaces.get(tx, spawn.workspace)
-    key, session_id = generation_key(_ROUTE, _setup(tx)), tx.world.new_id("sess")
+    key, session_id = generation_key(_ROUTE, _setup(tx)), session_id or tx.world.new_id("sess")
     scope = scopes.ensure(tx, SESSIONS, session_id, "")
     generation = GenerationRecord(
         session_id, scope.id, key, _ROUTE.id, spawn.workspace, spawn.preset, None
@@ -51,28 +66,121 @@ def deliver(tx: Tx, session: FreeSession, entry: UserMessage, urgency: Urgency) 
     return prompt_id, was_busy
 
 
-def prompt(tx: Tx, session_id: str, entry: UserMessage, interrupt: bool) -> Prompted:
+def prompt(
+    tx: Tx,
+    session_id: str,
+    text: str,
+    author: Author,
+    interrupt: bool = False,
+    can_steer: bool = False,
+) -> Prompted:
     session = free_sessions.require(tx, session_id)
     check_reachable(tx, session)
-    _, was_busy = deliver(tx, session, entry, "interrupt" if interrupt else "next-turn")
+    if author.session:
+        entry = UserMessage(text, "session", sender=_attest_parent(tx, session, author))
+    else:
+        entry = UserMessage(text, "operator")
+        free_sessions.forget_waking_turns(tx, session.id)
+        lift_quarantine(tx, session)
+    urgency, note = lowered(
+        "interrupt" if interrupt else "next-turn", author.may_interrupt, can_steer
+    )
+    _, was_busy = deliver(tx, session, entry, urgency)
     if not was_busy:
         return Prompted(sessionId=session_id, delivery="started")
-    if interrupt:
-        return Prompted(sessionId=session_id, delivery="interrupted")
-    return Prompted(sessionId=session_id, delivery="queued", note="It waits for the next turn.")
+    if urgency == "next-turn":
+        note = note or "It waits for the next turn."
+        return Prompted(sessionId=session_id, delivery="queued", note=note)
+    is_steer = urgency == "steer"
+    return Prompted(
+        sessionId=session_id, delivery="steered" if is_steer else "interrupted", note=note
+    )
+
+
+def _attest_parent(tx: Tx, child: FreeSession, author: Author) -> Attested:
+    if child.parent is None or child.parent != author.session:
+        raise TrilogueError(Code.FORBIDDEN, "A session may prompt only its own children.")
+    if problem := count_waking(tx, author):
+        raise TrilogueError(Code.TOO_MANY, problem)
+    parent = free_sessions.require(tx, child.parent)
+    return Attested(
+        relation="parent",
+        kind="prompt",
+        messageId=tx.world.new_id("prompt"),
+        sessionId=parent.id,
+        label=parent.label or None,
+    )
+
+
+def count_waking(tx: Tx, author: Author) -> str | None:
+    """Why the author may not give work to another session now, if it may not.
+
+    Any loop of sessions needs each of them to do so in turn after turn, so turns are counted.
+    Reports from a thousand children, or prompts to them all, count as one each.
+    """
+    if author.session is None:
+        return None
+    for turn in sessions.open_turns(tx, free_sessions.require(tx, author.session).scope):
+        if free_sessions.count_waking_turn(tx, author.session, turn.start, _HOUR) > author.turn_cap:
+            return (
+                f"This session has given work to others in {author.turn_cap} turns within an "
+                "hour, which looks like a loop. Stop, or wait for a person's prompt."
+            )
+    return None
 
 
 def check_reachable(tx: Tx, session: FreeSession) -> None:
     if session.ended_at is not None:
         raise TrilogueError(Code.CONFLICT, f"The session {session.id} was killed: revive it first.")
-    if scopes.get(tx, session.scope).prompts >= MOST_QUEUED:
+    # Messages have a limit of their own, and must not crowd out a person.
+    if scopes.get(tx, session.scope).prompts - mail.count(tx, session.id, "queued") >= MOST_QUEUED:
         raise TrilogueError(Code.TOO_MANY, f"{MOST_QUEUED:,} prompts wait for it already.")
+
+
+def lift_quarantine(tx: Tx, session: FreeSession) -> None:
+    scopes.clear_flags(tx, scopes.get(tx, session.scope), [Flag.QUARANTINED])
+
+
+def take(tx: Tx, scope: Scope, turn: OpenTurn, mid_turn: bool, budget: int) -> UserMessage | None:
+    """The next prompt or message as the agent will read it, within `budget` tokens."""
+    is_free = scope.account == SESSIONS
+    if is_free and scope.epoch != turn.epoch:
+        return None  # The turn is being cancelled, and would never act on it.
+    if (taken := prompts.take(tx, scope, mid_turn)) is None:
+        return None
+    entry, urgency = taken
+    if message_id := entry.message_id:
+        entry.text = collecting.open_envelope(tx, message_id, urgency, turn, budget)
+    else:
+        entry.text = clip(unwrapped(entry), budget)
+    if is_free:
+        collecting.requeue(tx, scope)
+        preface = collecting.preface(tx, turn.session, message_id is not None, not mid_turn)
+        entry.text, entry.preface = preface + entry.text, len(preface)
+    return entry
+
+
+def fail_next(tx: Tx, scope: Scope, detail: str) -> UserMessage | None:
+    """No agent can take the next prompt. A free session keeps it for when there is one."""
+    if (taken := prompts.take(tx, scope, False)) is None:
+        return None
+    entry, _ = taken
+    flag_relayed(tx, [entry], f"Its session cannot run. {detail}")
+    if entry.message_id and (message := mail.get(tx, entry.message_id)):
+        mail.save(tx, message, "parked")
+    elif scope.account == SESSIONS and scope.session:
+        at = sessions.length(tx, scope.session)
+        entry.text, entry.id = unwrapped(entry), f"{scope.session}-{at}"
+        entries: sessions.Entries = [(at, entry), (at + 1, TurnEnd("failed", detail))]
+        sessions.append(tx, scope.id, scope.session, entries)
+    return entry
 
 
 def kill(tx: Tx, session: FreeSession) -> None:
     if session.ended_at is None:
         scope = scopes.get(tx, session.scope)
         flag_relayed(tx, prompts.take_all(tx, scope), "Its session was killed before reading it.")
+        mail.move_all(tx, session.id, "queued", "parked")
         scope.epoch += 1
         scope.paused = True
         scopes.save(tx, scope)
@@ -84,16 +192,37 @@ def revive(tx: Tx, session: FreeSession) -> FreeSession:
         scope = scopes.get(tx, session.scope)
         scope.epoch += 1
         scope.paused = False
+        collecting.requeue(tx, scope)
         scopes.save(tx, scope)
         free_sessions.set_ended(tx, session, None)
     return free_sessions.require(tx, session.id)
 
 
-def note_turn_end(tx: Tx, scope_id: int, entries: Iterable[Entry], end: TurnEnd) -> None:
+def end_turn(
+    tx: Tx,
+    account: str,
+    record: GenerationRecord,
+    unsaved: sessions.Entries,
+    end: TurnEnd,
+    entries: Sequence[Entry],
+) -> None:
+    """End a turn that took prompts. `entries` are all of its own."""
+    sessions.end_turn(tx, account, record, unsaved, end)
+    note_turn_end(tx, record.scope, entries, end)
+
+
+def note_turn_end(tx: Tx, scope_id: int, entries: Sequence[Entry], end: TurnEnd) -> None:
     """Wake those who wait for a session to finish, and flag those whom it has failed."""
+    scope = scopes.get(tx, scope_id)
     if end.result == "failed":
         flag_relayed(tx, entries, f"Its session failed. {end.detail}")
-    scopes.save(tx, scopes.get(tx, scope_id))
+    elif end.result == "interrupted" and scope.paused:
+        flag_relayed(tx, entries, "Its session was killed before answering.")
+    elif end.result == "answered":
+        scopes.clear_flags(tx, scope, [Flag.AGENT_FAILED, Flag.QUARANTINED])
+    scopes.save(tx, scope)
+    if scope.account == SESSIONS:
+        collecting.settle(tx, scope_id, entries, end)
 
 
 def flag_relayed(tx: Tx, entries: Iterable[Entry], detail: str) -> None:
