@@ -11,6 +11,7 @@ from trilogue.domain.entries import (
     Summary,
     ToolResult,
     TurnEnd,
+    Usage,
     UserMessage,
 )
 from trilogue.domain.scopes import GenerationRecord, Scope
@@ -88,6 +89,37 @@ def written(db: Reader, session: str, start: int, limit: int) -> tuple[list[str]
              AND kind = 'assistant' AND entry ->> 'text' != '' ORDER BY position DESC LIMIT ?"""
     texts = [text for (text,) in reversed(db.rows(sql, session, start, limit))]
     return texts, length(db, session)
+
+
+def page(
+    db: Reader, session: str, start: int, size: int
+) -> tuple[list[tuple[float, Entry]], int | None]:
+    """About `size` bytes of timed entries from a position on, and where the next page starts.
+
+    A page never parts a tool's result from its call.
+    """
+    sql = """SELECT position, kind, at, entry FROM entries WHERE session = ? AND position >= ?
+             ORDER BY position LIMIT 50"""
+    found: list[tuple[float, Entry]] = []
+    while rows := db.rows(sql, session, start):
+        for position, kind, at, entry in rows:
+            if size <= 0 and kind != "tool":
+                return found, position
+            found.append((at, _DECODERS[kind](entry)))
+            start, size = position + 1, size - len(entry)
+    return found, None
+
+
+def totals(db: Reader, session: str) -> tuple[float | None, int, int, Usage]:
+    """When a log began, its messages and tool calls, and the tokens of its finished turns."""
+    sql = """SELECT min(at), total(kind IN ('user', 'assistant', 'tool')),
+                 total(iif(kind = 'assistant', json_array_length(entry, '$.calls'), 0)),
+                 total(iif(kind = 'end', entry ->> '$.usage.input_tokens', 0)),
+                 total(iif(kind = 'end', entry ->> '$.usage.output_tokens', 0)),
+                 total(iif(kind = 'end', entry ->> '$.usage.cached_tokens', 0))
+             FROM entries WHERE session = ?"""
+    [(first_at, messages, calls, *tokens)] = db.rows(sql, session)
+    return first_at, int(messages), int(calls), Usage(*map(int, tokens))
 
 
 def length(db: Reader, session: str) -> int:

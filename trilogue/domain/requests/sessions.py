@@ -1,14 +1,15 @@
 """Requests about free sessions."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import attrs
 import msgspec
 
-from ..access import INSPECTORS
+from ..access import EVERYONE, INSPECTORS
 from ..free_sessions import Prompted, SessionOutput, SessionSummary, SessionToken
 from ..operation import Calls, Operation
 from ..routes import Name
+from ..transcripts import Transcript
 from ..views import Listing
 from .common import Change, Paged, Text
 
@@ -33,6 +34,15 @@ class AgentOutput(OneSession):
     after: Annotated[int, msgspec.Meta(ge=0, le=2**53)] = 0
     waitMs: Annotated[int, msgspec.Meta(ge=0, le=49_000)] = 0
     """Wait this long for a busy session to finish."""
+
+
+@attrs.frozen(kw_only=True)
+class AgentExport(OneSession):
+    """Export a session's transcript."""
+
+    format: Literal["markdown", "json"] = "markdown"
+    source: Literal["auto", "daemon", "native"] = "auto"
+    cursor: Name | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -62,6 +72,7 @@ class SessionTokenGet(OneSession):
 class SessionOperations(Calls):
     agent_prompt = Operation(AgentPrompt, Prompted, sessions="delegate")
     agent_output = Operation(AgentOutput, SessionOutput, INSPECTORS, sessions="work")
+    agent_export = Operation(AgentExport, Transcript, EVERYONE, sessions="work")
     agent_kill = Operation(AgentKill, SessionSummary, sessions="delegate")
     agent_revive = Operation(AgentRevive, SessionSummary)
     session_list = Operation(SessionList, Listing[SessionSummary], INSPECTORS, sessions="work")
