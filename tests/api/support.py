@@ -18,7 +18,7 @@ TOKEN = "a-token-for-the-tests"
 
 
 async def answer(turn):
-    return "re: " + turn.text
+    return "re: " + (turn.prompt or turn.text)
 
 
 @attrs.frozen
