@@ -18,7 +18,7 @@ from starlette.responses import Response
 
 import trilogue
 from tests.fakes.server import serve
-from tests.rig import settle
+from tests.rig import Puppet, settle
 from trilogue import AssistantMessage, ToolCall, Tracing, TrilogueError
 from trilogue.domain.entries import Usage
 from trilogue.domain.settings import World
@@ -183,7 +183,7 @@ async def test_a_failed_function_is_an_error_with_no_model_call(rig, logs):
 
 
 async def test_a_turn_that_shutdown_cuts_off_still_has_its_span(rig):
-    async with rig.run(lambda _: trio.sleep_forever(), tracing=(host := Host()).tracing()):
+    async with rig.run(Puppet(), tracing=(host := Host()).tracing()):
         await rig.say("Hello")
     assert [span.attributes["trilogue.turn.result"] for span in host.spans] == ["cut-off"]
 
