@@ -2,7 +2,10 @@
 
 import structlog
 
+from trilogue.agents.acp.host import Recipe
+from trilogue.agents.acp.session import HarnessSession
 from trilogue.agents.log import INTERRUPTED, SessionLog
+from trilogue.agents.preset import Preset
 from trilogue.agents.protocol import Agent, OutOfTime
 from trilogue.domain.entries import TurnEnd
 from trilogue.domain.errors import StoreUnavailable, TrilogueError
@@ -10,12 +13,13 @@ from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.scopes import Flag, GenerationRecord
 from trilogue.domain.spawning import Spawn
 from trilogue.domain.turns import OpenTurn
-from trilogue.storage import free_sessions, sessions
+from trilogue.storage import free_sessions, harnesses, sessions
 from trilogue.storage.writes import admission, prompting
 from trilogue.storage.writes.admission import Admitted
 
 from .context import ScopeContext
 from .courier import Courier
+from .harnessing import harnessed
 from .intake import Intake
 from .live_turn import LiveTurn
 
@@ -23,12 +27,22 @@ _log = structlog.get_logger("trilogue")
 
 
 class Generation:
-    __slots__ = ("_context", "_courier", "_retired", "_spawn", "_turn", "_waiting", "record")
+    __slots__ = (
+        "_context",
+        "_courier",
+        "_harness",
+        "_retired",
+        "_spawn",
+        "_turn",
+        "_waiting",
+        "record",
+    )
 
     def __init__(self, context: ScopeContext, courier: Courier, record: GenerationRecord) -> None:
         self.record = record
         self._context, self._courier = context, courier
         self._turn: LiveTurn | None = None
+        self._harness: HarnessSession | None = None
         self._waiting = self._retired = False
         self._spawn: Spawn | None = None
         """Set if this is a free session."""
@@ -37,6 +51,8 @@ class Generation:
 
     @property
     def idle(self) -> bool:
+        if self._harness and self._harness.is_busy and not self._context.account.draining:
+            return False
         return self._waiting and self._context.services.store.is_standing_by(self.record.scope)
 
     def offer_input(self) -> bool:
@@ -51,11 +67,10 @@ class Generation:
 
     def notice_epoch(self) -> None:
         """A free session's epoch rises when it is interrupted. It is paused while it is killed."""
-        if self._spawn:
-            if self._turn:
-                self._turn.stop_if_interrupted()
-            if self._context.scope.paused:
-                self.retire()
+        if self._turn:
+            self._turn.notice_epoch()
+        if self._spawn and self._context.scope.paused:
+            self.retire()
 
     def retire(self) -> None:
         """Start no more turns. One that is running finishes, in its old workspace."""
@@ -65,15 +80,37 @@ class Generation:
 
     async def run(self, resumed: OpenTurn | None) -> None:
         """Finish the turn that a crash left open, if there is one, and then take turns."""
+        store, record = self._context.services.store, self.record
+        if resumed:  # A process that was waiting for an answer is gone.
+            store.post(harnesses.withdraw, record.scope, record.session, None)
         try:
-            roster, spawn = self._context.services.roster, self._spawn
-            agent, preset = roster.spawned(spawn) if spawn else roster.agent(self.record.preset)
+            agent, preset = self._choose_agent()
         except TrilogueError as error:
             await self._give_up(resumed, error.message)
-            return
+        else:
+            if isinstance(agent, Recipe):
+                async with harnessed(self._context, record.session, agent) as self._harness:
+                    await self._take_turns(self._harness, preset, resumed)
+            else:
+                await self._take_turns(agent, preset, resumed)
+        await store.flush()  # A successor reads the log, whose last entries may be in the queue.
+
+    def _choose_agent(self) -> tuple[Agent | Recipe, Preset]:
+        roster, scope = self._context.services.roster, self._context.scope
+        if self._spawn:
+            return roster.spawned(self._spawn)
+        agent, preset = roster.agent(self.record.preset)
+        if preset.harness:  # The settings may have changed since the route was checked.
+            route = self._context.account.setup.route_for(scope.kind, scope.conversation)
+            roster.check_exposure(self.record.preset, route.allow_from if route else None)
+        return agent, preset
+
+    async def _take_turns(self, agent: Agent, preset: Preset, resumed: OpenTurn | None) -> None:
         intake = Intake(
             self._context, self.record, self._load_log(agent.remembers, resumed), preset
         )
+        if tracer := self._context.services.tracer:
+            intake.log.observer = tracer.observer(self.record, intake.chat, preset, self._spawn)
         if resumed:
             await self._run_turn(agent, intake, resumed, None)
         while not self._retired:
@@ -140,9 +177,10 @@ class Generation:
         log.add(end)
         # Nothing waits on a turn's end: the next write queues behind it.
         arguments = account, record, log.unsaved, end
-        store.post(sessions.end_turn, *arguments, on_error=context.crash)
         if self._spawn or end.result == "failed":
-            store.post(prompting.note_turn_end, record.scope, entries, end)
+            store.post(prompting.end_turn, *arguments, entries, on_error=context.crash)
+        else:
+            store.post(sessions.end_turn, *arguments, on_error=context.crash)
         log.unsaved = []
 
     def _load_log(self, remembers: bool, resumed: OpenTurn | None) -> SessionLog:

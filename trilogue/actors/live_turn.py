@@ -1,7 +1,8 @@
 """A running turn's reach into the runtime: the `TurnPort` that its agent is given."""
 
+import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import trio
@@ -35,7 +36,9 @@ class LiveTurn:
         "_intake",
         "_interruption",
         "_model_call",
+        "_observer",
         "_state",
+        "_stops",
         "chat",
         "id",
         "log",
@@ -63,6 +66,9 @@ class LiveTurn:
         self._bound: trio.CancelScope | None = None
         self._model_call: trio.CancelScope | None = None
         self._interruption: trio.CancelScope | None = None
+        self._observer: Callable[[], object] | None = None
+        self._stops: tuple[int, float] = 0, 0.0
+        """How many things hold the deadline still, and the time that was left before the first."""
         self._context, self._courier, self._intake = context, courier, intake
         self._generation, self._state, self._admitted = intake.generation, state, admitted
 
@@ -86,6 +92,22 @@ class LiveTurn:
         self._bound = trio.move_on_at(self._deadline)
         return self._bound
 
+    @contextlib.contextmanager
+    def standing_still(self) -> Iterator[None]:
+        count, left = self._stops
+        self._stops = count + 1, left if count else self.time_left
+        self._move_deadline(math.inf)
+        try:
+            yield
+        finally:
+            count, left = self._stops
+            self._stops = count - 1, left
+            if count == 1:
+                self._move_deadline(trio.current_time() + left)
+
+    def observe(self, callback: Callable[[], object]) -> None:
+        self._observer = callback
+
     def model_call(self, timeout: float) -> trio.CancelScope:
         self._model_call = trio.move_on_after(timeout)
         return self._model_call
@@ -94,7 +116,9 @@ class LiveTurn:
         self._interruption = trio.CancelScope()
         return self._interruption
 
-    def stop_if_interrupted(self) -> None:
+    def notice_epoch(self) -> None:
+        if self._observer:
+            self._observer()
         if self._interruption and self.was_paused:
             self._interruption.cancel()
 
@@ -105,6 +129,8 @@ class LiveTurn:
         return await self._context.services.gateway.call(self.session, operation, arguments)
 
     def give_way(self) -> None:
+        if self._observer:
+            self._observer()
         if self._model_call and self.was_paused and not self.log.progress.private:
             self._model_call.cancel()
 
@@ -191,13 +217,8 @@ class LiveTurn:
         return self._context.services.store.read(messages.by_seq, self._generation.scope, rows)
 
     async def _wait_out_hold(self) -> None:
-        """Time spent under a hold is not the agent's, so the turn's deadline stands still."""
-        left = self.time_left
-        self._move_deadline(math.inf)
-        try:
+        with self.standing_still():
             await self._context.services.holds.wait_until_clear(self._context.scope.name)
-        finally:
-            self._move_deadline(trio.current_time() + left)
 
     def _move_deadline(self, deadline: float) -> None:
         self._deadline = deadline

@@ -6,16 +6,12 @@ from typing import Annotated, Any, Literal
 import attrs
 import msgspec
 
-from trilogue.domain.shapes import duration
+from trilogue.domain.shapes import duration, optional_duration
 
 from .model import Model
 from .turn import Turn
 
 Positive = Annotated[int, msgspec.Meta(ge=1)]
-
-
-def _optional_duration(value: float | str | None) -> float | None:
-    return None if value is None else duration(value)
 
 
 def _headless(value: bool | Literal["headless"]) -> bool:
@@ -46,7 +42,7 @@ class PresetOptions:
     """Whom its free sessions may write to besides owners: each "account:contact"."""
     model_timeout: float = attrs.field(default=120.0, converter=duration)
     tool_timeout: float = attrs.field(default=60.0, converter=duration)
-    turn_timeout: float | None = attrs.field(default=None, converter=_optional_duration)
+    turn_timeout: float | None = attrs.field(default=None, converter=optional_duration)
     """By default ten minutes, and four hours for a harness."""
     harness: str | None = None
     """The configured ACP harness that is the agent, in place of the built-in loop."""

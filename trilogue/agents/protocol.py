@@ -1,6 +1,7 @@
 """The contract between an agent and the generation actor that runs it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import trio
@@ -62,6 +63,12 @@ class TurnPort(Protocol):
 
     def until_deadline(self) -> trio.CancelScope:
         """For work that has no shorter deadline of its own."""
+
+    def standing_still(self) -> AbstractContextManager[None]:
+        """Stops the deadline for time that is not the agent's. It may overlap any call."""
+
+    def observe(self, callback: Callable[[], object]) -> None:
+        """Have it called when input is due, or a pause has come."""
 
     def model_call(self, timeout: float) -> trio.CancelScope:
         """Also cancelled if a pause has made the call useless and new input is waiting for it."""

@@ -1,7 +1,7 @@
 """Turns presets and workspaces into agents and folders, and finds their mistakes at start-up."""
 
 import contextlib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -14,6 +14,8 @@ from trilogue.domain.spawning import Spawn
 from trilogue.domain.views import PresetSummary
 from trilogue.transports.http import HttpClient
 
+from .acp.harness import Harness, check_exposure, check_name
+from .acp.host import Recipe
 from .asking import Asker
 from .chat_tools import CHAT_TOOLS
 from .clients import connect_model
@@ -27,6 +29,7 @@ from .turn import FunctionAgent
 from .workspace import EMPTY, Content, WorkspaceFolder
 
 _DEFAULTS = PresetOptions()
+_FOR_HARNESSES = ("posture", "effort", "skills", "browser")
 
 
 class Roster:
@@ -36,16 +39,19 @@ class Roster:
         default_preset: str | None,
         secrets: Secrets,
         world: World,
+        harnesses: Mapping[str, Harness] = {},
     ) -> None:
         self.default_preset = default_preset
-        self.harnesses: Collection[str] = ()
-        """The names of those that are configured."""
         self._secrets, self._world = secrets, world
         self._resources = contextlib.AsyncExitStack()
         self._http = HttpClient()
         self._resources.push_async_callback(self._http.aclose)
-        self._agents: dict[str, tuple[Agent, Preset]] = {}
-        self._variants: dict[tuple[str | None, str | None], tuple[Agent, Preset]] = {}
+        self._steerable: set[str] = set()
+        self._bare = {name: self._bare_recipe(name, each) for name, each in harnesses.items()}
+        self.harnesses = self._bare.keys()
+        """The names of those that are configured."""
+        self._agents: dict[str, tuple[Agent | Recipe, Preset]] = {}
+        self._variants: dict[tuple[str | None, str | None], tuple[Agent | Recipe, Preset]] = {}
         for name, preset in presets.items():
             try:
                 self._agents[name] = self._make_agent(preset), preset
@@ -74,7 +80,7 @@ class Roster:
             for name, (_, preset) in self._agents.items()
         ]
 
-    def agent(self, preset: str | None) -> tuple[Agent, Preset]:
+    def agent(self, preset: str | None) -> tuple[Agent | Recipe, Preset]:
         """A recorded preset is used as it is: nothing stands in for one that is missing."""
         name = preset or self.default_preset
         if name is None:
@@ -83,8 +89,11 @@ class Roster:
             raise _invalid(f"There is no preset {name!r}. {suggest(name, self._agents)}")
         return self._agents[name]
 
-    def spawned(self, spawn: Spawn) -> tuple[Agent, Preset]:
+    def spawned(self, spawn: Spawn) -> tuple[Agent | Recipe, Preset]:
         """The agent of a free session."""
+        if spawn.harness:
+            preset = self._preset_with_harness(spawn)
+            return attrs.evolve(self._recipe(preset), options=spawn.options), preset
         agent, preset = self.agent(spawn.preset)
         if spawn.model in (None, preset.model):
             return agent, preset
@@ -95,8 +104,19 @@ class Roster:
         return self._variants[key]
 
     def can_steer(self, spawn: Spawn) -> bool:
-        """Whether input can enter a running turn of this agent."""
-        return not (spawn.harness or self.options_of(spawn.preset).harness)
+        """Whether input can enter its running turn. A harness says so when it is first started."""
+        if harness := spawn.harness or self.options_of(spawn.preset).harness:
+            return harness in self._steerable
+        found = self._agents.get(spawn.preset or self.default_preset or "")
+        return not (found and found[1].agent)
+
+    def check_exposure(
+        self, preset: str | None, allow_from: Sequence[str] | None, harness: str | None = None
+    ) -> None:
+        """Refuse a route or a watcher that lets too many instruct a harness, or a preset's."""
+        harness = harness or self.options_of(preset or self.default_preset).harness
+        if harness:
+            check_exposure(self._named(harness).harness, allow_from)
 
     def options_of(self, preset: str | None) -> PresetOptions:
         return self._agents[preset][1] if preset in self._agents else _DEFAULTS
@@ -113,18 +133,24 @@ class Roster:
     async def aclose(self) -> None:
         await self._resources.aclose()
 
-    def _make_agent(self, preset: Preset) -> Agent:
+    def _make_agent(self, preset: Preset) -> Agent | Recipe:
         fields = attrs.fields(PresetOptions)
         options = build(
             PresetOptions, {field.name: getattr(preset, field.name) for field in fields}
         )
+        if preset.harness:
+            return self._recipe(preset)
+        if given := [key for key in _FOR_HARNESSES if getattr(preset, key)]:
+            raise _invalid(f"{given[0]!r} needs a harness.")
         if preset.agent is not None:
             if preset.model is not None or preset.tools:
                 raise _invalid("An agent function takes no model and no tools.")
             return FunctionAgent(preset.agent)
         model = preset.model
         if model is None:
-            raise _invalid("It needs a model, such as 'openai:NAME', or an agent function.")
+            raise _invalid(
+                "It needs a model, such as 'openai:NAME', a harness or an agent function."
+            )
         if isinstance(model, str):
             model = hosted = connect_model(
                 model,
@@ -134,6 +160,45 @@ class Roster:
             )
             self._resources.push_async_callback(hosted.aclose)
         return ModelLoop(Asker(model, options, self._world, self._secrets), self._tools(preset))
+
+    def _bare_recipe(self, name: str, harness: Harness) -> Recipe:
+        try:
+            check_name(name)
+            build(Harness, attrs.asdict(harness))
+            credentials = {
+                theirs: self._secrets.read(ours, f"the harness's {theirs}")
+                for theirs, ours in harness.secrets_env.items()
+            }
+        except TrilogueError as error:
+            raise _invalid(f"harness {name!r}: {error}") from None
+        return Recipe(
+            name=name, harness=harness, credentials=credentials, steerable=self._steerable
+        )
+
+    def _named(self, harness: str) -> Recipe:
+        if harness not in self._bare:
+            raise _invalid(f"There is no harness {harness!r}. {suggest(harness, self._bare)}")
+        return self._bare[harness]
+
+    def _recipe(self, preset: Preset) -> Recipe:
+        if preset.agent or preset.base_url or preset.api_key_env or preset.reply != "tool":
+            raise _invalid("A harness takes no 'agent', 'base_url', 'api_key_env' or 'reply'.")
+        bare = self._named(str(preset.harness))
+        return attrs.evolve(bare, preset=preset, tools=self._tools(preset))
+
+    def _preset_with_harness(self, spawn: Spawn) -> Preset:
+        """A preset's model is of no use to another harness than its own."""
+        preset = self.agent(spawn.preset)[1] if spawn.preset else Preset()
+        own_model = preset.model if preset.harness == spawn.harness else None
+        return attrs.evolve(
+            preset,
+            **{key: getattr(spawn, key) for key in ("harness", "cwd", *_FOR_HARNESSES)},
+            model=spawn.model or own_model,
+            agent=None,
+            base_url=None,
+            api_key_env=None,
+            reply="tool",
+        )
 
     def _tools(self, preset: Preset) -> list[Tool]:
         tools: dict[str, Tool] = {}

@@ -22,16 +22,36 @@ _log = structlog.get_logger("trilogue")
 LIMIT = 2**20
 """Bytes in one line, or in all that a command prints."""
 
+SCRATCH = "TRILOGUE_SCRATCH"
+"""The variable that names a child's temporary folder, and so marks all that the child starts."""
+
 # Its input ends only when we die, even by SIGKILL. Linux's PR_SET_PDEATHSIG would not do: it
 # misses grandchildren, and fires when the worker thread that started the child retires.
 _WARDEN = """
-import os, signal, sys, time
-group, grace = map(int, sys.stdin.read().split())
-os.killpg(group, signal.SIGTERM)
-for _ in range(grace * 20):
+import sys
+group, grace, *group_ended = map(int, sys.stdin.read().split())
+name, scratch = sys.argv[1:]
+import contextlib, glob, os, shutil, signal, time
+def send(number):
+    targets = [] if group_ended else [-group]
+    for path in glob.glob("/proc/[0-9]*/environ") if scratch else ():
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if os.fsencode(f"{name}={scratch}") in file.read().split(b"\\0"):
+                targets.append(int(path.split("/")[2]))
+    reached = False
+    for target in targets:
+        with contextlib.suppress(OSError):
+            os.kill(target, number)
+            reached = True
+    return reached
+deadline, is_alive = time.monotonic() + grace, send(signal.SIGTERM)
+while is_alive and time.monotonic() < deadline:
     time.sleep(0.05)
-    os.killpg(group, 0)  # Raises once the group is gone.
-os.killpg(group, signal.SIGKILL)
+    is_alive = send(0)
+if is_alive:
+    send(signal.SIGKILL)
+if scratch:
+    shutil.rmtree(scratch, ignore_errors=True)
 """
 
 
@@ -51,9 +71,9 @@ def inherited(names: Iterable[str]) -> dict[str, str]:
 class Pipe:
     """One of a child's outputs. Cancelling a read loses nothing."""
 
-    def __init__(self, stream: trio.abc.ReceiveStream) -> None:
-        self._stream = stream
-        self._partial = b""
+    def __init__(self, stream: trio.abc.ReceiveStream, limit: int = LIMIT) -> None:
+        self._stream, self._limit = stream, limit
+        self._partial = bytearray()
 
     def __aiter__(self) -> "Pipe":
         return self
@@ -61,18 +81,19 @@ class Pipe:
     async def __anext__(self) -> list[bytes]:
         """All the lines that have arrived, but for any that is over the limit."""
         while chunk := await self._stream.receive_some():
-            *lines, partial = (self._partial + chunk).split(b"\n")
-            self._partial = partial[: LIMIT + 1]
+            *lines, partial = chunk.split(b"\n")
             if lines:
-                return _within_limit(lines)
+                lines[0], self._partial = bytes(self._partial) + lines[0], bytearray(partial)
+                return self._within_limit(lines)
+            self._partial += partial[: max(self._limit + 1 - len(self._partial), 0)]
         if not self._partial:
             raise StopAsyncIteration
-        last, self._partial = self._partial, b""
-        return _within_limit([last])
+        last, self._partial = bytes(self._partial), bytearray()
+        return self._within_limit([last])
 
     async def collect(self, output: bytearray) -> None:
         """Read to the end, or until `output` is over the limit."""
-        while len(output) <= LIMIT and (chunk := await self._stream.receive_some()):
+        while len(output) <= self._limit and (chunk := await self._stream.receive_some()):
             output += chunk
 
     async def discard(self) -> None:
@@ -80,12 +101,11 @@ class Pipe:
         while await self._stream.receive_some():
             pass
 
-
-def _within_limit(lines: list[bytes]) -> list[bytes]:
-    kept = [line for line in lines if len(line) <= LIMIT]
-    if len(kept) < len(lines):
-        _log.warning("skipped a child's overlong line", limit=LIMIT)
-    return kept
+    def _within_limit(self, lines: list[bytes]) -> list[bytes]:
+        kept = [line for line in lines if len(line) <= self._limit]
+        if len(kept) < len(lines):
+            _log.warning("skipped a child's overlong line", limit=self._limit)
+        return kept
 
 
 def _piped(stream: T | None) -> T:
@@ -94,9 +114,9 @@ def _piped(stream: T | None) -> T:
 
 
 class Child:
-    def __init__(self, process: trio.Process, grace: int) -> None:
+    def __init__(self, process: trio.Process, grace: int, limit: int) -> None:
         self.stdin = _piped(process.stdin)
-        self.stdout, self.stderr = Pipe(_piped(process.stdout)), Pipe(_piped(process.stderr))
+        self.stdout, self.stderr = Pipe(_piped(process.stdout), limit), Pipe(_piped(process.stderr))
         self._process, self._grace = process, grace
         self._stopped = False
 
@@ -132,33 +152,57 @@ class Child:
 
 @contextlib.asynccontextmanager
 async def open_child(
-    command: Sequence[str], environment: Mapping[str, str], *, grace: int = 5
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    *,
+    grace: int = 5,
+    cwd: str | os.PathLike[str] | None = None,
+    limit: int = LIMIT,
+    scratch: str = "",
 ) -> AsyncIterator[Child]:
     """Run a program, without a shell, in a process group that ends with the block.
 
     `environment` is all that it gets, and `grace` its seconds between SIGTERM and SIGKILL.
+    `limit` is for a line of its output. The folder `scratch` is removed at the end, and on Linux
+    it also serves to find and end the descendants that have left the group.
     """
+    marked = {**environment, SCRATCH: scratch} if scratch else environment
     async with (
-        _spawned([sys.executable, "-IS", "-c", _WARDEN], {}) as warden,
-        _spawned(command, environment) as process,
+        _spawned([sys.executable, "-IS", "-c", _WARDEN, SCRATCH, scratch], {}, None) as warden,
+        _spawned(command, marked, cwd) as process,
     ):
-        child = Child(process, grace)
+        child = Child(process, grace, limit)
         try:
             with trio.CancelScope(shield=True):
                 await _piped(warden.stdin).send_all(f"{process.pid} {grace}".encode())
             yield child
         finally:
             await child.stop()
+            if scratch:
+                await _sweep(warden, grace)
+
+
+async def _sweep(warden: trio.Process, grace: int) -> None:
+    with trio.move_on_after(grace + 5, shield=True), contextlib.suppress(trio.BrokenResourceError):
+        await _piped(warden.stdin).send_all(b" 1")
+        await _piped(warden.stdin).aclose()
+        await warden.wait()
 
 
 @contextlib.asynccontextmanager
 async def _spawned(
-    command: Sequence[str], environment: Mapping[str, str]
+    command: Sequence[str], environment: Mapping[str, str], cwd: str | os.PathLike[str] | None
 ) -> AsyncIterator[trio.Process]:
     pipe = subprocess.PIPE
     try:
         process = await trio.lowlevel.open_process(
-            command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            command,
+            env=environment,
+            cwd=cwd,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
         )
     except OSError as error:
         raise NotStarted(os.path.basename(command[0]), error) from None

@@ -1,0 +1,1 @@
+"""Coding agents that speak the Agent Client Protocol, run as child processes."""
