@@ -10,7 +10,8 @@ test: .venv/.installed-dev
 	$(BIN)/pytest
 
 # Set MODEL_URL to an OpenAI-compatible server to use a real model in place of the scripted one.
-test-real: .venv/.installed-dev .venv-synapse/.installed
+# Needs Node 20.19 or later, and Chromium as for test-browser.
+test-real: .venv/.installed-dev .venv-synapse/.installed tests/real/node_modules/.installed
 	$(BIN)/pytest -m real
 
 # Needs `chromium` on the PATH, or its path in CHROMIUM.
@@ -33,6 +34,10 @@ bench: .venv/.installed .venv-peers/.installed
 
 .venv/.installed-dev: .venv/.installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+tests/real/node_modules/.installed: tests/real/package.json
+	npm install --prefix $(<D) --no-package-lock --no-audit --no-fund --silent
 	touch $@
 
 .venv-synapse/.installed: tests/real/requirements.txt

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .actors.opening import open_runtime as open_runtime
     from .actors.policies import Policy as Policy
     from .actors.runtime import Runtime as Runtime
+    from .agents.acp.harness import Harness as Harness
     from .agents.http_tool import HttpTool as HttpTool
     from .agents.model import Model as Model
     from .agents.model import ModelError as ModelError
@@ -45,6 +46,7 @@ _HOMES = {
     "actors.opening": ["open_runtime"],
     "actors.policies": ["Policy"],
     "actors.runtime": ["Runtime"],
+    "agents.acp.harness": ["Harness"],
     "agents.http_tool": ["HttpTool"],
     "agents.model": ["Model", "ModelError", "ModelRequest"],
     "agents.preset": ["Preset"],

@@ -101,6 +101,7 @@ def _checked_routes(
             if seen.setdefault((route.account, route.kind, route.target), route) is not route:
                 raise TrilogueError(Code.INVALID, "An earlier route has the same kind and target.")
             roster.agent(route.preset)
+            roster.check_exposure(route.preset, route.allow_from)
             roster.check_workspace(route.workspace)
     return list(seen.values())
 

@@ -1,6 +1,7 @@
 """What actors share: with the whole runtime, with their account, and within one scope."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import attrs
 import trio
@@ -13,6 +14,7 @@ from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, World
 from trilogue.domain.spawning import SessionSettings
 from trilogue.domain.triggers import admission_due, is_due
+from trilogue.storage.credentials import Credentials
 from trilogue.storage.store import Store
 from trilogue.supervision import Timers
 from trilogue.transports import Connection, Traits
@@ -35,6 +37,8 @@ class Services:
     limits: Limits
     secrets: Secrets
     roster: Roster
+    credentials: Credentials
+    data_dir: Path
     policies: Policies
     holds: Holds
     outcomes: Outcomes

@@ -14,6 +14,7 @@ from trilogue.domain import events
 from trilogue.domain.access import NOTIFIER, Caller
 from trilogue.domain.accounts import ListenerStatus
 from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.notices import Bookmark, Digest, Notice
 from trilogue.domain.outbox import Draft
 from trilogue.domain.scopes import ScopeName
@@ -71,16 +72,18 @@ class Notifier:
         async with open_supervisor("notifier") as supervisor:
             for number, target in enumerate(self.targets, 1):
                 supervisor.start(f"target {number}", _Teller(self, target).run, _RESUBSCRIBE)
+                of_sessions = _Teller(self, target, SESSIONS)  # The whole feed leaves them out.
+                supervisor.start(f"target {number}, sessions", of_sessions.run, _RESUBSCRIBE)
             await trio.sleep_forever()
 
 
 class _Teller:
     """Keeps one target informed. Each run starts from the target's stored bookmark."""
 
-    def __init__(self, notifier: Notifier, target: Notify) -> None:
-        self._notifier, self._target = notifier, target
+    def __init__(self, notifier: Notifier, target: Notify, account: str | None = None) -> None:
+        self._notifier, self._target, self._account = notifier, target, account
         self._store, self._world = notifier.services.store, notifier.services.world
-        self._key = to_json(target.webhook_env or _chat(target))
+        self._key = to_json(target.webhook_env or _chat(target)) + (account or "")
         self._quiet_until = -math.inf
         self._position: int | None = None
 
@@ -88,7 +91,9 @@ class _Teller:
         notifier, told = self._notifier, self._store.read(notices.bookmark, self._key)
         chats = {_chat(target) for target in notifier.targets if not target.webhook_env}
         digest, self._position = Digest(told, chats, notifier.console_url), told.position
-        wanted = events.Subscription(types=("customer", "listener", "account"), after=told.position)
+        wanted = events.Subscription(
+            account=self._account, types=("customer", "listener", "account"), after=told.position
+        )
         with contextlib.suppress(events.SubscriberDropped):
             async with notifier.subscribe(wanted, caller=Caller(NOTIFIER)) as frames:
                 while True:
@@ -117,7 +122,8 @@ class _Teller:
             case events.Snapshot():
                 self._position = frame.position
                 digest.note_accounts(frame.accounts, self._world.now())
-                digest.standing = await self._store.scan(notices.count_flagged)
+                if self._account is None:  # This counts sessions too.
+                    digest.standing = await self._store.scan(notices.count_flagged)
                 if not digest.standing:
                     await self._save(digest, attrs.evolve(digest.told, position=frame.position))
             case events.Resumed():

@@ -9,6 +9,7 @@ from pathlib import Path
 import structlog
 import trio
 
+from trilogue.agents.acp.harness import Harness
 from trilogue.agents.preset import Preset
 from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Account
@@ -65,6 +66,7 @@ async def open_runtime(
     endpoints: Mapping[str, Endpoint] = {},
     presets: Mapping[str, Preset] = {},
     default_preset: str | None = None,
+    harnesses: Mapping[str, Harness] = {},
     workspaces: Mapping[str, Workspace] = {},
     sessions: SessionSettings | None = None,
     tracing: Tracing | None = None,
@@ -90,7 +92,7 @@ async def open_runtime(
     secrets, registry = Secrets(world.environ), TransportRegistry(transports)
     async with contextlib.AsyncExitStack() as stack:
         with checking.blaming(declared_in):
-            roster = Roster(presets, default_preset, secrets, world)
+            roster = Roster(presets, default_preset, secrets, world, harnesses)
             stack.push_async_callback(_close, roster)
             servers = Servers(mcp_servers, secrets, world)
             declared = checking.Declaration(accounts, routes, endpoints, workspaces, declared_in)
@@ -115,6 +117,8 @@ async def open_runtime(
             limits=limits,
             secrets=secrets,
             roster=roster,
+            credentials=credentials,
+            data_dir=path,
             policies=Policies(policies, secrets),
             holds=holds or Holds(),
             outcomes=Outcomes(store, world),

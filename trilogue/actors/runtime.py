@@ -10,6 +10,7 @@ import trio
 from trilogue.domain.access import EVERYONE, HOST, Caller, is_internal
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.events import Subscription
+from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.operations import Operations, operation_named
 from trilogue.domain.shapes import build
 from trilogue.domain.spawning import Spawn
@@ -87,7 +88,8 @@ class Runtime(Operations):
         wanted = build(Subscription, attrs.asdict(wanted or Subscription()))
         if wanted.account:
             caller.check_account(wanted.account)
-            store.read(setups.check_known, wanted.account)
+            if wanted.account != SESSIONS:  # That comes into being with the first session.
+                store.read(setups.check_known, wanted.account)
         elif wanted.conversation:
             raise TrilogueError(Code.INVALID, "A filter on a conversation needs its account.")
         subscriber = Subscriber(wanted, caller)

@@ -4,13 +4,14 @@ import difflib
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import attrs
 
+from trilogue.agents.acp.harness import Harness
 from trilogue.agents.http_tool import HttpTool
 from trilogue.agents.preset import Preset, PresetOptions
 from trilogue.api.origins import origins
@@ -90,6 +91,7 @@ class Config:
     sessions: SessionSettings
     tracing: Tracing
     workspaces: dict[str, Workspace]
+    harnesses: dict[str, Harness]
     presets: dict[str, Preset]
     accounts: dict[str, Account]
     endpoints: dict[str, Endpoint]
@@ -105,7 +107,7 @@ class _WorkspaceTable:
 
 @attrs.frozen(kw_only=True)
 class _PresetTable(PresetOptions):
-    model: str
+    model: str | None = None
     tools: list[str] = attrs.field(factory=list)
 
 
@@ -150,7 +152,8 @@ def load(path: Path) -> Config:
         sessions=table("[sessions]", top.sessions, lambda data: build(SessionSettings, data)),
         tracing=table("[tracing]", top.tracing, _tracing),
         workspaces=named("workspaces", lambda _, data: _workspace(data, path.absolute())),
-        presets=named("presets", lambda _, data: _preset(data, tools)),
+        harnesses=named("harnesses", lambda _, data: _harness(data, path.absolute())),
+        presets=named("presets", lambda _, data: _preset(data, tools, path.absolute())),
         accounts=named("accounts", lambda _, data: _account(data)),
         endpoints=named("endpoints", lambda _, data: build(Endpoint, data)),
         mcp_servers=named("mcp_servers", lambda _, data: _mcp_server(data, path.absolute())),
@@ -186,8 +189,26 @@ def _tool(name: str, data: Table) -> HttpTool:
     return tool
 
 
-def _preset(data: Table, tools: dict[str, HttpTool]) -> Preset:
+def _harness(data: Table, config: Path) -> Harness:
+    harness = build(Harness, data)
+    for name in filter(SECRET_KEY.fullmatch, harness.env):
+        raise invalid(f"The variable {name[:100]!r} holds a secret. Name it in 'secrets_env'.")
+
+    def located(command: Sequence[str]) -> list[str]:
+        """A harness runs in another folder, and paths in this file are relative to the file."""
+        programs = [str(config.parent / each) if "/" in each else each for each in command[:1]]
+        return [*programs, *command[1:]]
+
+    commands = "command", "sandbox", "browser_command"
+    return attrs.evolve(harness, **{key: located(getattr(harness, key)) for key in commands})
+
+
+def _preset(data: Table, tools: dict[str, HttpTool], config: Path) -> Preset:
     options = attrs.asdict(build(_PresetTable, data), recurse=False)
+    if not (options["model"] or options["harness"]):
+        raise invalid("The key 'model' is missing. A preset needs that, or a 'harness'.")
+    if cwd := optional_path(options["cwd"]):
+        options["cwd"] = str(config.parent / cwd)
     names = options.pop("tools")
     for name in names:
         if name not in tools:

@@ -37,6 +37,7 @@ class TopLevel:
     tracing: Table = attrs.field(factory=dict)
     workspaces: Table = attrs.field(factory=dict)
     tools: Table = attrs.field(factory=dict)
+    harnesses: Table = attrs.field(factory=dict)
     presets: Table = attrs.field(factory=dict)
     accounts: Table = attrs.field(factory=dict)
     endpoints: Table = attrs.field(factory=dict)

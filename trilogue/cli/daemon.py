@@ -42,6 +42,7 @@ async def run(config: Config) -> None:
             endpoints=config.endpoints,
             mcp_servers=config.mcp_servers,
             presets=config.presets,
+            harnesses=config.harnesses,
             default_preset=config.default_preset,
             workspaces=config.workspaces,
             limits=config.limits,

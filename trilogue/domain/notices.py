@@ -12,6 +12,7 @@ import attrs
 
 from .accounts import ListenerStatus
 from .events import CustomerEvent
+from .free_sessions import SESSIONS
 from .labels import plain
 from .scopes import Flag, ScopeName
 from .views import AccountStatus
@@ -20,7 +21,7 @@ LISTENER_GRACE = 60.0
 """A listener that is back within this time was never news."""
 
 _NAMED = 5  # The conversations that one notice names. The rest are counted.
-_SOMEONE_WAITS = frozenset({"handoff", "approval"})
+_SOMEONE_WAITS = frozenset({"handoff", "approval", "permission"})
 _RAISED_BY_A_SEND = frozenset({Flag.SEND_FAILED, Flag.SEND_UNKNOWN, Flag.UNKNOWN_SENDER})
 _MARKUP = str.maketrans(dict.fromkeys("@#/\\<>&|*_~`", " ") | {'"': "'"})
 _NUMBER = re.compile(r"\W?\d+[.:]\d+\W*")
@@ -130,6 +131,10 @@ class Digest:
         ):
             account, conversation, thread = each.name
             why = "; ".join(f"{plain(flag)} {quoted(r, 160)}" for flag, r in each.reasons.items())
+            if account == SESSIONS:
+                yield f"The session {plain(conversation)} needs you: {why}"
+                yield from self._link("sessions", conversation)
+                continue
             yield f"{quoted(each.title, 60)} on {plain(account)} needs you: {why}"
             yield from self._link("inbox", account, conversation, *([thread] if thread else []))
         if len(everyone) > _NAMED:

@@ -18,6 +18,7 @@ class Flag(StrEnum):
     WAITING = "waiting"
     UNANSWERED = "unanswered"
     APPROVAL = "approval"
+    PERMISSION = "permission"
     HANDOFF = "handoff"
     AGENT_FAILED = "agent-failed"
     POLICY_REFUSED = "policy-refused"

@@ -32,7 +32,7 @@ async def route_list(call: Call, request: RouteList) -> Listing[RouteRecord]:
 async def route_create(call: Call, request: RouteCreate) -> Any:
     def create(tx: Tx) -> RouteRecord:
         _check_names(tx, call, request.workspace, request.preset)
-        return configuring.create_route(tx, request)
+        return _guarded(call, configuring.create_route(tx, request))
 
     return await call.change(request.operation_id, create)
 
@@ -66,11 +66,20 @@ async def _edit(
         call.caller.check_account(setups.route(tx, request.id).account)
         if changes:
             _check_names(tx, call, changes.get("workspace"), changes.get("preset"))
-        return configuring.edit_route(
+        record = configuring.edit_route(
             tx, request.id, request.revision, workspace, changes, call.declared_in
         )
+        return record if changes in (None, {"enabled": False}) else _guarded(call, record)
 
     return await call.change(request.operation_id, edit)
+
+
+def _guarded(call: Call, route: RouteRecord) -> RouteRecord:
+    try:
+        call.services.roster.check_exposure(route.preset, route.allow_from)
+    except TrilogueError as error:
+        raise TrilogueError(Code.ROUTE_INVALID, error.message) from None
+    return route
 
 
 def _check_names(tx: Tx, call: Call, workspace: str | None, preset: str | None) -> None:
