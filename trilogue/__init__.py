@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from .domain.settings import Limits as Limits
     from .domain.settings import Notify as Notify
     from .domain.settings import Workspace as Workspace
+    from .domain.spawning import SessionSettings as SessionSettings
     from .domain.tracing import Tracing as Tracing
 
 _HOMES = {
@@ -65,6 +66,7 @@ _HOMES = {
     "domain.messages": ["Chat", "Message"],
     "domain.roles": ["SessionRole"],
     "domain.routes": ["Route"],
+    "domain.spawning": ["SessionSettings"],
     "domain.tracing": ["Tracing"],
     "domain.settings": ["Limits", "Notify", "Workspace"],
 }
