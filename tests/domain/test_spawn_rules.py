@@ -106,6 +106,7 @@ def test_an_allow_list_beats_levels_and_a_denial_beats_both():
         ({"call": {"browser": "headed"}}, "'browser': expected 'headless' or false"),
         ({"call": {"posture": "readonly"}}, "'posture': expected 'read-only'"),
         ({"call": {"options": {"a": [1]}}}, "'options'.* for 'a'"),
+        ({"call": {"options": {"api_key": "abc"}}}, "no secret in 'api_key'"),
         ({"call": {"contextContinuity": "auto"}}, "Unknown key 'contextContinuity'"),
         ({"call": {"posture": "plan"}, "preset": {"harness": None}}, "harness takes 'posture'"),
         ({"preset": {"harness": None, "browser": True}}, "harness takes 'browser'"),

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import attrs
 import msgspec
 
+from .redaction import redact
 from .routes import Name
 
 POSTURES = {"read-only": 0, "plan": 0, "default": 1, "accept-edits": 2, "bypass": 3}
@@ -51,6 +52,8 @@ def plain_options(value: Options) -> dict[str, Any]:
             is_plain = isinstance(each, int) or (isinstance(each, float) and math.isfinite(each))
         if not is_plain:
             raise ValueError(f"Expected a short text, a number or a boolean for {key!r}")
+        if isinstance(each, str) and redact(pair := f"{key}={each}") != pair:  # They are stored.
+            raise ValueError(f"Expected no secret in {key!r}: those go in a harness's variables")
     return value
 
 
@@ -63,6 +66,7 @@ class AgentChoices:
     harness: Name | None = None
     """A configured ACP harness."""
     model: Name | None = None
+    """In place of the preset's or the harness's own."""
     cwd: Folder | None = None
     """The absolute path of the folder to work in."""
     posture: str | dict[str, str] | None = attrs.field(default=None, converter=posture_choice)
@@ -78,6 +82,7 @@ class SpawnChoices(AgentChoices):
     presetId: Name | None = None
     """A configured or saved preset. A session that names none starts one like itself."""
     role: Name | None = None
+    """executor, supervisor, or a configured one. A child is an executor by default."""
     promptAppend: Annotated[str, msgspec.Meta(max_length=100_000)] = ""
     """Added to the system prompt."""
     workspace: Name | None = None

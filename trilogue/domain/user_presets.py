@@ -27,10 +27,15 @@ def _preset_id(value: Name) -> str:
 
 
 @attrs.frozen(kw_only=True, slots=False)
-class UserPreset(AgentChoices):
+class _Named:
     id: str = attrs.field(converter=_preset_id)
     """What `agent_start` takes as `presetId`."""
     label: Name
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class UserPreset(AgentChoices, _Named):
+    """An agent's settings under a name, for `agent_start`."""
 
 
 @attrs.frozen(kw_only=True)
@@ -47,8 +52,7 @@ def read_preset(entry: dict[str, Any]) -> UserPreset:
 
 
 def as_entry(preset: UserPreset) -> dict[str, Any]:
-    chosen = {key: getattr(preset, key) for key in attrs.fields_dict(UserPreset)}
-    entry = {"id": preset.id, "label": preset.label} | chosen
+    entry = {key: getattr(preset, key) for key in attrs.fields_dict(UserPreset)}
     if preset.browser:
         entry["browser"] = "headless"
     return {key: value for key, value in entry.items() if value is not None}

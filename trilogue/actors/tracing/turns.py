@@ -117,7 +117,7 @@ class TurnSpans:
         if (model := self._subject.model) is not None:
             name = str(model.get("gen_ai.request.model", ""))
             span = self._start("chat", name, self._within, SpanKind.CLIENT)
-            span.set_attributes(model | _usage(usage) | attributes)
+            span.set_attributes({**model, **_usage(usage), **attributes})
             span.end(now)
 
     def _note_result(self, result: ToolResult, now: int) -> None:
