@@ -7,9 +7,10 @@ import trio
 
 from trilogue.domain.access import is_internal
 from trilogue.domain.accounts import ListenerStatus, Plan, Setup, plan_for
+from trilogue.domain.messages import Kind
 from trilogue.domain.scopes import Flag, Scope, ScopeName
 from trilogue.domain.triggers import next_due
-from trilogue.storage import replies, scopes, sessions
+from trilogue.storage import contacts, replies, scopes, sessions
 from trilogue.storage.writes import handling, sending
 from trilogue.supervision import Crash, Mailbox, Registry, Supervisor, Timers, open_supervisor
 from trilogue.transports import Connection
@@ -156,7 +157,8 @@ class AccountActor:
         if is_internal(self.name):
             return
         setup = self._context.setup
-        wanted = "shutdown" if self._context.draining else plan_for(setup, self._is_leased())
+        plan = plan_for(setup, self._is_leased(), self._expects)
+        wanted = "shutdown" if self._context.draining else plan
         if wanted == self._following and "listener" in children:
             return
         await children.stop("listener")
@@ -168,6 +170,11 @@ class AccountActor:
             self.listener.show(ListenerStatus("failed", setup.account.authorization.reason))
         else:
             self.listener.show(ListenerStatus("stopped", wanted))
+
+    def _expects(self, kind: Kind, conversation: str, sender: str) -> bool:
+        services, setup = self._services, self.setup
+        arguments = setup, kind, conversation, sender, services.world.now()
+        return setup.attended and services.store.read(contacts.expects, *arguments)
 
     async def _host_scopes(self) -> None:
         async with trio.open_nursery() as nursery:

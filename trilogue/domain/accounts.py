@@ -1,13 +1,16 @@
 """Accounts, and the three separate facts about each: intent, authorization and listener state."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
 
 from .messages import Kind
-from .routes import ALL, RouteRecord
+from .routes import ALL, RouteRecord, platform_ids
 from .shapes import storable
+
+Expects = Callable[[Kind, str, str], bool]
+"""Whether a contact may write in a chat of this kind and id, from this sender."""
 
 
 @attrs.frozen(init=False)
@@ -17,10 +20,20 @@ class Account:
     platform: str
     observe: bool
     """Keep history flowing even while no route is enabled."""
+    owners: tuple[str, ...]
+    """The sender ids of those who speak with the operator's authority."""
     options: Mapping[str, Any]
 
-    def __init__(self, /, platform: str, *, observe: bool = False, **options: Any) -> None:
-        self.__attrs_init__(platform, observe, options)
+    def __init__(
+        self,
+        /,
+        platform: str,
+        *,
+        observe: bool = False,
+        owners: Sequence[str | int] = (),
+        **options: Any,
+    ) -> None:
+        self.__attrs_init__(platform, observe, platform_ids(owners) or (), options)
 
 
 @attrs.frozen
@@ -67,6 +80,8 @@ class AccountRecord:
     platform: str
     options: dict[str, Any]
     observe: bool = False
+    owners: tuple[str, ...] = ()
+    """Those that the settings list. `owner_list` has the paired ones too."""
     declared: bool = True
     """It belongs to the config file or the host's settings, so operations cannot edit it."""
     connection: Literal["connected", "disconnected"] = "connected"
@@ -98,6 +113,10 @@ class Setup:
     """For each conversation that has moved, the id that it had before."""
     pushed: bool = False
     """An enabled endpoint in its platform's dialect names it."""
+    owners: frozenset[str] = frozenset()
+    attended: bool = False
+    """It has an owner, a binding, an open ask or a pairing, so a message may be relayed."""
+    watched: bool = False
 
     def route_for(self, kind: Kind, conversation: str) -> RouteRecord | None:
         """The route in force. A disabled specific route does not let "all" take over."""
@@ -125,12 +144,19 @@ class Plan:
     """History is wanted from every conversation, routed or not."""
     pushed: bool = False
     """A webhook endpoint in this platform's dialect names the account."""
+    watched: bool = False
+    expects: Expects | None = attrs.field(default=None, eq=False, repr=False)
+    """It reads the present, so that a new binding needs no new plan."""
 
-    def covers(self, kind: Kind, conversation: str) -> bool:
-        return self.observed or not self.routes.isdisjoint({(kind, ALL), (kind, conversation)})
+    def covers(self, kind: Kind, conversation: str, sender: str = "") -> bool:
+        """Give the `sender` where it is known: a person may be expected in a chat that is new."""
+        if self.observed or self.watched:
+            return True
+        is_routed = not self.routes.isdisjoint({(kind, ALL), (kind, conversation)})
+        return is_routed or bool(self.expects and self.expects(kind, conversation, sender))
 
 
-def plan_for(setup: Setup, leased: bool) -> Plan | str:
+def plan_for(setup: Setup, leased: bool, expects: Expects | None = None) -> Plan | str:
     """The plan that the account's listener should follow, or why it should be stopped."""
     account = setup.account
     enabled = [route for route in setup.routes.values() if route.enabled]
@@ -141,7 +167,15 @@ def plan_for(setup: Setup, leased: bool) -> Plan | str:
         return "account-paused"
     if account.authorization.state != "ready":
         return "authorization-required"
-    if not (enabled or observed):
+    if not (enabled or observed or setup.attended or setup.watched):
         return "no-enabled-route"
     targets = frozenset((route.kind, route.target) for route in enabled)
-    return Plan(targets, any(route.mention for route in enabled), observed, setup.pushed)
+    needs_mentions = any(route.mention for route in enabled)
+    return Plan(
+        targets,
+        needs_mentions,
+        observed,
+        setup.pushed,
+        setup.watched,
+        expects=expects,
+    )

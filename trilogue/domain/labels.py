@@ -38,11 +38,15 @@ def label(sender: Sender) -> str:
 
 def render(message: Message) -> str:
     prefix = label(message.sender)
-    body = labelled(prefix, _content(message))
-    if quote := message.quote:
-        author = plain(quote.sender, _LONGEST_NAME) or "an earlier message"
-        return f"{prefix}[quoted from {author}: {plain(quote.text, _LONGEST_QUOTE)}]\n{body}"
-    return body
+    body = labelled(prefix, content(message))
+    return f"{prefix}{quotation(message)}\n{body}" if message.quote else body
+
+
+def quotation(message: Message) -> str:
+    if (quote := message.quote) is None:
+        return ""
+    author = plain(quote.sender, _LONGEST_NAME) or "an earlier message"
+    return f"[quoted from {author}: {plain(quote.text, _LONGEST_QUOTE)}]"
 
 
 def labelled(prefix: str, text: str) -> str:
@@ -63,7 +67,7 @@ def placeholder(message: Message) -> str:
     return ""
 
 
-def _content(message: Message) -> str:
+def content(message: Message) -> str:
     stand_in = placeholder(message)
     return f"{stand_in} {message.text}" if stand_in else message.text
 

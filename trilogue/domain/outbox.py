@@ -43,6 +43,7 @@ class Reason(StrEnum):
     EXPIRED = "expired"
     REJECTED = "rejected"
     CUT_SHORT = "cut-short"
+    WITHDRAWN = "withdrawn"
 
 
 @attrs.frozen
@@ -65,7 +66,8 @@ Ending = Outcome | Withheld | Postponed
 class Fence:
     """What an automated reply was written under. It is void once any of this has moved."""
 
-    generation: str
+    generation: str | None
+    """Absent for a transmission, which belongs to no route and answers to pauses alone."""
     epoch: int
     heard: int
     """The agent had seen every operator's message up to this `seq`."""
@@ -155,6 +157,10 @@ class Reply:
         return "ai" if self.fence or self.actor == NOTIFIER else "human-console"
 
     @property
+    def is_transmission(self) -> bool:
+        return self.fence is not None and self.fence.generation is None
+
+    @property
     def albums(self) -> list[Album]:
         return [part for part in self.parts if not isinstance(part, str)]
 
@@ -209,12 +215,13 @@ def void_reason(fence: Fence | None, scope: Scope, setup: Setup | None) -> Reaso
         return None
     if setup.account.paused:
         return Reason.ACCOUNT_PAUSED
-    route = setup.route_for(scope.kind, scope.conversation)
-    if route is None or generation_key(route, setup) != fence.generation:
-        return Reason.ROUTE_CHANGED
+    if fence.generation:
+        route = setup.route_for(scope.kind, scope.conversation)
+        if route is None or generation_key(route, setup) != fence.generation:
+            return Reason.ROUTE_CHANGED
     if scope.epoch != fence.epoch or (scope.paused and not fence.is_notice):
         return Reason.HANDLING_PAUSED
-    if scope.operator_seq > fence.heard:
+    if fence.generation and scope.operator_seq > fence.heard:
         return Reason.OPERATOR_REPLIED
     return None
 

@@ -95,6 +95,11 @@ def move(
     return tx.run(sql, new, session, scope_id, first, last, old)
 
 
+def restage(tx: Tx, scope_id: int, seq: int, stage: Stage, session: str | None = None) -> None:
+    sql = "UPDATE messages SET stage = ?, session = ? WHERE scope = ? AND seq = ?"
+    tx.run(sql, stage, session, scope_id, seq)
+
+
 def reattribute(tx: Tx, scope_id: int, seq: int, sender: SenderKind, stage: Stage) -> None:
     sql = "UPDATE messages SET sender_kind = ?, stage = ? WHERE scope = ? AND seq = ?"
     tx.run(sql, sender, stage, scope_id, seq)

@@ -9,7 +9,7 @@ from trilogue.domain.changes import SetupChanged
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.routes import RouteRecord
 
-from . import endpoints
+from . import contacts, endpoints
 from .transaction import Reader, Tx, to_json
 
 _REAL = "NOT GLOB '/*'"  # As `is_internal` has it.
@@ -24,12 +24,16 @@ def load(db: Reader, name: str) -> Setup | None:
     actors = db.rows("SELECT actor FROM echo_actors WHERE account = ?", name)
     by_target = {(route.kind, route.target): route for route in routes(db, name)}
     account = _decode_account(record)
+    owners = frozenset({*account.owners, *(each.id for each in contacts.paired_owners(db, name))})
     return Setup(
         account,
         by_target,
         frozenset(actor for (actor,) in actors),
         dict(db.rows("SELECT new, old FROM moves WHERE account = ?", name)),
         any(e.enabled and e.provider == account.platform for e in endpoints.listed(db, name)),
+        owners,
+        bool(owners) or contacts.is_attended(db, name),
+        bool(db.value("SELECT 1 FROM watched WHERE account = ?", name)),
     )
 
 
@@ -65,6 +69,20 @@ def refresh(tx: Tx, name: str) -> None:
         tx.events.append(("account", 0, name, None))
     tx.setups[name] = setup
     tx.changes.append(SetupChanged(name, setup))
+
+
+def review_contacts(tx: Tx, name: str) -> None:
+    """Drop what has expired, and publish the setup if it gained its first contact or has none."""
+    contacts.expire(tx, name)
+    setup = tx.setups.get(name)  # Not `current`, which would load what the actors have not seen.
+    if not setup or not (setup.owners or setup.attended == contacts.is_attended(tx, name)):
+        refresh(tx, name)
+
+
+def set_watched(tx: Tx, name: str, watched: bool) -> None:
+    add, remove = "REPLACE INTO watched VALUES (?)", "DELETE FROM watched WHERE account = ?"
+    tx.run(add if watched else remove, name)
+    refresh(tx, name)
 
 
 def accounts(db: Reader, deleted: bool = False) -> list[AccountRecord]:

@@ -1,7 +1,7 @@
 """What a read or a write is handed to do its work with."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeVar, TypeVarTuple
 
 import apsw
@@ -40,10 +40,17 @@ class Reader:
 class Tx(Reader):
     """The writer's open transaction."""
 
-    def __init__(self, connection: apsw.Connection, world: World, limits: Limits) -> None:
+    def __init__(
+        self,
+        connection: apsw.Connection,
+        world: World,
+        limits: Limits,
+        holds: Container[ScopeName] = (),
+    ) -> None:
         super().__init__(connection)
         self.world = world
         self.limits = limits
+        self.holds = holds
         self.now = 0.0
         self.changes: list[Change] = []
         """For the actors."""

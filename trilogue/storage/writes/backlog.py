@@ -36,12 +36,16 @@ def recount_waiting(tx: Tx, scope: Scope, gone: int) -> None:
 
 def hand_over(tx: Tx, scope: Scope, route: Route, again: bool) -> None:
     """Have the messages that nobody has answered wait for the agent."""
-    for message in _left_unanswered(tx, scope, again):
-        messages.move(tx, scope.id, message.seq, message.seq, message.stage, "waiting")
-        enqueue(tx, scope, route, message)
+    for message in left_unanswered(tx, scope, again):
+        requeue(tx, scope, route, message)
 
 
-def _left_unanswered(tx: Tx, scope: Scope, again: bool) -> list[Message]:
+def requeue(tx: Tx, scope: Scope, route: Route, message: Message) -> None:
+    messages.move(tx, scope.id, message.seq, message.seq, message.stage, "waiting")
+    enqueue(tx, scope, route, message)
+
+
+def left_unanswered(tx: Tx, scope: Scope, again: bool) -> list[Message]:
     """What was set aside since the operator last wrote.
 
     If there is none and an answer was lost, it is `again` the counterparts' last run of messages.

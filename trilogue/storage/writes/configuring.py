@@ -9,7 +9,7 @@ from trilogue.domain.accounts import Account, AccountRecord
 from trilogue.domain.errors import Code, TrilogueError, check_revision, declared
 from trilogue.domain.routes import Route, RouteRecord
 
-from .. import setups
+from .. import contacts, setups
 from ..transaction import Tx
 from . import revoking
 
@@ -72,6 +72,7 @@ def declare(tx: Tx, accounts: Mapping[str, Account], wanted: Sequence[Route]) ->
         if record.declared or record.account in dropped:
             setups.delete_route(tx, record.id)
     for name in sorted(live.keys() | accounts.keys()):
+        contacts.expire(tx, name)
         revoking.publish_setup(tx, name)
 
 
@@ -86,7 +87,9 @@ def _declared_account(
             f"give the {account.platform} account another name.",
         )
     if live and (live.platform, live.options) == (account.platform, options):
-        return attrs.evolve(live, observe=account.observe, declared=True, receive_only=False)
+        return attrs.evolve(
+            live, observe=account.observe, owners=account.owners, declared=True, receive_only=False
+        )
     base = live or AccountRecord(
         name=name,
         platform=account.platform,
@@ -99,6 +102,7 @@ def _declared_account(
         platform=account.platform,
         options=options,
         observe=account.observe,
+        owners=account.owners,
         declared=True,
         receive_only=False,
         revision=earlier.revision + 1 if earlier else 1,

@@ -13,7 +13,7 @@ from trilogue.domain.sends import Refused, Sent
 
 from .. import customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
-from . import backlog, handling
+from . import backlog, binding, handling
 
 
 def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
@@ -21,6 +21,8 @@ def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
 
     That makes a later echo a plain duplicate. An echo that came first is taken over.
     """
+    if reply.is_transmission:
+        binding.note_part_sent(tx, reply)
     platform_id = reply.message_ids[-1]
     route = setup.route_for(scope.kind, scope.conversation)
     if reply.sender == "human-console":

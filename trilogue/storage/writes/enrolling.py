@@ -7,7 +7,7 @@ from trilogue.domain.accounts import AccountRecord, Authorization, Identity, aut
 from trilogue.domain.errors import Code, TrilogueError, check_revision, declared
 from trilogue.domain.requests.accounts import AccountPreview, AccountSet
 
-from .. import endpoints, setups
+from .. import contacts, endpoints, setups
 from ..transaction import Reader, Tx
 from . import revoking
 
@@ -125,6 +125,7 @@ def delete(tx: Tx, name: str, revision: int, declared_in: str) -> None:
         setups.delete_route(tx, route.id)
     for endpoint in endpoints.listed(tx, name):
         endpoints.delete(tx, endpoint.slug)
+    contacts.forget(tx, name)
     revoking.publish_setup(tx, name)
 
 

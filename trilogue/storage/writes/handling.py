@@ -43,15 +43,19 @@ def _later(one: float | None, other: float | None) -> float | None:
 def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     setup = setups.require(tx, name[0])
     scope = scopes.ensure(tx, *name)
-    flags = scopes.flags(tx, scope.id)
+    flags, again = scopes.flags(tx, scope.id), has_lost_answer(tx, scope)
     scopes.clear_flags(tx, scope, [flag for flag in flags if flag != Flag.APPROVAL])
     covered = [scope, *(each for each in scopes.threads_of(tx, scope) if each.paused_whole)]
     for each in covered:
         resume(each)
     if hand_over:
         route = require_route(setup, scope)
-        backlog.hand_over(tx, scope, route, again=not _ANSWER_LOST.isdisjoint(flags))
+        backlog.hand_over(tx, scope, route, again)
     return _conclude(tx, covered)
+
+
+def has_lost_answer(tx: Tx, scope: Scope) -> bool:
+    return not _ANSWER_LOST.isdisjoint(scopes.flags(tx, scope.id))
 
 
 def require_route(setup: Setup, scope: Scope) -> Route:

@@ -1,25 +1,36 @@
 """The one way in: storing a page of messages together with its cursor."""
 
+from collections.abc import Callable, Sequence
+
 import attrs
 
 from trilogue.domain import senders
 from trilogue.domain.accounts import Setup
 from trilogue.domain.changes import Untitled
+from trilogue.domain.contacts import PAIRING_CODE
 from trilogue.domain.endpoints import DUPLICATE, NOT_A_COUNTERPART, Mode, Routed, decide
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Incoming, Message, Page, Quote, Sender
 from trilogue.domain.routes import Route
 from trilogue.domain.scopes import Scope
 
-from .. import customers, messages, replies, scopes, setups, traffic
+from .. import contacts, customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
-from . import backlog, echoes, handling, news
+from . import backlog, claims, echoes, handling, news, pairing, relaying
+
+Spawner = Callable[[Tx, Scope, Sequence[Message]], str | None]
+"""Starts a session for a scope's fresh messages, in place of its route, and gives its id."""
 
 _SPAWNED, _SKIPPED = Routed("spawned"), Routed("skipped")
 
 
 def store_page(
-    tx: Tx, account: str, page: Page, observed_cursor: str | None, mode: Mode
+    tx: Tx,
+    account: str,
+    page: Page,
+    observed_cursor: str | None,
+    mode: Mode,
+    spawner: Spawner | None = None,
 ) -> list[Routed]:
     """Store messages that are already in order. `observed_cursor` is the one they were read at."""
     is_polled = page.cursor is not None or observed_cursor is not None
@@ -30,7 +41,7 @@ def store_page(
     by_scope: dict[tuple[str, str], list[Incoming]] = {}
     for incoming in page.messages:
         by_scope.setdefault((incoming.conversation, incoming.thread), []).append(incoming)
-    results = []
+    results: list[Routed] = []
     for (conversation, thread), arrivals in by_scope.items():
         scope, last = scopes.ensure(tx, account, conversation, thread), arrivals[-1]
         if not (scope.kind_is_known or last.title):
@@ -38,8 +49,11 @@ def store_page(
         scope.kind, scope.kind_is_known, scope.in_album = last.kind, True, last.in_album
         if scope.pause_is_over(tx.now):
             handling.resume(scope)
-        for incoming in arrivals:
-            results.append(_receive(tx, scope, setups.require(tx, account), incoming, mode))
+        if spawner:
+            results += _receive_watched(tx, scope, arrivals, mode, spawner)
+        else:
+            for incoming in arrivals:
+                results.append(_receive(tx, scope, setups.require(tx, account), incoming, mode))
         customers.note_chat(tx, scope.id, last.title, last.size)
         scopes.save(tx, scope)
         if scope.triggered_at is not None:
@@ -53,13 +67,47 @@ def store_page(
     return results
 
 
-def _receive(tx: Tx, scope: Scope, setup: Setup, incoming: Incoming, mode: Mode) -> Routed:
+def _receive_watched(
+    tx: Tx, scope: Scope, arrivals: Sequence[Incoming], mode: Mode, spawner: Spawner
+) -> list[Routed]:
+    fresh: list[Message] = []
+    results = [
+        _receive(tx, scope, setups.require(tx, scope.account), incoming, mode, fresh)
+        for incoming in arrivals
+    ]
+    outcome = _SKIPPED
+    if relaying.is_blocked(tx, scope, setups.require(tx, scope.account)):
+        relaying.set_aside(tx, scope, fresh, "A message came during the pause.")
+        outcome = relaying.PAUSED
+    elif fresh and (session := spawner(tx, scope, fresh)):
+        for message in fresh:
+            messages.restage(tx, scope.id, message.seq, "submitted", session)
+        outcome = Routed("spawned", session)
+    return [outcome if result is _SPAWNED else result for result in results]
+
+
+def _receive(
+    tx: Tx,
+    scope: Scope,
+    setup: Setup,
+    incoming: Incoming,
+    mode: Mode,
+    for_spawner: list[Message] | None = None,
+) -> Routed:
     if incoming.echo_key and echoes.settle_by_key(tx, scope, setup, incoming.echo_key, incoming.id):
         return NOT_A_COUNTERPART
     route = setup.route_for(scope.kind, scope.conversation)
-    if decide(mode, None, route is not None) == "skipped":
+    if for_spawner is not None or decide(mode, None, route is not None) == "skipped":
         route = None
-    message = _judge(tx, scope, setup, route, incoming)
+    message, code, claim = _judge(tx, scope, setup, route, incoming), None, None
+    is_person = message.sender.kind == "external" and incoming.origin != "bot"
+    if setup.attended and is_person:
+        if code := PAIRING_CODE.search(message.text):
+            message = pairing.concealed(message)
+        elif not senders.is_history(incoming, setup) and (
+            claim := claims.claim_on(tx, scope, setup, message, mode)
+        ):
+            message.stage = "kept"
     if not messages.append(tx, scope, message):
         _note_repeat(tx, scope, setup, route, incoming)
         return DUPLICATE
@@ -68,6 +116,12 @@ def _receive(tx: Tx, scope: Scope, setup: Setup, incoming: Incoming, mode: Mode)
         scope.unattributed_from = scope.unattributed_from or message.seq
         return NOT_A_COUNTERPART
     traffic.note_message(tx, scope, message)
+    if is_person and incoming.sender_id != scope.conversation and scope.kind == "direct":
+        contacts.note_direct_chat(tx, scope.account, incoming.sender_id, scope.conversation)
+    if code:
+        return pairing.redeem(tx, scope, message, code[0])
+    if claim:
+        return relaying.relay(tx, scope, setup, message, claim)
     if message.stage in ("waiting", "aside"):
         _make_room(tx, scope, route)
         handling.note_input(tx, scope, route, message)
@@ -75,8 +129,13 @@ def _receive(tx: Tx, scope: Scope, setup: Setup, incoming: Incoming, mode: Mode)
             handling.pause_for_human_reply(tx, scope, route, "native client")
     elif message.sender.kind == "unknown" and not senders.is_history(incoming, setup):
         echoes.flag_unknown_sender(tx, scope)
-    if message.sender.kind != "external" or incoming.origin == "bot":
+    if not is_person:
         return NOT_A_COUNTERPART
+    if for_spawner is not None and (
+        decide(mode, None, not senders.is_history(incoming, setup)) == "spawned"
+    ):
+        for_spawner.append(message)
+        return _SPAWNED
     return _SPAWNED if message.stage == "waiting" else _SKIPPED
 
 

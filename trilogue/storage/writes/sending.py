@@ -8,12 +8,12 @@ from trilogue.domain.accounts import Setup
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.outbox import Delivery, Draft, Ending, Fence, Reason, Reply, Withheld
 from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName
-from trilogue.domain.sends import Sent, Unknown
+from trilogue.domain.sends import Refused, Sent, Unknown
 
 from .. import replies, scopes, sessions, setups
 from ..sessions import Entries
 from ..transaction import Tx
-from . import echoes, handling, revoking
+from . import binding, echoes, handling, revoking
 
 
 def register(
@@ -86,6 +86,24 @@ def register_notice(tx: Tx, name: ScopeName, draft: Draft) -> bool:
     return True
 
 
+def register_transmission(tx: Tx, scope: Scope, draft: Draft) -> Reply:
+    """Queue an automated message that is no conversation's reply. Pauses still stop it."""
+    if scope.pause_is_over(tx.now):
+        handling.resume(scope)
+        scopes.save(tx, scope)
+    return _register(tx, scope, draft, Fence(None, scope.epoch, 0))[0]
+
+
+def withdraw(tx: Tx, reply_id: int) -> None:
+    """Fail a reply that is still queued, so that its writer can be told that it did not leave."""
+    if (reply := replies.get(tx, reply_id)) and reply.state == "pending":
+        scope = scopes.get(tx, reply.scope)
+        outbox.settle(reply, Withheld(Reason.WITHDRAWN))
+        replies.save(tx, scope, reply)
+        replies.count_queued(tx, scope)
+        scopes.save(tx, scope)
+
+
 def _register(
     tx: Tx, scope: Scope, draft: Draft, fence: Fence | None, may_begin: bool = False
 ) -> tuple[Reply, bool]:
@@ -103,7 +121,7 @@ def _register(
     reply.retry_of, reply.markdown = draft.retry_of, draft.markdown
     if reason := _obstacle(tx, scope, setup, reply):
         outbox.settle(reply, Withheld(reason))
-    elif fence and (route := setup.route_for(scope.kind, scope.conversation)) and route.approve:
+    elif fence and fence.generation and _needs_approval(scope, setup):
         reply.awaits_approval = True
     elif may_begin and not scope.queued and _is_free(tx, scope):
         outbox.begin(reply, _dedup_domain(setup))
@@ -156,6 +174,8 @@ def _record(tx: Tx, scope: Scope, setup: Setup, reply: Reply, outcome: Ending) -
         replies.count_queued(tx, scope)
     if isinstance(outcome, Sent):
         echoes.record_sent(tx, scope, setup, reply)
+    elif isinstance(outcome, Refused) and reply.is_transmission:
+        binding.note_refusal(tx, reply, outcome)
     echoes.attribute_held(
         tx, scope, setup, "unknown" if isinstance(outcome, Unknown) else "human-native"
     )
@@ -169,6 +189,11 @@ def _clear_head(tx: Tx, scope: Scope, setup: Setup, by_hand: bool) -> Reply | No
         outbox.settle(reply, Withheld(reason))
         replies.save(tx, scope, reply)
     return None
+
+
+def _needs_approval(scope: Scope, setup: Setup) -> bool:
+    route = setup.route_for(scope.kind, scope.conversation)
+    return route is not None and route.approve
 
 
 def _is_free(tx: Tx, scope: Scope) -> bool:

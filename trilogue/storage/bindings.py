@@ -1,0 +1,81 @@
+"""Bindings, as rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from trilogue.domain.contacts import Binding, Contact
+
+from .contacts import AMONG
+from .transaction import Reader, Tx, to_json
+
+_ONE = "account = ? AND conversation = ? AND sender = ?"
+
+
+def save(
+    tx: Tx,
+    contact: Contact,
+    session: str,
+    provider: str,
+    by_operator: bool,
+    expires_at: float | None,
+) -> Binding:
+    sql = "REPLACE INTO bindings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *"
+    values = contact.source, contact.contact_ref, session, provider, by_operator
+    return _binding(tx.rows(sql, *_key(contact), *values, tx.now, tx.now, expires_at)[0])
+
+
+def get(db: Reader, contact: Contact) -> Binding | None:
+    row = db.row(f"SELECT * FROM bindings WHERE {_ONE}", *_key(contact))
+    return _binding(row) if row else None
+
+
+def delete(tx: Tx, contact: Contact) -> bool:
+    return bool(tx.run(f"DELETE FROM bindings WHERE {_ONE}", *_key(contact)))
+
+
+def match(tx: Tx, account: str, names: Sequence[str], sender: str) -> Binding | None:
+    """The one in force for a sender in a chat with these names. A person's own beats the chat's."""
+    sql = f"""SELECT * FROM bindings WHERE account = ?1 AND conversation {AMONG}
+              AND sender IN ('', ?3) AND coalesce(expires_at > ?4, 1)
+              ORDER BY sender = '', id DESC LIMIT 1"""
+    row = tx.row(sql, account, to_json(names), sender, tx.now)
+    return _binding(row) if row else None
+
+
+def note_seen(tx: Tx, binding: Binding, session: str) -> None:
+    """`session` is the one that it points to from now on."""
+    sql = f"UPDATE bindings SET seen_at = ?, session = ? WHERE {_ONE}"
+    tx.run(sql, tx.now, session, *_key(binding))
+
+
+def latest(
+    db: Reader, account: str | None, session: str | None, now: float, before: int, limit: int
+) -> list[tuple[int, Binding]]:
+    """The last ones made ahead of the id `before`, oldest first, with their ids."""
+    sql = """SELECT * FROM bindings WHERE (?1 IS NULL OR account = ?1)
+             AND (?2 IS NULL OR session = ?2) AND coalesce(expires_at > ?3, 1) AND id < ?4
+             ORDER BY id DESC LIMIT ?5"""
+    rows = db.rows(sql, account, session, now, before, limit)
+    return [(row[0], _binding(row)) for row in reversed(rows)]
+
+
+def _key(of: Contact | Binding) -> tuple[str, str, str]:
+    return of.alias, of.conversation, of.sender
+
+
+def _binding(row: tuple[Any, ...]) -> Binding:
+    account, conversation, sender, source, contact_ref, session, provider = row[1:8]
+    by_operator, created_at, seen_at, expires_at = row[8:]
+    return Binding(
+        alias=account,
+        source=source,
+        contact_ref=contact_ref,
+        conversation=conversation,
+        sender=sender,
+        sessionId=session,
+        provider=provider,
+        by_operator=bool(by_operator),
+        createdTs=int(created_at * 1000),
+        lastSeenTs=int(seen_at * 1000),
+        expiresTs=expires_at and int(expires_at * 1000),
+    )

@@ -1,0 +1,51 @@
+"""Messages that are meant for a session or an ask, and cannot go there yet."""
+
+from typing import Literal
+
+import msgspec
+
+from trilogue.domain.entries import UserMessage
+from trilogue.domain.messages import Message
+
+from . import messages
+from .transaction import Reader, Tx, to_json
+
+Cause = Literal[
+    "operator",  # It waits for the operator to hand it over.
+    "which",  # Its sender has been asked which question it answers.
+    "flood",  # Its session has enough of this chat's messages queued.
+]
+
+_decode = msgspec.json.Decoder(UserMessage).decode
+
+
+def add(tx: Tx, scope_id: int, seq: int, cause: Cause) -> None:
+    tx.run("REPLACE INTO parked VALUES (?, ?, ?, NULL, NULL)", scope_id, seq, cause)
+
+
+def remove(tx: Tx, scope_id: int, seq: int) -> None:
+    tx.run("DELETE FROM parked WHERE scope = ? AND seq = ?", scope_id, seq)
+
+
+def listed(db: Reader, scope_id: int, cause: Cause) -> list[Message]:
+    rows = db.rows("SELECT seq FROM parked WHERE scope = ? AND cause = ?", scope_id, cause)
+    return messages.by_seq(db, scope_id, [seq for (seq,) in rows]) if rows else []
+
+
+def line_up(tx: Tx, scope_id: int, seq: int, target: int, entry: UserMessage) -> None:
+    tx.run(
+        "REPLACE INTO parked VALUES (?, ?, 'flood', ?, ?)", scope_id, seq, target, to_json(entry)
+    )
+
+
+def next_in_line(tx: Tx, scope_id: int, target: int) -> tuple[int, UserMessage] | None:
+    sql = """SELECT seq, entry FROM parked WHERE scope = ? AND cause = 'flood' AND target = ?
+             ORDER BY seq LIMIT 1"""
+    row = tx.row(sql, scope_id, target)
+    return (row[0], _decode(row[1])) if row else None
+
+
+def count_queued(db: Reader, scope_id: int, target: int) -> int:
+    """How many of a scope's messages are among another's prompts."""
+    sql = "SELECT count(*) FROM prompts WHERE scope = ? AND entry ->> '$.relay.scope' = ?"
+    return int(db.value(sql, target, scope_id))
