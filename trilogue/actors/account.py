@@ -59,6 +59,7 @@ class AccountActor:
         self._bell: Mailbox[None] = Mailbox(1)
         self._verified = is_internal(self.name)  # Those have no platform, and so no listener.
         self._following: Plan | None = None
+        self._setup_waiters = trio.lowlevel.ParkingLot()
 
     @property
     def setup(self) -> Setup:
@@ -97,7 +98,11 @@ class AccountActor:
         self._context.setup = setup
         for actor in self._scopes.actors():
             actor.wake()
+        self._setup_waiters.unpark_all()
         self.reconsider()
+
+    async def setup_change(self) -> None:
+        await self._setup_waiters.park()
 
     def notice_scope(self, scope: Scope) -> None:
         actor = self._scopes.get(scope.id)

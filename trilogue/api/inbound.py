@@ -1,6 +1,7 @@
-"""`/inbound/<slug>`: webhooks. A push is on disk before it gets its 200."""
+"""`/inbound` and `/inbound/<slug>`: webhooks. A push is on disk before it gets its 200."""
 
 import typing
+from collections.abc import Awaitable, Callable
 from typing import cast
 
 import attrs
@@ -9,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from trilogue.domain.access import ADMINS
+from trilogue.domain.access import ADMINS, is_internal
 from trilogue.domain.endpoints import Mode, Routed
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.transports.webhook import BadSignature, Challenge, Malformed, Push
@@ -22,6 +23,8 @@ from .served import Served
 MAX_PUSH = 4 * 2**20
 _MODES = typing.get_args(Mode)
 _RETRY_SOON = {"retry-after": "5"}
+
+_Handler = Callable[[Request], Awaitable[Response]]
 
 
 def inbound_app(runtime: Served, *, token: str | None = None) -> ASGIApp:
@@ -47,13 +50,36 @@ def endpoint_route(runtime: Served, gate: Gate) -> Route:
         push = await read_push(request, runtime.pushes.now())
         return answer(await runtime.pushes.receive(door, push, mode_of(push.query.get("mode"))))
 
+    return Route("/inbound/{slug}", _refusing(receive), methods=["GET", "POST"])
+
+
+def push_route(runtime: Served) -> Route:
+    """`POST /inbound`, among routes whose caller is already known."""
+
+    async def receive(request: Request) -> Response:
+        request.user.check_role(ADMINS, "A push")
+        push = await read_push(request, runtime.pushes.now())
+        body = push.json()
+        if not (alias := body["alias"].text.strip()):
+            raise Malformed("missing_alias")
+        if is_internal(alias) or len(alias) > 256:
+            raise Malformed("invalid_alias")
+        request.user.check_account(alias)
+        mode = mode_of(body["mode"].value) or mode_of(push.query.get("mode"))
+        door = await runtime.pushes.native_door(alias, push)
+        return answer(await runtime.pushes.receive(door, push, mode))
+
+    return Route("/inbound", _refusing(receive), methods=["POST"])
+
+
+def _refusing(receive: _Handler) -> _Handler:
     async def handle(request: Request) -> Response:
         try:
             return await receive(request)
         except (BadSignature, Malformed, TrilogueError) as error:
             return refusal(error)
 
-    return Route("/inbound/{slug}", handle, methods=["GET", "POST"])
+    return handle
 
 
 async def read_push(request: Request, now: float) -> Push:
@@ -88,6 +114,8 @@ def refusal(error: BadSignature | Malformed | TrilogueError) -> Response:
     match error.code:
         case Code.ENDPOINT_NOT_FOUND:
             return json_response({"error": "unknown_inbound_endpoint"}, 404)
+        case Code.UNSUPPORTED:
+            return json_response({"error": "inbound_routing_not_configured"}, 501)
         case Code.TOO_MANY:
             return json_response({"error": "overloaded"}, 429, _RETRY_SOON)
         case Code.STORE_UNAVAILABLE | Code.ACCOUNT_UNAVAILABLE | Code.ACCOUNT_NOT_FOUND:
