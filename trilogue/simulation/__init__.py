@@ -1,0 +1,1 @@
+"""Rehearsals of a route against simulated people, on the path that real traffic takes."""
