@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .actors.holds import Holds as Holds
-    from .actors.opening import open_runtime as open_runtime
     from .actors.policies import Policy as Policy
     from .actors.runtime import Runtime as Runtime
     from .agents.acp.harness import Harness as Harness
@@ -41,10 +40,10 @@ if TYPE_CHECKING:
     from .domain.settings import Workspace as Workspace
     from .domain.spawning import SessionSettings as SessionSettings
     from .domain.tracing import Tracing as Tracing
+    from .simulation.opening import open_runtime as open_runtime
 
 _HOMES = {
     "actors.holds": ["Holds"],
-    "actors.opening": ["open_runtime"],
     "actors.policies": ["Policy"],
     "actors.runtime": ["Runtime"],
     "agents.acp.harness": ["Harness"],
@@ -69,6 +68,7 @@ _HOMES = {
     "domain.spawning": ["SessionSettings"],
     "domain.tracing": ["Tracing"],
     "domain.settings": ["Limits", "Notify", "Workspace"],
+    "simulation.opening": ["open_runtime"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 

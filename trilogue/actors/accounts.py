@@ -9,9 +9,11 @@ import attrs
 import trio
 
 from trilogue.domain import health
+from trilogue.domain.access import is_internal
 from trilogue.domain.accounts import AccountRecord, Authorization, ListenerStatus
 from trilogue.domain.errors import StoreUnavailable, TrilogueError
 from trilogue.domain.scopes import ScopeName
+from trilogue.domain.simulations import is_simulated
 from trilogue.domain.views import AccountStatus
 from trilogue.storage import scopes, setups
 from trilogue.storage.credentials import Credentials
@@ -25,14 +27,20 @@ from trilogue.transports.registry import TransportRegistry, read_options
 from .account import AccountActor
 from .context import Services
 from .listener import Listener
+from .stand_ins import StandIns
 
 KEEP_TRYING = RestartPolicy(Restart.TRANSIENT, budget=None, backoff=Backoff(0.1, 10))
 
 
 class Accounts:
     def __init__(
-        self, services: Services, transports: TransportRegistry, credentials: Credentials
+        self,
+        services: Services,
+        transports: TransportRegistry,
+        credentials: Credentials,
+        offline: bool = False,
     ) -> None:
+        """If `offline`, only internal accounts run."""
         self.transports = transports
         self.changing = trio.Lock()
         """Held while an account is added or stopped, or its credentials change."""
@@ -41,7 +49,8 @@ class Accounts:
         self._heard_back: defaultdict[str, trio.Event] = defaultdict(trio.Event)
         self._leases = Counter[str]()
         self._supervisor: Supervisor | None = None
-        self._draining = False
+        self._draining, self._offline = False, offline
+        self._stand_ins = StandIns(services.store)
 
     def get(self, name: str) -> AccountActor | None:
         return self._actors.get(name)
@@ -55,6 +64,8 @@ class Accounts:
     def listener_status(self, record: AccountRecord) -> ListenerStatus:
         if actor := self._actors.get(record.name):
             return actor.listener.status
+        if self._offline:
+            return ListenerStatus("stopped", "offline")
         if self._transport(record) is None:
             return ListenerStatus("stopped", "no-transport")
         if record.authorization.reason:
@@ -104,14 +115,18 @@ class Accounts:
                     name, functools.partial(self._run_account, name), KEEP_TRYING
                 )
 
+    async def stop(self, name: str) -> None:
+        """Cancel an account's actors, and wait for their end."""
+        if self._supervisor:
+            await self._supervisor.stop(name)
+
     @contextlib.asynccontextmanager
     async def stopped(self, name: str) -> AsyncIterator[None]:
         """Stop an account for a block, and then start it from whatever the store says."""
         async with self.changing:
             try:
-                if self._supervisor:
-                    with trio.CancelScope(shield=True):
-                        await self._supervisor.stop(name)
+                with trio.CancelScope(shield=True):
+                    await self.stop(name)
                 yield
             finally:
                 self.start(name)
@@ -161,6 +176,10 @@ class Accounts:
         return None
 
     async def _connect(self, record: AccountRecord) -> Connection | None:
+        if is_simulated(record.name):
+            return self._stand_ins.connect(record, self._transport) if record.can_send else None
+        if self._offline and not is_internal(record.name):
+            return None
         transport = self._transport(record)
         if record.receive_only and getattr(transport, "needs_credentials", True):
             return ReceiveOnly()
@@ -180,11 +199,12 @@ class Accounts:
 
     async def _run_account(self, name: str) -> None:
         services = self._services
+        heard_back = trio.Event() if is_internal(name) else self._heard_back[name]
         setup = None if self._draining else services.store.read(setups.load, name)
         if setup is None or (connection := await self._connect(setup.account)) is None:
-            self._heard_back[name].set()
+            heard_back.set()
             return
-        listener = Listener(services, name, connection, self._heard_back[name])
+        listener = Listener(services, name, connection, heard_back)
         actor = AccountActor(services, setup, connection, listener, lambda: self._leases[name] > 0)
         self._actors[name] = actor
         try:

@@ -18,7 +18,7 @@ from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, Workspace, World
 from trilogue.domain.shapes import build
 from trilogue.storage.writes.enrolling import check_name
-from trilogue.transports.registry import TransportRegistry, read_options
+from trilogue.transports.registry import TransportRegistry, keyless_options, read_options
 
 
 @contextlib.contextmanager
@@ -50,12 +50,14 @@ async def checked(
     limits: Limits,
     data_dir: Path,
     world: World,
+    offline: bool,
 ) -> Declaration:
     """The declaration with its values in their stored form, or a `TrilogueError`."""
-    _check_accounts(declared.accounts, registry, secrets)
+    needed = None if offline else secrets
+    _check_accounts(declared.accounts, registry, needed)
     folders = await _checked_workspaces(declared.workspaces, data_dir, declared.source, world)
     roster.use_workspaces({"default": None} | folders)
-    _check_endpoints(declared.endpoints, registry, secrets)
+    _check_endpoints(declared.endpoints, registry, needed)
     aliases = {endpoint.alias for endpoint in declared.endpoints.values()}
     routes = _checked_routes(declared.routes, {*declared.accounts, *aliases}, roster, limits)
     workspaces = {name: Workspace(folder) for name, folder in folders.items()}
@@ -63,24 +65,27 @@ async def checked(
 
 
 def _check_accounts(
-    accounts: Mapping[str, Account], registry: TransportRegistry, secrets: Secrets
+    accounts: Mapping[str, Account], registry: TransportRegistry, secrets: Secrets | None
 ) -> None:
     for name, account in accounts.items():
         with blaming(f"account {name!r}"):
             check_name(name)
             if transport := registry.get(account.platform):
-                read_options(transport, account.options, secrets)
+                if secrets:
+                    read_options(transport, account.options, secrets)
+                else:
+                    keyless_options(transport, account.options)
 
 
 def _check_endpoints(
-    endpoints: Mapping[str, Endpoint], registry: TransportRegistry, secrets: Secrets
+    endpoints: Mapping[str, Endpoint], registry: TransportRegistry, secrets: Secrets | None
 ) -> None:
     for slug, endpoint in endpoints.items():
         with blaming(f"endpoint {slug!r}"):
             settings = attrs.asdict(endpoint)
             variable = settings.pop("secret_env")
             registry.dialect(build(InboundEndpointCreate, {"slug": slug, **settings}).provider)
-            if variable is not None:
+            if secrets and variable is not None:
                 secrets.read(variable, "the endpoint's secret")
 
 

@@ -12,6 +12,7 @@ from trilogue.domain.messages import Chat
 from trilogue.domain.scopes import Scope, generation_key
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, World
+from trilogue.domain.simulations import chat_of
 from trilogue.domain.spawning import SessionSettings
 from trilogue.domain.triggers import admission_due, is_due
 from trilogue.storage.credentials import Credentials
@@ -83,8 +84,7 @@ class ScopeContext:
 
     @property
     def chat(self) -> Chat:
-        scope, platform = self.scope, self.account.setup.account.platform
-        return Chat(platform, scope.account, scope.kind, scope.conversation, scope.thread)
+        return chat_of(self.scope, self.account.setup.account)
 
     @property
     def held(self) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import structlog
@@ -33,6 +33,7 @@ from trilogue.transports.registry import TransportRegistry
 from . import checking
 from .accounts import KEEP_TRYING, Accounts
 from .context import Services
+from .extension import Extension
 from .feed import Feed
 from .files import Files
 from .gateway import Gateway
@@ -58,7 +59,9 @@ _FLUSH_WAIT = 1.0
 
 
 @contextlib.asynccontextmanager
-async def open_runtime(
+async def open_extended(
+    extend: Callable[[Parts], Extension],
+    /,
     data_dir: str | os.PathLike[str],
     *,
     accounts: Mapping[str, Account] = {},
@@ -78,6 +81,7 @@ async def open_runtime(
     notify: Sequence[Notify] = (),
     console_url: str | None = None,
     public_url: str | None = None,
+    offline: bool = False,
     limits: Limits | None = None,
     world: World | None = None,
     declared_in: str = "the program's settings",
@@ -87,8 +91,12 @@ async def open_runtime(
     Entering raises `TrilogueError` for bad settings or a data folder that is in use. Leaving lets
     running turns and sends finish, within `limits.drain_timeout`. If the runtime cannot go on, the
     block is cancelled and raises `RuntimeFailed`.
+
+    If `offline`, it is for simulations: no real account starts, nobody is notified, and neither
+    accounts nor endpoints need their secrets.
     """
     path, limits, world = Path.cwd() / data_dir, limits or Limits(), world or World()
+    notify = () if offline else notify
     secrets, registry = Secrets(world.environ), TransportRegistry(transports)
     async with contextlib.AsyncExitStack() as stack:
         with checking.blaming(declared_in):
@@ -97,7 +105,7 @@ async def open_runtime(
             servers = Servers(mcp_servers, secrets, world)
             declared = checking.Declaration(accounts, routes, endpoints, workspaces, declared_in)
             declared = await checking.checked(
-                declared, roster, registry, secrets, limits, path, world
+                declared, roster, registry, secrets, limits, path, world, offline
             )
         with checking.blaming(f"{declared_in}: tracing"):
             if tracer := make_tracer(tracing, secrets, world):
@@ -129,7 +137,7 @@ async def open_runtime(
             tracer=tracer,
             files=Files(store, limits, secrets),
         )
-        running = Accounts(services, registry, credentials)
+        running = Accounts(services, registry, credentials, offline)
         publisher = Publisher(services, running)
         store.on_commit = publisher.on_commit
         stack.callback(services.feed.drop_all, "The runtime has stopped.")
@@ -154,7 +162,9 @@ async def open_runtime(
             started_at=world.now(),
             digest_key=digest_key,
         )
-        runtime = Runtime(parts, publisher.totals)
+        extension = extend(parts)
+        publisher.on_simulation = extension.notice
+        runtime = Runtime(parts, publisher.totals, extension.handlers)
         added = [each.name for each in store.read(setups.accounts) if not each.declared]
         with checking.blaming(declared_in):
             await parts.spawner.check()
@@ -173,8 +183,10 @@ async def open_runtime(
             )
             supervisor.start("notifier", notifier.run, KEEP_TRYING)
         servers.start(supervisor)
+        supervisor.start("simulations", extension.run, KEEP_TRYING)
         supervisor.start("accounts", running.run, KEEP_TRYING)
-        parts.watchers.start(supervisor)
+        if not offline:
+            parts.watchers.start(supervisor)
         stack.push_async_callback(_drain, parts)
         with trio.move_on_after(_CONTACT_WAIT):
             await running.wait_for_contact()

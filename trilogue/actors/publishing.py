@@ -1,6 +1,7 @@
 """Tells each part of the runtime what a commit changed. This runs in the writer: it never waits."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import structlog
 
@@ -15,6 +16,8 @@ _log = structlog.get_logger("trilogue")
 
 
 class Publisher:
+    on_simulation: Callable[[changes.SimulationChanged], None]
+
     def __init__(self, services: Services, accounts: Accounts) -> None:
         self.totals: defaultdict[tuple[str, str], float] = defaultdict(int)
         """Everything that writes have counted since the start, by account and name."""
@@ -45,6 +48,8 @@ class Publisher:
             services.roster.use_workspaces(
                 {record.name: record.folder for record in change.records}
             )
+        elif isinstance(change, changes.SimulationChanged):
+            self.on_simulation(change)
         elif isinstance(change, changes.TokenRevoked):
             services.feed.drop_all(TOKEN_REVOKED, holder=change.name)
         else:

@@ -13,6 +13,7 @@ from trilogue.domain.events import Subscription
 from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.operations import Operations, operation_named
 from trilogue.domain.shapes import build
+from trilogue.domain.simulations import CONVERSATION_OPERATIONS, is_simulated
 from trilogue.domain.spawning import Spawn
 from trilogue.domain.views import Tally
 from trilogue.storage import free_sessions, scopes, setups, tokens
@@ -21,7 +22,7 @@ from trilogue.transports import Transport
 
 from .feed import Subscriber
 from .frames import Frames
-from .handlers import HANDLERS, Call, Parts
+from .handlers import HANDLERS, Call, Handler, Parts
 
 
 @attrs.frozen(kw_only=True)
@@ -43,7 +44,10 @@ class Statistics:
 class Runtime(Operations):
     """Made by `open_runtime`. Each operation is a method: `await runtime.account_list()`."""
 
-    def __init__(self, parts: Parts, totals: Mapping[tuple[str, str], float]) -> None:
+    def __init__(
+        self, parts: Parts, totals: Mapping[tuple[str, str], float], more: Mapping[str, Handler]
+    ) -> None:
+        self._handlers = {**HANDLERS, **more}
         self.data_dir = parts.data_dir
         self.holds = parts.services.holds
         self.pushes = parts.pushes
@@ -62,10 +66,11 @@ class Runtime(Operations):
         request = build(operation.request, arguments)
         if account := getattr(request, "account", None) or getattr(request, "alias", None):
             caller.check_account(account)
-            if is_internal(account):
+            is_open = is_simulated(account) and name in CONVERSATION_OPERATIONS
+            if is_internal(account) and not is_open:
                 raise TrilogueError(Code.ACCOUNT_NOT_FOUND, f"There is no account {account!r}.")
         call = Call(**self._parts, operation=name, request=request, caller=caller)
-        return await HANDLERS[name](call, request)
+        return await self._handlers[name](call, request)
 
     def authenticate(self, token: str) -> Caller | None:
         """The holder of a token made by `token_create`, or of a session's own."""

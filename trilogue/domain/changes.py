@@ -8,6 +8,7 @@ import attrs
 from .accounts import Setup
 from .outbox import Reply
 from .scopes import Scope
+from .simulations import Simulation
 from .views import WorkspaceRecord
 
 EventRef = tuple[str, int, Any, Any]
@@ -49,6 +50,11 @@ class Untitled:
 
 
 @attrs.define
+class SimulationChanged:
+    simulation: Simulation
+
+
+@attrs.define
 class TokenRevoked:
     name: str
 
@@ -74,6 +80,7 @@ Change = (
     | ReplyChanged
     | FlagRaised
     | Untitled
+    | SimulationChanged
     | TokenRevoked
     | Published
     | Counted

@@ -181,3 +181,5 @@ class Chat:
     kind: Kind
     conversation: str
     thread: str = ""
+    rehearsal: bool = False
+    """It is a simulation's. This is for the host's code: no model is told."""

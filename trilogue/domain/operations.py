@@ -16,6 +16,7 @@ from .requests.imports import ImportOperations
 from .requests.mail import MailOperations
 from .requests.permissions import PermissionOperations
 from .requests.sessions import SessionOperations
+from .requests.simulations import SimulationOperations
 from .requests.spawning import SpawningOperations
 from .requests.transmitter import TransmitterOperations
 from .routes import RouteRecord
@@ -38,6 +39,7 @@ class Operations(
     TransmitterOperations,
     ImportOperations,
     PermissionOperations,
+    SimulationOperations,
 ):
     account_list = Operation(accounts.AccountList, Listing[views.AccountStatus], EVERYONE)
     account_preview = Operation(accounts.AccountPreview, views.AccountSetup)

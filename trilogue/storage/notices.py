@@ -39,5 +39,6 @@ def send_to_chat(tx: Tx, target: str, mark: Bookmark, chat: ScopeName, draft: Dr
 
 
 def count_flagged(db: Reader) -> int:
-    count: int = db.value("SELECT count(DISTINCT scope) FROM flags")
+    count: int = db.value("""SELECT count(DISTINCT scope) FROM flags CROSS JOIN scopes ON id = scope
+                             WHERE account NOT GLOB '/sim/*'""")
     return count

@@ -121,6 +121,15 @@ def read_options(
     return build(transport.options, values)
 
 
+def keyless_options(transport: Transport, options: Mapping[str, Any]) -> Any:
+    """An account's options with a blank for each secret, for a connection that makes no call."""
+    secret = [option for option in _describe_options(transport) if option.secret]
+    variables = {f"{option.name}_env" for option in secret}
+    plain = {key: value for key, value in options.items() if key not in variables}
+    given = [option.name for option in secret if option.required or f"{option.name}_env" in options]
+    return read_options(transport, plain, Secrets({}), dict.fromkeys(given, "0:blank"))
+
+
 def _describe_options(transport: Transport) -> list[PlatformOption]:
     types = typing.get_type_hints(transport.options)
     return [

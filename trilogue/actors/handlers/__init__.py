@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from trilogue.domain.operations import OPERATIONS
@@ -11,11 +11,16 @@ from .call import Call, Parts
 
 Handler = Callable[[Call, Any], Awaitable[Any]]
 
-HANDLERS: dict[str, Handler] = {
-    name: handler
-    for module in pkgutil.iter_modules(__path__)
-    for name, handler in vars(importlib.import_module(f"{__name__}.{module.name}")).items()
-    if name in OPERATIONS
-}
 
-__all__ = ["HANDLERS", "Call", "Parts"]
+def handlers_in(package: str, path: Iterable[str]) -> dict[str, Handler]:
+    return {
+        name: handler
+        for module in pkgutil.iter_modules(path)
+        for name, handler in vars(importlib.import_module(f"{package}.{module.name}")).items()
+        if name in OPERATIONS
+    }
+
+
+HANDLERS = handlers_in(__name__, __path__)
+
+__all__ = ["HANDLERS", "Call", "Handler", "Parts", "handlers_in"]

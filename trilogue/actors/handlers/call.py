@@ -71,7 +71,9 @@ class Call(Parts):
         except UnicodeError:
             raise TrilogueError(Code.INVALID, "The request is not valid Unicode.") from None
         call = receipts.Call(
-            operation_id=self._own(operation_id) or self.services.world.new_id("op"),
+            operation_id=self.receipt_id(operation_id)
+            if operation_id
+            else self.services.world.new_id("op"),
             operation=self.operation,
             actor=self.caller.name,
             digest=hmac.digest(self.digest_key, content, "sha256"),
@@ -93,13 +95,14 @@ class Call(Parts):
 
     def is_repeat(self, operation_id: str | None) -> bool:
         """Whether `change` will answer from a receipt, so that any preparing should be skipped."""
-        own = self._own(operation_id)
-        return own is not None and self.services.store.read(receipts.exists, own)
+        return operation_id is not None and self.services.store.read(
+            receipts.exists, self.receipt_id(operation_id)
+        )
 
-    def _own(self, operation_id: str | None) -> str | None:
+    def receipt_id(self, operation_id: str) -> str:
         """A session's ids are its own, so that it can neither read nor block another's receipt."""
         session = self.caller.session
-        return f"{session}:{operation_id}" if session and operation_id else operation_id
+        return f"{session}:{operation_id}" if session else operation_id
 
     def find(self, request: InScope) -> Scope | None:
         self.services.store.read(setups.check_known, request.account)
