@@ -78,6 +78,9 @@ class Onboarding:
         self._setups.pop(setup_id, None)
         self._expiry.cancel(setup_id)
 
+    def filed(self, account: str) -> Mapping[str, str]:
+        return self._credentials.get(account) or {}
+
     def has(self, account: str) -> bool:
         return self._credentials.get(account) is not None
 

@@ -98,6 +98,7 @@ async def open_extended(
     path, limits, world = Path.cwd() / data_dir, limits or Limits(), world or World()
     notify = () if offline else notify
     secrets, registry = Secrets(world.environ), TransportRegistry(transports)
+    holds = holds or Holds()
     async with contextlib.AsyncExitStack() as stack:
         with checking.blaming(declared_in):
             roster = Roster(presets, default_preset, secrets, world, harnesses)
@@ -114,7 +115,7 @@ async def open_extended(
         with folder.explained(path):
             digest_key = folder.lasting_secret(path / "receipts.key").encode()
             credentials = Credentials(path)
-            store = Store(path / database.FILE_NAME, world, limits)
+            store = Store(path / database.FILE_NAME, world, limits, holds)
         stack.callback(store.close)
         servers.restore(store.read(imports.aliases), credentials)
         with checking.blaming(declared_in):
@@ -128,7 +129,7 @@ async def open_extended(
             credentials=credentials,
             data_dir=path,
             policies=Policies(policies, secrets),
-            holds=holds or Holds(),
+            holds=holds,
             outcomes=Outcomes(store, world),
             feed=Feed(store, world),
             gateway=Gateway(store, roster, servers, digest_key, gateway_url),

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 
 import attrs
 
-from trilogue.domain.accounts import AccountRecord
+from trilogue.domain.accounts import AccountRecord, Identity
 from trilogue.domain.endpoints import (
     USUAL_MODE,
     Endpoint,
     EndpointRecord,
+    EndpointSettings,
     Mode,
     Routed,
     secret_key,
@@ -20,8 +21,17 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Page
 from trilogue.storage import endpoints, setups
 from trilogue.storage.credentials import Credentials
+from trilogue.storage.writes import exposing
 from trilogue.transports.capabilities import traits_of
-from trilogue.transports.webhook import BadSignature, Challenge, Dialect, Hook, Push, Receiver
+from trilogue.transports.webhook import (
+    BadSignature,
+    Challenge,
+    Dialect,
+    Hook,
+    Malformed,
+    Push,
+    Receiver,
+)
 
 from .accounts import Accounts
 from .context import Services
@@ -75,6 +85,18 @@ class Pushes:
         if is_starting and self._services.store.read(setups.load, slug):
             raise _unavailable(f"The account {slug!r} is not running.")
         raise TrilogueError(Code.ENDPOINT_NOT_FOUND, "There is no such endpoint.")
+
+    async def native_door(self, alias: str, push: Push) -> Door:
+        """For `POST /inbound`. An alias with no account gets one that only receives."""
+        dialect, store = self._accounts.transports.dialect("native"), self._services.store
+        address = functools.partial(self._accounts.transports.address, "native")
+        if not dialect.read(push, Receiver(identity=Identity(""), address=address)):
+            raise Malformed("missing_text")
+        if self._accounts.get(alias) is None and store.read(setups.load, alias) is None:
+            wanted = EndpointSettings(provider="native", alias=alias)
+            await store.write(exposing.ensure_account, wanted)
+            self._accounts.start(alias)
+        return Door(self._account(alias), dialect, None)
 
     async def receive(self, door: Door, push: Push, mode: Mode | None) -> Challenge | Routed:
         """Raises `BadSignature`, `Malformed`, or a `TrilogueError` that is worth a retry."""

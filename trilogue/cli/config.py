@@ -115,6 +115,7 @@ class _PresetTable(PresetOptions):
 class _AccountTable:
     platform: str
     observe: bool = False
+    owners: list[str | int] = attrs.field(factory=list)
 
 
 def load(path: Path) -> Config:
@@ -231,10 +232,10 @@ def _mcp_server(data: Table, config: Path) -> McpServer:
 
 def _account(data: Table) -> Account:
     # Every other key is the platform's own, so a mistyped "platform" has to be picked out here.
-    ours = ["observe", *difflib.get_close_matches("platform", data, n=1)]
+    ours = ["observe", "owners", *difflib.get_close_matches("platform", data, n=1)]
     common = build(_AccountTable, {key: data[key] for key in data if key in ours})
     options = {key: data[key] for key in data if key not in ours}
-    return Account(common.platform, observe=common.observe, **options)
+    return Account(common.platform, observe=common.observe, owners=common.owners, **options)
 
 
 def _spelled(name: str) -> str:

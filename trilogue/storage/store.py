@@ -11,7 +11,7 @@ The SQL runs on the event loop, because in a thread each statement would wait fo
 import contextlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import NoReturn, TypeVar, TypeVarTuple
 
@@ -20,6 +20,7 @@ import trio
 
 from trilogue.domain.changes import Change
 from trilogue.domain.errors import StoreUnavailable
+from trilogue.domain.scopes import ScopeName
 from trilogue.domain.settings import Limits, World
 
 from . import database, events, traffic
@@ -35,13 +36,16 @@ _READ_FAULTS = (*STORE_FAULTS, apsw.BusyError, apsw.CantOpenError)
 
 
 class Store:
-    def __init__(self, path: Path, world: World, limits: Limits) -> None:
+    def __init__(
+        self, path: Path, world: World, limits: Limits, holds: Container[ScopeName] = ()
+    ) -> None:
         self.on_commit: Callable[[Change], None] = lambda change: None
         self.commits = 0
         self.closed = False
         self._failure: str | None = None
         self._is_locked_out = False
         self._path, self._world, self._limits = path, world, limits
+        self._holds = holds
         self._queue = Queue()
         self._writer = trio.lowlevel.ParkingLot()
         self._batch_failed = trio.Event()
@@ -56,7 +60,8 @@ class Store:
         )
 
     def _open(self) -> None:
-        self._tx = Tx(database.open_writer(self._path, self._world.vfs), self._world, self._limits)
+        connection = database.open_writer(self._path, self._world.vfs)
+        self._tx = Tx(connection, self._world, self._limits, self._holds)
         self._reader = Reader(database.open_reader(self._path, self._world.vfs))
 
     def close(self) -> None:

@@ -101,7 +101,9 @@ def read_options(
             place = f"an environment variable, and name that in {key}_env"
             raise _invalid(f"Put the {key} in {place if given is None else 'secrets'}.")
         if key not in known:
-            raise _invalid(f"Unknown key {key[:100]!r}. {suggest(key, [*known, 'observe'])}")
+            raise _invalid(
+                f"Unknown key {key[:100]!r}. {suggest(key, [*known, 'observe', 'owners'])}"
+            )
     values = dict(options)
     required = {option.name for option in described if option.secret and option.required}
     if given is not None and not required <= given.keys() <= set(secret):

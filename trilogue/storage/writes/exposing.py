@@ -37,8 +37,7 @@ def save(
     tx: Tx, slug: str, wanted: EndpointSettings, has_secret: bool, declared_in: str | None
 ) -> EndpointRecord:
     check(tx, slug, wanted, declared_in)
-    if setups.current(tx, wanted.alias) is None:
-        setups.save_account(tx, _receive_only(tx, wanted))
+    ensure_account(tx, wanted)
     old = endpoints.get(tx, slug)
     record = EndpointRecord(
         **{name: getattr(wanted, name) for name in attrs.fields_dict(EndpointSettings)},
@@ -52,6 +51,13 @@ def save(
     for account in sorted({record.alias, (old or record).alias}):
         revoking.publish_setup(tx, account)
     return record
+
+
+def ensure_account(tx: Tx, wanted: EndpointSettings) -> None:
+    if setups.current(tx, wanted.alias) is None:
+        check(tx, "", wanted, None)
+        setups.save_account(tx, _receive_only(tx, wanted))
+        setups.refresh(tx, wanted.alias)
 
 
 def delete(tx: Tx, slug: str, declared_in: str | None) -> Deleted:

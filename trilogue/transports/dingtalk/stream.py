@@ -66,7 +66,7 @@ class Stream:
             if message is None:
                 _log.warning("skipped a line of dws", reason="DINGTALK_EVENT_INVALID")
             # The account is a person's own, so what nobody asked for stays private.
-            elif self._plan.covers(message.kind, message.conversation):
+            elif self._plan.covers(message.kind, message.conversation, message.sender_id):
                 self._unstored.append(message)
 
     async def _store(self) -> None:

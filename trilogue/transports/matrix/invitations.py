@@ -20,7 +20,7 @@ log = structlog.get_logger()
 def is_wanted(room: Room, plan: Plan) -> bool:
     # An invitation does not list the members, so what looks like a pair may be a group.
     may_be_group = not room.marked_direct and plan.covers("group", room.id)
-    return may_be_group or plan.covers(room.kind, room.id)
+    return may_be_group or plan.covers(room.kind, room.id, room.inviter)
 
 
 class Invitations:
