@@ -42,7 +42,8 @@ async def _list_size(port: int, path: str) -> int:
 
 def _call(number: int, writes: int) -> bytes:
     if writes:
-        return _request("tools/call", name="workspace_save", arguments={"name": f"w{number}"})
+        pause = CONTACT | {"conversation": f"c{number}", "paused": True}
+        return _request("tools/call", name="handling_set", arguments=pause)
     return _request("tools/call", name="customer_get", arguments=CONTACT)
 
 

@@ -60,7 +60,7 @@ def asgi_app(
 
     open_routes = [endpoint_route(runtime, gate), *_public_routes(gate, health), *console.routes()]
     public = _router(open_routes, guarded)
-    routes = CORSMiddleware(
+    for_pages = CORSMiddleware(
         answering_errors(public),
         allow_origins=allowed,
         allow_methods=["GET", "POST"],
@@ -68,10 +68,11 @@ def asgi_app(
     )
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan":
+        is_from_a_page = any(name == b"origin" for name, _ in scope.get("headers", ()))
+        if is_from_a_page:
             check_origin(HTTPConnection(scope), allowed)
         # Told that they are part of an app, routes raise their 405 and do not answer it as text.
-        await routes({"app": app, **scope}, receive, send)
+        await (for_pages if is_from_a_page else public)({"app": app, **scope}, receive, send)
 
     return answering_errors(app)
 
@@ -108,9 +109,9 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
         return Reading(request.user, runtime.statistics(), accounts, is_healthy).response()
 
     return [
+        Route("/mcp", McpEndpoint(runtime, gate), methods=["POST"]),
         Route("/api/ticket", ticket, methods=["POST"]),
         Route("/api/{operation}", call, methods=["POST"]),
-        Route("/mcp", McpEndpoint(runtime, gate), methods=["POST"]),
         Route("/sessions/{session}/stream", SessionStreams(runtime, gate), methods=["GET"]),
         WebSocketRoute("/events", EventStreams(runtime).serve),
         Route("/metrics", metrics),

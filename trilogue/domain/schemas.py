@@ -11,6 +11,8 @@ from .docstrings import field_docs
 
 Schema = dict[str, Any]
 
+_FINE_PRINT = "minLength", "maxLength", "propertyNames"
+
 
 def request_schema(request: type) -> Schema:
     """What `shapes.build` accepts, which for a field with a converter is wider than its type."""
@@ -30,10 +32,27 @@ def request_schema(request: type) -> Schema:
 
 @functools.cache
 def tool_schema(request: type) -> Schema:
-    """The same for a model, which pays for every word: no title, and no operation id."""
+    """The same for a model, which pays for every word: no operation id, and no fine print."""
     schema = {k: v for k, v in request_schema(request).items() if k not in ("title", "description")}
     schema["properties"].pop("operation_id", None)
-    return schema
+    return _brief(schema)
+
+
+def _brief(schema: Schema) -> Schema:
+    """Leave out the lengths of texts, and a null that only says what leaving the key out does."""
+    brief = {key: value for key, value in schema.items() if key not in _FINE_PRINT}
+    if brief.get("default", ...) is None:
+        del brief["default"]
+        if choices := [each for each in brief.pop("anyOf", ()) if each != {"type": "null"}]:
+            return _brief((choices[0] if len(choices) == 1 else {"anyOf": choices}) | brief)
+    for key, value in brief.items():
+        if key == "properties":
+            brief[key] = {name: _brief(each) for name, each in value.items()}
+        elif key == "anyOf":
+            brief[key] = [_brief(each) for each in value]
+        elif key in ("items", "additionalProperties") and isinstance(value, dict):
+            brief[key] = _brief(value)
+    return brief
 
 
 def _wire_key(field: str) -> str:

@@ -1,10 +1,10 @@
-"""`/mcp`: bounds a request, settles who makes it, and ends it when its client goes."""
+"""`/mcp`: bounds a request, settles who makes it, and hands it to the SDK."""
 
 from typing import TYPE_CHECKING
 
 import trio
 from starlette.requests import Request
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
@@ -12,7 +12,6 @@ from trilogue.domain.operations import OPERATIONS
 from ..bodies import LARGE_BODIES, MAX_BODY, read_body
 from ..gate import Gate
 from ..served import Served
-from ..streaming import until_disconnected
 from .catalog import SEARCH, described
 from .toolbox import Toolbox
 
@@ -30,34 +29,26 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        deferred = request.query_params.get("deferred")
+        deferred = request.query_params.get("deferred") if scope["query_string"] else None
         if deferred not in _DEFERRED:
             raise TrilogueError(Code.INVALID, "In the URL, 'deferred' must be 1 or 0.")
         body = bytes(await read_body(request, _body_limit(request)))
         protocol = self._protocol or await self._load()
         caller = self._gate.recheck(request.auth)  # A slow body must not outlast its token.
         toolbox = Toolbox(self._runtime, caller, _DEFERRED[deferred])
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await trio.sleep_forever()
-
-        async def cancel_on_disconnect() -> None:
-            await until_disconnected(receive)
-            nursery.cancel_scope.cancel()
-
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(cancel_on_disconnect)
-            await protocol.serve(toolbox, scope, replay, send)
-            nursery.cancel_scope.cancel()
+        await protocol.serve(toolbox, request, body, send)
 
     async def _load(self) -> "Protocol":
         async with self._loading:
-            self._protocol = self._protocol or await trio.to_thread.run_sync(_slow_start)
+            if self._protocol is None:
+                protocol = await trio.to_thread.run_sync(_prepare)
+                await protocol.start()
+                self._protocol = protocol
         return self._protocol
 
 
-def _slow_start() -> "Protocol":
+def _prepare() -> "Protocol":
+    """Most of a second, which the event loop must not spend."""
     from .sdk import Protocol
 
     for name in [*OPERATIONS, SEARCH]:

@@ -12,13 +12,12 @@ TOOL_FAILED = "IM_TOOL_FAILED"
 
 def result(text: str) -> Result:
     """A JSON object is structured content too, and an error if its `ok` is false."""
-    content = [{"type": "text", "text": text}]
+    plain = {"resultType": "complete", "content": [{"type": "text", "text": text}]}
     try:
         structured = msgspec.json.decode(text, type=dict[str, Any])
     except (ValueError, RecursionError):
-        return {"content": content, "isError": False}
-    has_failed = structured.get("ok") is False
-    return {"content": content, "structuredContent": structured, "isError": has_failed}
+        return plain | {"isError": False}
+    return plain | {"structuredContent": structured, "isError": structured.get("ok") is False}
 
 
 def reply(value: object) -> Result:
