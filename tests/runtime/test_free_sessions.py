@@ -1,15 +1,15 @@
 """Free sessions: prompts, interrupts, kills, and what each may reach."""
 
+import contextlib
+import random
+
 import pytest
 import trio
 
 from tests.rig import Puppet, settle
-from trilogue import AssistantMessage, Caller, Subscription, TrilogueError
-from trilogue.testing import call
-
-
-def parrot(request):
-    return f"re: {request.messages[-1].text}"
+from tests.runtime.families import family, parrot
+from trilogue import AssistantMessage, Caller, Preset, Subscription, TrilogueError
+from trilogue.testing import ScriptedModel, call
 
 
 async def start(runtime, **arguments):
@@ -141,3 +141,105 @@ async def test_sessions_show_in_no_list_of_chats_and_not_to_staff(rig):
             await runtime.subscribe(Subscription(account="/sessions"), caller=staff).__aenter__()
         with pytest.raises(TrilogueError, match="no account"):
             await runtime.account_set(account="/sessions", paused=True)
+
+
+async def test_a_session_whose_preset_has_gone_says_so_and_keeps_its_input(rig):
+    async with rig.run(Puppet()) as runtime:
+        parent, child = await family(rig, prompt="one")
+        await runtime.agent_prompt(sessionId=parent.id, prompt="two")
+        await child.report("three")
+        rig.crash()
+    async with rig.run(
+        routes=[], presets={"other": Preset(model=ScriptedModel(parrot))}
+    ) as runtime:
+        result = await runtime.agent_output(sessionId=parent.id)
+        assert (result.status, "no preset 'support'" in result.error) == ("idle", True)
+        with pytest.raises(TrilogueError, match="no preset 'support'"):
+            await runtime.agent_prompt(sessionId=parent.id, prompt="refused")
+    async with rig.run(parrot) as runtime:
+        await runtime.agent_prompt(sessionId=parent.id, prompt="four")
+        assert await parent.inputs() == ["one", "two", "four", "three"]
+
+
+async def test_an_error_is_that_of_the_latest_turn(rig):
+    async def agent(turn):
+        await trio.sleep(1)
+        return str(1 / int(turn.prompt))
+
+    async with rig.run(preset={"agent": agent}) as runtime:
+        session = await start(runtime, prompt="0")
+        await runtime.agent_prompt(sessionId=session, prompt="1")
+        result = await runtime.agent_output(sessionId=session, waitMs=10_000)
+        assert (result.output, result.error) == ("1.0", None)
+
+
+async def test_a_killed_session_leaves_no_actor(rig):
+    async with rig.run(Puppet()) as runtime:
+        await runtime.agent_kill(sessionId=await start(runtime, prompt="one"))
+        await trio.sleep(300)
+        assert runtime.statistics().live_scopes == 0
+
+
+async def test_a_quarantined_session_says_so_and_a_person_releases_it(rig, logs):
+    def edit_log(change):
+        with contextlib.closing(rig.connect()) as database:
+            database.execute(f"UPDATE entries SET entry = {change} WHERE kind = 'user'")
+
+    async with rig.run(parrot) as runtime:
+        session = await start(runtime, prompt="one")
+    edit_log("'!' || entry")
+    async with rig.run(parrot) as runtime:
+        await runtime.agent_prompt(sessionId=session, prompt="two")
+        await trio.sleep(60)
+        began = trio.current_time()
+        result = await runtime.agent_output(sessionId=session, waitMs=30_000)
+        assert ("kept crashing" in result.error, trio.current_time()) == (True, began)
+        edit_log("substr(entry, 2)")
+        await runtime.agent_prompt(sessionId=session, prompt="three")
+        assert await output(runtime, session) == ["re: one", "re: two", "re: three"]
+        assert (await runtime.agent_output(sessionId=session)).error is None
+    logs.clear()
+
+
+@pytest.mark.parametrize("seed", range(12))
+async def test_no_order_of_kills_interrupts_and_crashes_loses_or_repeats_a_message(rig, seed):
+    chance, accepted = random.Random(seed), []
+
+    async def model(request):
+        await dawdle()
+        return call("inbox_wait") if chance.random() < 0.4 else "ok"
+
+    async def dawdle():
+        for _ in range(chance.randrange(8)):
+            await trio.lowlevel.checkpoint()
+
+    async def act(text):
+        await dawdle()
+        name = chance.choice(
+            ["agent_kill", "agent_revive", "agent_revive", "agent_prompt", *"xxxx"]
+        )
+        if name == "x":
+            urgency = chance.choice(["next-turn", "steer", "interrupt"])
+            if (await runtime.message_send(to=parent.id, text=text, urgency=urgency)).ok:
+                accepted.append(text)
+        elif name == "agent_prompt":
+            with contextlib.suppress(TrilogueError):  # It may be killed.
+                await runtime.agent_prompt(sessionId=parent.id, prompt="stop", interrupt=True)
+        else:
+            await runtime.call(name, {"sessionId": parent.id})
+
+    async with rig.run(model):
+        parent, _ = await family(rig)
+    for life in range(3):
+        async with rig.run(model) as runtime:
+            for wave in range(8):
+                async with trio.open_nursery() as nursery:
+                    for number in range(3):
+                        nursery.start_soon(act, f"({life}.{wave}.{number})")
+            await dawdle()
+            rig.crash()
+    async with rig.run(lambda request: "ok") as runtime:
+        await runtime.agent_revive(sessionId=parent.id)
+        given = " ".join(each.get("text", "") for each in await parent.transcript())
+        assert {given.count(text) for text in accepted} == {1}
+        assert (await runtime.agent_output(sessionId=parent.id)).status == "idle"

@@ -26,7 +26,7 @@ from trilogue.storage.transaction import Tx
 from trilogue.storage.writes import collecting, mailing
 
 from .call import Call
-from .sessions import author_of, options_of
+from .sessions import author_of
 
 R = TypeVar("R")
 
@@ -102,7 +102,8 @@ async def inbox_ack(call: Call, request: requests.InboxAck) -> Any:
 @_answering
 async def inbox_wait(call: Call, request: requests.InboxWait) -> Inbox:
     session, store, wanted = _own_session(call), call.services.store, request.filter
-    room = options_of(call, session).context_window // 4  # Bytes that a tool's result can hold.
+    options = call.services.roster.options_of(session.spawn.preset)
+    room = options.context_window // 4  # Bytes that a tool's result can hold.
     messages: list[Mail] = []
 
     def take(tx: Tx) -> list[Mail]:

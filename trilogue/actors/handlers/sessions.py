@@ -5,7 +5,6 @@ from typing import Any
 
 import trio
 
-from trilogue.agents.preset import PresetOptions
 from trilogue.domain.free_sessions import (
     SESSIONS,
     Author,
@@ -27,16 +26,12 @@ from .paging import page, position
 _OUTPUT_ENTRIES = 200
 
 
-def options_of(call: Call, session: FreeSession) -> PresetOptions:
-    roster = call.services.roster
-    return roster.options_of(session.spawn.preset or roster.default_preset)
-
-
 def author_of(call: Call) -> Author:
     if (own := call.caller.session) is None:
         return Author()
     may_interrupt = call.services.session_settings.agent_interrupt == "allow"
-    return Author(own, may_interrupt, options_of(call, call.free_session(own)).max_turns_per_hour)
+    options = call.services.roster.options_of(call.free_session(own).spawn.preset)
+    return Author(own, may_interrupt, options.max_turns_per_hour)
 
 
 async def agent_prompt(call: Call, request: requests.AgentPrompt) -> Any:

@@ -17,7 +17,7 @@ from trilogue.domain.turns import OpenTurn
 from .. import messages, prompts, scopes, sessions, setups
 from ..sessions import Entries
 from ..transaction import Reader, Tx
-from . import backlog, handling, prompting
+from . import backlog, handling, relaying, taking
 
 _HOUR = 3600
 
@@ -63,9 +63,7 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
     )
     admitted: Admitted | None
     may_prompt = claim.private and scope.prompts
-    if may_prompt and (
-        entry := prompting.take(tx, scope, turn, claim.turn is not None, claim.budget)
-    ):
+    if may_prompt and (entry := taking.take(tx, scope, turn, claim.turn is not None, claim.budget)):
         entry.id = f"{turn.session}-{claim.position}"
         admitted = Admitted(entry, (), turn)
     elif scope.epoch == turn.epoch and is_due(admission_due(scope, setup), tx.now):
@@ -80,18 +78,21 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
         )
         sessions.save_turn(tx, scope.id, admitted.turn)
     scopes.save(tx, scope)
+    if admitted and (relay := admitted.entry.relay):
+        relaying.refill(tx, relay.scope, scope.id)
     return admitted
 
 
 def give_up(tx: Tx, scope_id: int, flag: Flag, detail: str, private: bool) -> None:
     """Tell the operator that no agent can take the input that is due, and stop offering it."""
     scope = scopes.get(tx, scope_id)
-    if private:
-        prompting.fail_next(tx, scope, detail)
-    else:
+    entry = taking.fail_next(tx, scope, detail) if private else None
+    if not private:
         backlog.set_aside(tx, scope)
     scopes.raise_flag(tx, scope, flag, detail)
     scopes.save(tx, scope)
+    if entry and entry.relay:
+        relaying.refill(tx, entry.relay.scope, scope.id)
 
 
 def bar(tx: Tx, scope_id: int, through: int, detail: str) -> None:

@@ -68,6 +68,8 @@ def send(tx: Tx, author: Author, draft: Draft, post: Post) -> Sent:
         replyTo=draft.reply_to,
     )
     _check_room(tx, recipient, author)
+    if sender is None:
+        free_sessions.forget_waking_turns(tx, recipient.id)
     wait = post.wait_for(message)
     level: Level
     via: Via | None

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from trilogue.domain.accounts import AccountRecord, Authorization, Identity, Setup
 from trilogue.domain.entries import Attested, Entry, TurnEnd, UserMessage
-from trilogue.domain.envelopes import unwrapped
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.free_sessions import (
     MOST_QUEUED,
@@ -16,10 +15,8 @@ from trilogue.domain.free_sessions import (
 )
 from trilogue.domain.mail import lowered
 from trilogue.domain.routes import ALL, RouteRecord
-from trilogue.domain.scopes import Flag, GenerationRecord, Scope, generation_key
+from trilogue.domain.scopes import Flag, GenerationRecord, generation_key
 from trilogue.domain.spawning import Spawn
-from trilogue.domain.tokens import clip
-from trilogue.domain.turns import OpenTurn
 
 from .. import free_sessions, mail, prompts, scopes, sessions, setups, workspaces
 from ..transaction import Tx
@@ -60,7 +57,7 @@ def deliver(tx: Tx, session: FreeSession, entry: UserMessage, urgency: Urgency) 
     is_running = bool(sessions.open_turns(tx, scope.id))
     was_busy = is_running or scope.prompts > 0
     scope.epoch += is_running and urgency == "interrupt"
-    prompt_id = prompts.queue(tx, scope, entry, urgency)
+    prompt_id = prompts.queue(tx, scope, entry, urgency if was_busy else "next-turn")
     scopes.clear_flags(tx, scope, [Flag.AGENT_FAILED])
     scopes.save(tx, scope)
     return prompt_id, was_busy
@@ -141,41 +138,6 @@ def lift_quarantine(tx: Tx, session: FreeSession) -> None:
     scopes.clear_flags(tx, scopes.get(tx, session.scope), [Flag.QUARANTINED])
 
 
-def take(tx: Tx, scope: Scope, turn: OpenTurn, mid_turn: bool, budget: int) -> UserMessage | None:
-    """The next prompt or message as the agent will read it, within `budget` tokens."""
-    is_free = scope.account == SESSIONS
-    if is_free and scope.epoch != turn.epoch:
-        return None  # The turn is being cancelled, and would never act on it.
-    if (taken := prompts.take(tx, scope, mid_turn)) is None:
-        return None
-    entry, urgency = taken
-    if message_id := entry.message_id:
-        entry.text = collecting.open_envelope(tx, message_id, urgency, turn, budget)
-    else:
-        entry.text = clip(unwrapped(entry), budget)
-    if is_free:
-        collecting.requeue(tx, scope)
-        preface = collecting.preface(tx, turn.session, message_id is not None, not mid_turn)
-        entry.text, entry.preface = preface + entry.text, len(preface)
-    return entry
-
-
-def fail_next(tx: Tx, scope: Scope, detail: str) -> UserMessage | None:
-    """No agent can take the next prompt. A free session keeps it for when there is one."""
-    if (taken := prompts.take(tx, scope, False)) is None:
-        return None
-    entry, _ = taken
-    flag_relayed(tx, [entry], f"Its session cannot run. {detail}")
-    if entry.message_id and (message := mail.get(tx, entry.message_id)):
-        mail.save(tx, message, "parked")
-    elif scope.account == SESSIONS and scope.session:
-        at = sessions.length(tx, scope.session)
-        entry.text, entry.id = unwrapped(entry), f"{scope.session}-{at}"
-        entries: sessions.Entries = [(at, entry), (at + 1, TurnEnd("failed", detail))]
-        sessions.append(tx, scope.id, scope.session, entries)
-    return entry
-
-
 def kill(tx: Tx, session: FreeSession) -> None:
     if session.ended_at is None:
         scope = scopes.get(tx, session.scope)
@@ -206,14 +168,12 @@ def end_turn(
     end: TurnEnd,
     entries: Sequence[Entry],
 ) -> None:
-    """End a turn that took prompts. `entries` are all of its own."""
+    """End a turn, wake those who wait for that, and flag those whom it has failed.
+
+    `entries` are all of the turn's own.
+    """
     sessions.end_turn(tx, account, record, unsaved, end)
-    note_turn_end(tx, record.scope, entries, end)
-
-
-def note_turn_end(tx: Tx, scope_id: int, entries: Sequence[Entry], end: TurnEnd) -> None:
-    """Wake those who wait for a session to finish, and flag those whom it has failed."""
-    scope = scopes.get(tx, scope_id)
+    scope = scopes.get(tx, record.scope)
     if end.result == "failed":
         flag_relayed(tx, entries, f"Its session failed. {end.detail}")
     elif end.result == "interrupted" and scope.paused:
@@ -222,7 +182,7 @@ def note_turn_end(tx: Tx, scope_id: int, entries: Sequence[Entry], end: TurnEnd)
         scopes.clear_flags(tx, scope, [Flag.AGENT_FAILED, Flag.QUARANTINED])
     scopes.save(tx, scope)
     if scope.account == SESSIONS:
-        collecting.settle(tx, scope_id, entries, end)
+        collecting.settle(tx, scope.id, entries, end)
 
 
 def flag_relayed(tx: Tx, entries: Iterable[Entry], detail: str) -> None:
