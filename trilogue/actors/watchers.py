@@ -145,4 +145,7 @@ class _Actor:
 
 def check_agent(services: Services, record: WatcherRecord) -> None:
     """The settings may have changed since the watcher was started."""
-    services.roster.spawned(record.spawn)
+    spawn = record.spawn
+    services.roster.spawned(spawn)
+    if spawn.harness:
+        services.roster.check_exposure(spawn.preset, record.allow_from, harness=spawn.harness)

@@ -3,6 +3,7 @@
 import msgspec
 
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.scopes import Scope
 from trilogue.domain.watchers import WatcherRecord
 
 from .transaction import Reader, Tx, to_json
@@ -42,9 +43,9 @@ def save_watcher(tx: Tx, record: WatcherRecord) -> None:
     tx.run(sql, record.id, to_json(record))
 
 
-def queue(tx: Tx, of: WatcherRecord, scope: int, seq: int, contact: str, event: str) -> None:
-    sql = "INSERT INTO watched_messages VALUES (?, ?, ?, ?, ?, ?)"
-    tx.run(sql, scope, seq, of.alias, of.source, contact, event)
+def queue(tx: Tx, of: WatcherRecord, scope: Scope, seq: int, contact: str, event: str) -> None:
+    sql = "INSERT INTO watched_messages VALUES (?, ?, ?, ?, ?, ?, ?)"
+    tx.run(sql, scope.id, seq, scope.epoch, of.alias, of.source, contact, event)
 
 
 def count_queued(db: Reader, of: WatcherRecord) -> int:
@@ -65,6 +66,11 @@ def queued(db: Reader, of: WatcherRecord, scope: int, limit: int) -> list[tuple[
 def dequeue(tx: Tx, of: WatcherRecord, scope: int, through: int) -> None:
     sql = f"DELETE FROM watched_messages {_OF_SOURCE} AND scope = ? AND seq <= ?"
     tx.run(sql, of.alias, of.source, scope, through)
+
+
+def drop_revoked(tx: Tx, of: WatcherRecord, scope: Scope) -> bool:
+    sql = f"DELETE FROM watched_messages {_OF_SOURCE} AND scope = ? AND epoch != ?"
+    return bool(tx.run(sql, of.alias, of.source, scope.id, scope.epoch))
 
 
 def counted_sessions(db: Reader, of: WatcherRecord) -> list[tuple[str, int, float]]:

@@ -12,6 +12,7 @@ CREATE TABLE watchers (
 CREATE TABLE watched_messages (
     scope       INTEGER NOT NULL,
     seq         INTEGER NOT NULL,
+    epoch       INTEGER NOT NULL,           -- The scope's. A pause since then revokes it.
     account     TEXT NOT NULL,
     source      TEXT NOT NULL,
     contact     TEXT NOT NULL,

@@ -19,7 +19,7 @@ from trilogue.domain.watchers import WatcherRecord, WatcherStopped
 
 from .. import free_sessions, imports, messages, scopes, setups
 from ..transaction import Tx
-from . import exposing, prompting
+from . import exposing, spawning
 
 PLATFORM = "agentpush"
 _HOUR = 3600
@@ -28,11 +28,7 @@ _MOST_CONSIDERED = 100
 
 def open_account(tx: Tx, alias: str) -> None:
     """Give an imported server an account of its name, unless it has one."""
-    if setups.current(tx, alias) is None:
-        wanted = EndpointSettings(provider=PLATFORM, alias=alias)
-        exposing.check(tx, "", wanted, None)
-        setups.save_account(tx, exposing._receive_only(tx, wanted))
-        setups.refresh(tx, alias)
+    exposing.ensure_account(tx, EndpointSettings(provider=PLATFORM, alias=alias))
 
 
 def start(tx: Tx, watcher: WatcherRecord) -> None:
@@ -66,7 +62,7 @@ def queue(
 ) -> None:
     """The inbox's spawner. `events` has each contact and event, by conversation and message id."""
     for message in fresh:
-        imports.queue(tx, watcher, scope.id, message.seq, *events[scope.conversation, message.id])
+        imports.queue(tx, watcher, scope, message.seq, *events[scope.conversation, message.id])
 
 
 def fire(tx: Tx, watcher_id: str, is_held: Callable[[Scope], bool]) -> None:
@@ -77,9 +73,10 @@ def fire(tx: Tx, watcher_id: str, is_held: Callable[[Scope], bool]) -> None:
     busy, recent = _load(tx, watcher)
     for scope_id, contact in imports.waiting_contacts(tx, watcher, _MOST_CONSIDERED):
         scope = scopes.get(tx, scope_id)
-        if scope.paused or not watcher.allows(contact):
+        if not watcher.allows(contact):  # An earlier watcher on this source did.
             imports.dequeue(tx, watcher, scope.id, scope.last_seq)
-            scopes.raise_flag(tx, scope, Flag.WAITING, "A watcher left a message for a person.")
+        elif imports.drop_revoked(tx, watcher, scope):
+            scopes.raise_flag(tx, scope, Flag.WAITING, "A pause came before a message's session.")
         elif (
             recent[scope.id] >= watchers.MOST_PER_CONTACT_HOUR
             or recent.total() >= watchers.MOST_PER_HOUR
@@ -118,8 +115,7 @@ def _start_session(tx: Tx, watcher: WatcherRecord, scope: Scope, contact: str) -
         taken[seq] = event
     text = watchers.prompt_of(watcher.template, watcher.source, contact, [*taken.values()])
     prompt = UserMessage(text, "contact", relay=Relay(scope.id, max(taken)))
-    session = prompting.start(tx, watcher.spawn, None, watcher.label)
-    prompting.deliver(tx, session, prompt, "next-turn")
+    session = spawning.start(tx, watcher.spawn, watcher.label, prompt)
     imports.dequeue(tx, watcher, scope.id, max(taken))
     imports.count_session(tx, watcher, session.id, scope.id)
     for seq in taken:
