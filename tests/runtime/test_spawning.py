@@ -18,7 +18,7 @@ HARNESSES = {"codex": Harness(command=["false"])}  # It is run only for a prompt
 def running(rig, default_preset=None, **sessions):
     presets = {
         "support": Preset(model=ScriptedModel(echo)),
-        "coder": Preset(harness="codex", posture="read-only"),
+        "coder": Preset(harness="codex", posture="read-only", browser=False),
     }
     settings = {"default_preset": default_preset, "sessions": SessionSettings(**sessions)}
     return rig.run(presets=presets, harnesses=HARNESSES, **settings)
@@ -85,6 +85,13 @@ async def test_a_session_starts_a_harness_only_if_the_operator_lets_it(rig):
         assert (await start(runtime, await start(runtime), presetId="coder")).harness == "codex"
         with pytest.raises(TrilogueError, match="the preset 'coder'"):
             await start(runtime, await start(runtime, mayStart=[]), presetId="coder")
+
+
+async def test_a_preset_without_a_browser_beats_the_default(rig):
+    async with running(rig, browser="headless") as runtime:
+        await start(runtime, await start(runtime, harness="codex"), browser=True)
+        with pytest.raises(TrilogueError, match="a browser"):
+            await start(runtime, await start(runtime, presetId="coder"), browser=True)
 
 
 async def test_calls_at_once_get_no_more_children_than_the_limit(rig):

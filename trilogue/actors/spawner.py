@@ -102,7 +102,7 @@ class Spawner:
             posture=preset.posture,
             effort=preset.effort,
             skills=preset.skills,
-            browser=preset.browser or None,
+            browser=preset.browser,
             may_start=tuple(self._settings.may_start.get(name, ())),
         )
 
