@@ -35,7 +35,7 @@ class Outside:
         line = b""
         while not line.endswith(b"\n"):
             if not (more := await self._process.stdout.receive_some()):
-                raise Failed("The other process got a wrong answer, or failed.")
+                raise Failed("The other process has failed.")
             line += more
         return json.loads(line)
 
@@ -44,7 +44,8 @@ class Outside:
         gc.collect()
         cpu = time.process_time()
         await self._process.stdin.send_all(b"\n")
-        theirs = await self.hear()
+        if "wrong" in (theirs := await self.hear()):
+            raise Failed(theirs["wrong"])
         return {
             "per_s": count / theirs["seconds"],
             "cpu_ms": 1000 * (time.process_time() - cpu) / count,

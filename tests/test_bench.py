@@ -183,7 +183,7 @@ async def test_a_duel_gives_both_rates_and_their_ratio(tmp_path, capsys, benchma
 
 async def test_a_refused_push_gives_no_figure(tmp_path, monkeypatch):
     monkeypatch.setattr(webhooks, "SECRET", "another")
-    with pytest.raises(Failed):
+    with pytest.raises(Failed, match="401"):
         await webhooks.measure(tmp_path, pushes=5, runs=1)
 
 
@@ -194,5 +194,5 @@ async def test_a_wrong_reply_over_http_gives_no_figure(tmp_path, monkeypatch):
         return await post(self, base, path, body | {"text": "Something else"})
 
     monkeypatch.setattr(BareBot, "_post", garbling)
-    with pytest.raises(Failed):
+    with pytest.raises(Failed, match="Something else"):
         await http_turns.measure(tmp_path, conversations=1, messages=1, runs=1)

@@ -7,6 +7,8 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 
+from ..workload import WrongResult
+
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 
 
@@ -29,7 +31,11 @@ async def report(greeting: object, work: Callable[[], Awaitable[object]]) -> Non
     print(json.dumps(greeting), flush=True)
     await asyncio.to_thread(sys.stdin.readline)
     started, cpu = time.perf_counter(), time.process_time()
-    await work()
-    figures = {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu}
+    figures: dict[str, object]
+    try:
+        await work()
+        figures = {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu}
+    except WrongResult as error:
+        figures = {"wrong": str(error)}
     print(json.dumps(figures), flush=True)
     await asyncio.to_thread(sys.stdin.readline)
