@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import jsonschema
 import pytest
 import structlog.testing
 import trio
@@ -14,6 +15,7 @@ from trilogue.agents.tool import ToolError
 from trilogue.api.bodies import MAX_BODY
 from trilogue.domain.access import Caller
 from trilogue.domain.operations import OPERATIONS
+from trilogue.domain.requests.common import Change
 
 BOTH_VERSIONS = pytest.mark.parametrize("mode", ["auto", "legacy"])
 RAW = bearer(TOKEN) | {"accept": "application/json"}
@@ -112,9 +114,24 @@ async def test_lent_tools_answer_in_json_or_text_and_a_crash_tells_nothing(site)
     assert "hunter2" not in f"{crashed}{logs}"
 
 
+async def test_schemas_keep_what_a_model_needs_and_no_fine_print(site):
+    async with connect(site) as client:
+        schemas = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
+    for schema in schemas.values():
+        jsonschema.Draft202012Validator.check_schema(schema)
+    assert schemas["agent_prompt"]["required"] == ["sessionId", "prompt"]
+    assert schemas["agent_prompt"]["properties"]["prompt"]["type"] == "string"
+    assert schemas["agent_prompt"]["properties"]["interrupt"]["type"] == "boolean"
+    assert schemas["agent_output"]["properties"]["waitMs"]["maximum"] == 49_000
+    assert "operation_id" not in schemas["agent_prompt"]["properties"]
+    assert "from" in schemas["inbox_list"]["properties"]
+
+
 async def test_annotations_tell_reads_from_destruction(site):
     async with connect(site) as client:
         hints = {tool.name: tool.annotations for tool in (await client.list_tools()).tools}
+    reads = [name for name, hint in hints.items() if hint and hint.read_only_hint]
+    assert not [name for name in reads if issubclass(OPERATIONS[name].request, Change)]
     assert hints["history_list"].read_only_hint
     assert hints["account_delete"].destructive_hint
     assert hints["manual_send"] is hints["customer_read"] is None

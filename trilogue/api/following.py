@@ -89,7 +89,10 @@ class _Stream:
 
     async def serve(self, feeds: list[Frames]) -> None:
         await self._send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
-        end = await first(
+        if self._request.method == "HEAD":
+            await self._write(b"", is_last=True)
+            return
+        end: StreamEnd | None = await first(
             lambda: abandonable(self._follow),
             lambda: until_disconnected(self._request.receive),
             lambda: on_expiry(self._request, _UNAUTHORIZED),

@@ -20,7 +20,7 @@ from .events import EventStreams
 from .following import SessionStreams
 from .gate import TICKET_LIFETIME, Authenticate, Gate
 from .health import Health
-from .inbound import endpoint_route
+from .inbound import endpoint_route, push_route
 from .mcp.endpoint import McpEndpoint
 from .origins import check_origin, origins
 from .records import Healthy, SignedIn, SignIn, Ticket
@@ -113,6 +113,7 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
         Route("/api/ticket", ticket, methods=["POST"]),
         Route("/api/{operation}", call, methods=["POST"]),
         Route("/sessions/{session}/stream", SessionStreams(runtime, gate), methods=["GET"]),
+        push_route(runtime),
         WebSocketRoute("/events", EventStreams(runtime).serve),
         Route("/metrics", metrics),
         # Starlette runs plain functions in a thread, so making these does not hold up the chats.

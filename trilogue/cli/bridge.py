@@ -83,7 +83,7 @@ class _Bridge:
         """One request, made once."""
         url, token = self._find()
         body = msgspec.json.encode({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        headers = {"authorization": f"Bearer {token}".encode()}
+        headers = {"authorization": f"Bearer {token}"}
         try:
             response = await self._http.post(f"{url}/mcp", content=body, headers=headers)
         except (httpx.ConnectError, httpx.ConnectTimeout):

@@ -6,10 +6,9 @@ from typing import Any
 import attrs
 import msgspec
 
-from trilogue.agents.tool import Tool, ToolContext, ToolError
+from trilogue.agents.tool import Tool, ToolError
 from trilogue.domain.access import Caller
 from trilogue.domain.errors import Code, StoreUnavailable, TrilogueError, suggest
-from trilogue.domain.messages import Chat
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.schemas import Schema
 from trilogue.domain.shapes import build
@@ -18,8 +17,6 @@ from ..errors import log_crash
 from ..served import Served
 from . import catalog, results
 from .catalog import SEARCH, described
-
-_NO_CHAT = Chat("", "", "direct", "")
 
 
 @attrs.frozen
@@ -55,7 +52,7 @@ class Toolbox:
             _, hidden = await self._shown_and_hidden()
             return results.reply(catalog.search(hidden, request))
         if tool := self._lent().get(name) or (await self._granted()).get(name):
-            context = ToolContext(_NO_CHAT, None, "", self.caller.session or "")
+            context = self.runtime.gateway.context(self.caller.session or "")
             return results.result(await tool.run(msgspec.json.encode(arguments).decode(), context))
         if name in OPERATIONS:
             OPERATIONS[name].check(self.caller)
