@@ -7,15 +7,12 @@ import attrs
 import msgspec
 
 from trilogue.domain.shapes import duration, optional_duration
+from trilogue.domain.spawn_choices import browser_choice
 
 from .model import Model
 from .turn import Turn
 
 Positive = Annotated[int, msgspec.Meta(ge=1)]
-
-
-def _headless(value: bool | Literal["headless"]) -> bool:
-    return bool(value)
 
 
 @attrs.frozen(kw_only=True)
@@ -52,7 +49,7 @@ class PresetOptions:
     """Decides the harness's permission requests: see docs/harnesses.md."""
     effort: str | None = None
     skills: tuple[str, ...] | None = None
-    browser: bool = attrs.field(default=False, converter=_headless)
+    browser: bool | None = attrs.field(default=None, converter=browser_choice)
     """With "headless", each of the harness's sessions gets a browser of its own."""
 
     @property

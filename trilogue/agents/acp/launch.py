@@ -22,6 +22,10 @@ _BROWSER_FLAGS = (
     "--no-performance-crux",
     "--chromeArg=--disable-component-update",
 )
+_BROWSER_VARIABLES = {
+    "CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS": "1",
+    "CHROME_DEVTOOLS_MCP_NO_CONFIG_DISCOVERY": "1",
+}
 
 
 @contextlib.asynccontextmanager
@@ -79,7 +83,7 @@ def mcp_servers(recipe: Recipe, place: Place, scratch: str, http: bool) -> list[
             *_BROWSER_FLAGS,
             f"--userDataDir={scratch}/profile",
         )
-        variables = {SCRATCH: scratch, "CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS": "1"}
+        variables = {SCRATCH: scratch, **_BROWSER_VARIABLES}
         servers.append(_stdio("browser", command, variables))
     return servers
 
