@@ -44,7 +44,7 @@ async def run(trial: Trial) -> int:
     received, arrived = list[str](), trio.Event()
 
     async def stand_in(turn: Turn) -> None:
-        received.extend(turn.prompts)
+        received.append(turn.prompt or "")
         arrived.set()
 
     with (

@@ -1,4 +1,4 @@
-"""The gateway's tools that are named after Telegram. Each is a shorthand for ordinary operations."""
+"""The gateway's tools that are named after Telegram. They are shorthands for other operations."""
 
 import contextlib
 import hashlib

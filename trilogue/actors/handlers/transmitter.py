@@ -17,6 +17,7 @@ from trilogue.storage.writes import sending, transmitting
 
 from .attaching import read_attachments
 from .call import Call
+from .imports import ensure_account
 from .paging import page, position
 from .recipients import check_reach, contact_named, contact_written
 
@@ -39,6 +40,8 @@ async def transmit_message(call: Call, request: requests.TransmitMessage) -> Tra
         if provider in (None, "agentpush"):
             return Transmitted(sent=False, error="missing_alias")
         alias = "default"
+    if alias and provider in (None, "agentpush") and call.caller.role != "messenger":
+        await ensure_account(call, alias)
     try:
         contact = contact_named(call, alias, request.source, request.contact_ref)
         check_reach(call, contact)
