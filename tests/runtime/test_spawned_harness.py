@@ -2,7 +2,6 @@
 
 import json
 import sys
-from pathlib import Path
 
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -32,7 +31,7 @@ async def test_a_saved_preset_and_auth_reach_the_harness_after_a_restart(tmp_pat
         await runtime.agent_prompt(sessionId=started.sessionId, prompt="!say from-call")
         await runtime.agent_output(sessionId=started.sessionId, waitMs=40_000)
 
-    heard = [json.loads(line) for line in Path(project, "heard.jsonl").read_text().splitlines()]
+    heard = [json.loads(line) for line in (project / "heard.jsonl").read_text().splitlines()]
     env = heard[0]["params"]["env"]
     assert (env["A"], env["B"], env.get("C")) == ("from-call", "configured", None)
     given = {frame["params"].get(key) for frame in heard for key in ("cwd", "value", "modeId")}
