@@ -11,6 +11,7 @@ from starlette.routing import Mount, Router
 
 from tests.api.mcp_support import Hanging, call, connect, lend, names, start_session
 from tests.api.support import TOKEN, bearer, open_site
+from tests.runtime.importing import PROGRAM
 from trilogue.agents.tool import ToolError
 from trilogue.api.bodies import MAX_BODY
 from trilogue.domain.access import Caller
@@ -112,6 +113,18 @@ async def test_lent_tools_answer_in_json_or_text_and_a_crash_tells_nothing(site)
             crashed = await call(client, "crash", key="hunter2")
     assert crashed["error"] == "IM_INTERNAL"
     assert "hunter2" not in f"{crashed}{logs}"
+
+
+async def test_an_imported_tool_is_only_for_the_session_that_was_granted_it(site):
+    await site.runtime.mcp_import(alias="shop", command=PROGRAM, env={"A": "b"})
+    _, granted = await start_session(site, servers=["shop"])
+    _, other = await start_session(site)
+    async with connect(site, granted) as client:
+        assert "shop__environment" in await names(client)
+        assert (await call(client, "shop__environment"))["A"] == "b"
+    async with connect(site, other, "/mcp?deferred=1") as client:
+        assert (await call(client, "shop__environment"))["error"] == "IM_OPERATION_NOT_FOUND"
+        assert (await call(client, "tool_search", query="select:shop__environment"))["tools"] == []
 
 
 async def test_schemas_keep_what_a_model_needs_and_no_fine_print(site):
