@@ -20,7 +20,7 @@ from .terminal import say
 _PATIENCE = 10.0
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen
 class Trial:
     alias: str
     source: str

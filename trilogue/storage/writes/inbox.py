@@ -7,7 +7,7 @@ import attrs
 from trilogue.domain import senders
 from trilogue.domain.accounts import Setup
 from trilogue.domain.changes import Untitled
-from trilogue.domain.contacts import PAIRING_CODE
+from trilogue.domain.contacts import CODE_PREFIX, PAIRING_CODE
 from trilogue.domain.endpoints import DUPLICATE, NOT_A_COUNTERPART, Mode, Routed, decide
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Incoming, Message, Page, Quote, Sender
@@ -101,13 +101,12 @@ def _receive(
         route = None
     message, code, claim = _judge(tx, scope, setup, route, incoming), None, None
     is_person = message.sender.kind == "external" and incoming.origin != "bot"
-    if setup.attended and is_person:
-        if code := PAIRING_CODE.search(message.text):
-            message = pairing.concealed(message)
-        elif not senders.is_history(incoming, setup) and (
-            claim := claims.claim_on(tx, scope, setup, message, mode)
-        ):
-            message.stage = "kept"
+    # On any account: a code that is sent to the wrong one is still good.
+    if is_person and CODE_PREFIX in message.text and (code := PAIRING_CODE.search(message.text)):
+        message = pairing.concealed(message)
+    elif setup.attended and is_person and not senders.is_history(incoming, setup):
+        claim = claims.claim_on(tx, scope, setup, message, mode)
+        message.stage = "kept" if claim else message.stage
     if not messages.append(tx, scope, message):
         _note_repeat(tx, scope, setup, route, incoming)
         return DUPLICATE

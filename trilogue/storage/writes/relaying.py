@@ -146,6 +146,7 @@ def _deliver(tx: Tx, scope: Scope, setup: Setup, message: Message, bound: claims
     shown = message if bound.shows_quote else attrs.evolve(message, quote=None)
     origin = Relay(scope.id, message.seq)
     if free and bound.has_authority:
+        free_sessions.forget_waking_turns(tx, free.id)  # As any person's prompt does.
         entry = UserMessage(relays.word_for_word(shown), "operator", relay=origin)
     else:
         chat = Chat(setup.account.platform, scope.account, scope.kind, scope.conversation)

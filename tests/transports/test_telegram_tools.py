@@ -1,0 +1,73 @@
+"""The gateway's Telegram tools, and chats named in each of the ways that callers name them."""
+
+import contextlib
+import hashlib
+
+import pytest
+import trio
+
+import trilogue
+from tests.fakes.server import serve
+from tests.fakes.telegram import ANN, FakeTelegram
+
+CHAT = str(ANN["id"])
+
+
+@contextlib.asynccontextmanager
+async def with_bot(folder):
+    api, (heard, hear) = FakeTelegram(), reversed(trio.open_memory_channel(10))
+
+    async def agent(turn):
+        hear.send_nowait(turn.prompt)
+
+    presets = {"listener": trilogue.Preset(agent=agent)}
+    with trio.fail_after(30):
+        async with serve(api) as url, trilogue.open_runtime(folder, presets=presets) as runtime:
+            assert not (await runtime.telegram_bot_token_status()).configured
+            await runtime.telegram_bot_token_set(token=api.token, base_url=url)
+            yield api, runtime, heard
+
+
+async def test_the_reply_finds_its_binding_however_the_chat_was_named(tmp_path):
+    async with with_bot(tmp_path) as (api, runtime, heard):
+        api.say(ANN, "/start")
+        api.unconfirmed.clear()
+        for source, contact in ((CHAT, "ann"), ("telegram", CHAT), (CHAT, CHAT), (CHAT, "")):
+            session = (await runtime.agent_start(presetId="listener")).sessionId
+            sent = await runtime.transmit_message(
+                provider="telegram",
+                source=source,
+                contact_ref=contact,
+                text="Hi",
+                sessionId=session,
+            )
+            assert (sent.error, sent.bound) == (None, True)
+            api.say(ANN, "Yes")
+            assert await heard.receive() == "Yes"
+            assert (await runtime.session_log(session=session)).items
+
+
+async def test_a_token_is_described_and_replaced_and_never_shown(tmp_path):
+    async with with_bot(tmp_path) as (api, runtime, _):
+        with pytest.raises(trilogue.TrilogueError, match="not verified"):
+            await runtime.telegram_bot_token_set(token="1:wrong")
+        api.token += "-new"
+        await runtime.telegram_bot_token_set(token=api.token)
+        status = await runtime.telegram_bot_token_status()
+    fingerprint = hashlib.sha256(api.token.encode()).hexdigest()[:16]
+    assert (status.configured, status.fingerprint, status.last4) == (True, fingerprint, "-new")
+
+
+async def test_setting_a_webhook_makes_its_endpoint_and_shows_its_secret_once(tmp_path):
+    async with with_bot(tmp_path) as (api, runtime, heard):
+        session = (await runtime.agent_start(presetId="listener")).sessionId
+        await runtime.binding_create(alias="default", contact_ref=CHAT, sessionId=session)
+        with pytest.raises(trilogue.TrilogueError, match="must end in"):
+            await runtime.telegram_bot_set_webhook(url="https://bot.example/hook")
+        url = "https://bot.example/inbound/bot"
+        first = await runtime.telegram_bot_set_webhook(url=url)
+        second = await runtime.telegram_bot_set_webhook(url=url)
+        assert (first.secret_token, second.secret_token) == (api.webhook_secret, None)
+        api.say(ANN, "Pushed")
+        await api.deliver(trilogue.inbound_app(runtime))
+        assert await heard.receive() == "Pushed"
