@@ -10,8 +10,10 @@ import trio
 from trilogue.domain.entries import AssistantMessage, ToolCall, TurnEnd, UserMessage
 from trilogue.domain.files import Upload
 from trilogue.domain.messages import Chat, Message
+from trilogue.domain.operations import operation_named
 from trilogue.domain.outbox import Delivery
 from trilogue.domain.output import clean_reply
+from trilogue.domain.requests.common import Change
 from trilogue.domain.shapes import storable
 from trilogue.domain.views import FileContent
 
@@ -43,7 +45,7 @@ class Turn:
         self._port = port
         self._steered_before_crash = steered
         self._progress = port.log.progress
-        self._sends = 0
+        self._sends = self._changes = 0
         self._lock = trio.StrictFIFOLock()
 
     @property
@@ -89,7 +91,13 @@ class Turn:
         return await self._send(f"send{self._sends}", text, reply_to, attachments)
 
     async def call(self, operation: str, /, **arguments: Any) -> Any:
-        """In a free session, run an operation such as `transmit_message` with its rights."""
+        """In a free session, run an operation such as `transmit_message` with its rights.
+
+        As with `send`, the nth change after a crash is the nth of the first run.
+        """
+        if issubclass(operation_named(operation).request, Change):
+            self._changes += 1
+            arguments.setdefault("operation_id", f"{self.id}-change{self._changes}")
         return await self._port.call(operation, arguments)
 
     async def stay_silent(self, reason: str) -> None:
