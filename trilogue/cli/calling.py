@@ -43,6 +43,8 @@ async def call(
             say(problem, stderr=True)
         if answer.get("secret"):
             say("Copy the secret now. It is never shown again.", stderr=True)
+    if name in ("transmit_message", "ask_person"):
+        return int(not answer["sent"])
     return int(name in _SENDS and answer["state"] not in _ON_ITS_WAY)
 
 
@@ -52,9 +54,12 @@ async def _from_flags(client: Client, name: str, arguments: dict[str, Any]) -> d
     takes_secrets = "secrets" in attrs.fields_dict(OPERATIONS[name].request)
     if takes_secrets or "options" in arguments:
         arguments = await accounts.with_settings(client, arguments, takes_secrets)
-    if (variable := arguments.get("secret")) is not None:
-        arguments = arguments | {"secret": accounts.read_secret(variable, "the endpoint's secret")}
-    if paths := arguments.get("attachments"):
+    for key in ("secret", "secret_token", "token"):
+        if (variable := arguments.get(key)) is not None:
+            arguments = arguments | {key: accounts.read_secret(variable, f"the {key}")}
+    if (paths := arguments.get("attachments")) and name == "transmit_message":
+        arguments = arguments | {"attachments": [{"path": str(path.absolute())} for path in paths]}
+    elif paths:
         arguments = arguments | {"attachments": files.uploads(paths)}
     return arguments
 

@@ -161,6 +161,51 @@ def chat(
     )
 
 
+def pair(account: str | None = None, *, as_json: Json = False, target: Target = HERE) -> None:
+    """Become an account's owner, and get the config that lets an MCP client reach you.
+
+    Args:
+        account: By default, the only one.
+    """
+    from .pair import run
+
+    run(account, target, as_json)
+
+
+def push(
+    *,
+    alias: Annotated[str, cyclopts.Parameter(env_var="TRILOGUE_PUSH_ALIAS")] = "demo",
+    source: Annotated[str, cyclopts.Parameter(env_var="TRILOGUE_PUSH_SOURCE")] = "sms",
+    contact: Annotated[str, cyclopts.Parameter(env_var="TRILOGUE_PUSH_CONTACT")] = "42",
+    text: Annotated[str, cyclopts.Parameter(env_var="TRILOGUE_PUSH_TEXT")] = "Hello",
+    session_id: Annotated[
+        str, cyclopts.Parameter(env_var="TRILOGUE_PUSH_SESSION_ID")
+    ] = "sess_stand_in",
+    port: Annotated[int, cyclopts.Parameter(env_var="TRILOGUE_PUSH_PORT", validator=_PORTS)] = 0,
+    token: Annotated[str | None, cyclopts.Parameter(env_var="TRILOGUE_PUSH_TOKEN")] = None,
+) -> int:
+    """Push a made-up message through HTTP and routing to a stand-in session. Needs no daemon.
+
+    Args:
+        alias: The account that it comes to.
+        source: Its channel.
+        contact: Who sends it.
+        text: What it says.
+        session_id: The id of the session that the contact is bound to.
+        port: The loopback port to serve on. By default, any that is free.
+        token: The bearer token to require and to send. By default, a random one.
+    """
+    import logging
+
+    import trio
+
+    from .logs import configure_logging
+    from .push import Trial, run
+
+    configure_logging(sys.stderr, logging.WARNING)
+    return trio.run(run, Trial(alias, source, contact, text, session_id, port, token))
+
+
 def doctor(*, config: Path = DEFAULT_CONFIG, as_json: Json = False) -> int:
     """Check the config, database, credentials, polling and models. No chat is read or written.
 
@@ -216,6 +261,8 @@ COMMANDS: list[Callable[..., int | None]] = [
     tail,
     chat,
     mcp,
+    pair,
+    push,
     doctor,
     backup,
 ]

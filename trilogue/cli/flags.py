@@ -25,7 +25,7 @@ SecretVariable = Annotated[
     Parameter(
         name="--secret-env",
         metavar="VARIABLE",
-        help="The environment variable that holds what the platform signs with.",
+        help="The environment variable that holds the secret.",
     ),
 ]
 AuthVariables = Annotated[

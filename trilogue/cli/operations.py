@@ -34,6 +34,8 @@ _All = Annotated[Switch, Parameter(name="--all", help="Fetch every page.")]
 _OWN_FLAGS: dict[str, tuple[Any, Any]] = {
     "secrets": (SecretVariables, ()),
     "secret": (SecretVariable, None),
+    "secret_token": (SecretVariable, None),
+    "token": (SecretVariable, _REQUIRED),
     "options": (Options, ()),
     "auth": (AuthVariables, ()),
     "attachments": (Attachments, ()),
