@@ -13,7 +13,7 @@ from trilogue.agents.acp.harness import Harness
 from trilogue.agents.preset import Preset
 from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Account
-from trilogue.domain.endpoints import Endpoint
+from trilogue.domain.endpoints import Endpoint, secret_key
 from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, first_cause
 from trilogue.domain.imports import McpServer
 from trilogue.domain.routes import Route
@@ -173,7 +173,8 @@ async def open_extended(
 
         supervisor.start("store", store.run, RestartPolicy(budget=0))
         await _apply(declared, store)
-        credentials.drop([*accounts, *(each.name for each in store.read(setups.accounts, True))])
+        deleted = (each.name for each in store.read(setups.accounts, True))
+        credentials.drop([*accounts, *deleted, *map(secret_key, endpoints)])
         supervisor.start("onboarding", parts.onboarding.run)
         supervisor.start("logins", parts.logins.run)
         if tracer:
