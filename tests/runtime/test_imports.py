@@ -10,6 +10,7 @@ import pytest
 import trio
 
 from tests.runtime.importing import PROGRAM, Bench, agentpush, use
+from tests.transports.support import until
 from trilogue import Account, Caller, McpServer, Route, TrilogueError
 from trilogue.cli import config
 from trilogue.domain.imports import ImportedTool
@@ -33,6 +34,10 @@ def bench(tmp_path, logs):
 async def state(runtime):
     [status] = (await runtime.mcp_imported_list()).items
     return status.state, status.reason
+
+
+async def is_running(runtime):
+    return (await state(runtime))[0] == "running"
 
 
 async def becomes(bench, runtime, wanted):
@@ -110,8 +115,7 @@ async def test_the_sdks_own_server_works_on_stdio(bench):
     )
     async with bench.run() as runtime:
         await runtime.mcp_import(alias="shop", command=[sys.executable, "-c", program])
-        while (await state(runtime))[0] == "starting":  # Only on a very busy machine.
-            await trio.sleep(0.1)
+        await until(lambda: is_running(runtime))  # A very busy machine may need longer.
         assert await use(runtime, "add", a=2, b=3) == 5
         assert (await runtime.mcp_imported_call(alias="shop", toolName="add")).isError
 
@@ -135,8 +139,7 @@ async def test_a_conversation_gets_only_its_grants_and_the_sender_cannot_be_forg
     grants = ("shop.echo", "shop.fail")
     async with bench.run(lambda _: next(steps), imports=grants, mcp_servers=SHOP, **CHAT):
         bench.platform.say("ann", "Where is my order?")
-        while not bench.platform.texts("ann"):
-            await trio.sleep(0.01)
+        await until(lambda: bench.platform.texts("ann"))
     first, *_, last = bench.requests
     assert imported_names(first) == ["shop__echo", "shop__fail"]
     assert last.tools is first.tools
@@ -202,8 +205,8 @@ async def test_a_sessions_own_calls_reach_only_its_grants(bench):
             with pytest.raises(TrilogueError) as refusal:
                 await own(operation, **arguments)
             assert refusal.value.code == "IM_FORBIDDEN"
+        limited = Caller("one", account="shop")
         with pytest.raises(TrilogueError, match="limited to"):
-            limited = Caller("one", account="shop")
             await runtime.call("mcp_import", {"alias": "shop", "command": PROGRAM}, caller=limited)
         with pytest.raises(TrilogueError, match="belongs to"):
             await runtime.mcp_imported_remove(alias="bank")

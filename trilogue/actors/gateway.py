@@ -2,7 +2,7 @@
 
 import functools
 import hmac
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, cast
 
 import msgspec
@@ -56,23 +56,27 @@ class Gateway:
             rights.add("work")
             if free.spawn.delegates:
                 rights.add("delegate")
+            grants = self._grants_of(free.spawn.preset, free.spawn.servers)
         else:
             generation = self._store.read(sessions.generation, session)
             if not generation or self._store.read(scopes.read, generation.scope).session != session:
                 return None
-        if self.grants(session):
+            grants = self._grants_of(generation.preset or self._roster.default_preset)
+        if grants:
             rights.add("imports")
         return Caller(session, "session", session=session, rights=frozenset(rights))
 
     def grants(self, session: str) -> frozenset[str]:
         """The imported tools that it may call: each "server.tool", or "server.*"."""
-        roster = self._roster
         if free := self._store.read(free_sessions.get, session):
-            whole = (f"{alias}.*" for alias in free.spawn.servers)
-            return frozenset((*whole, *roster.options_of(free.spawn.preset).imports))
+            return self._grants_of(free.spawn.preset, free.spawn.servers)
         generation = self._store.read(sessions.generation, session)
-        preset = (generation.preset or roster.default_preset) if generation else None
-        return frozenset(roster.options_of(preset).imports)
+        preset = (generation.preset or self._roster.default_preset) if generation else None
+        return self._grants_of(preset)
+
+    def _grants_of(self, preset: str | None, servers: Sequence[str] = ()) -> frozenset[str]:
+        whole = [f"{alias}.*" for alias in servers]
+        return frozenset((*whole, *self._roster.options_of(preset).imports))
 
     def context(self, session: str) -> ToolContext:
         """What can be vouched for in a call that comes by a session's token, outside any turn."""

@@ -23,6 +23,7 @@ class ServerSettings:
     command: tuple[Word, ...] = ()
     """The program and its arguments, for a server on stdio. No shell reads it."""
     cwd: Word | None = None
+    """Where the program runs."""
     env: dict[Key, Word] = attrs.field(factory=dict)
     """Variables for the program."""
     inherit_env: tuple[Key, ...] = ()
@@ -30,6 +31,7 @@ class ServerSettings:
     url: Word | None = None
     """For a server on streamable HTTP."""
     headers: dict[Key, Word] = attrs.field(factory=dict)
+    """For each request to the url."""
     timeout: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 60
     """Seconds for one call."""
     pass_context: bool = False

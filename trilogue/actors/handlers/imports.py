@@ -99,11 +99,21 @@ async def mcp_imported_call(call: Call, request: requests.McpImportedCall) -> To
 async def ensure_account(call: Call, alias: str) -> None:
     """Let an imported server stand as the agentpush account of its name, if there is none."""
     store = call.services.store
-    if call.services.servers.get(alias) and store.read(setups.load, alias) is None:
+    is_wanted = call.services.servers.get(alias) and store.read(setups.load, alias) is None
+    if is_wanted and _may_write_through(call, alias):
         async with call.accounts.changing:
             await store.write(watching.open_account, alias)
             call.accounts.start(alias)
         await call.accounts.wait_for(alias)
+
+
+def _may_write_through(call: Call, alias: str) -> bool:
+    """An account that is yet to be made has no owners, so only a preset's contacts count."""
+    if call.caller.session is None:
+        return call.caller.role == "admin"
+    preset = call.free_session(call.caller.session).spawn.preset
+    contacts = call.services.roster.options_of(preset).contacts
+    return any(contact.startswith(f"{alias}:") for contact in contacts)
 
 
 def _check_changeable(call: Call, alias: str) -> None:
