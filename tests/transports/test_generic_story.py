@@ -89,4 +89,4 @@ async def test_agentpush_is_heard_and_a_reply_fails_visibly(running):
             return [reply for reply in outbox.items if reply.state.endswith("failed")]
 
         [reply] = await until(failed)
-    assert "only receives" in reply.reason
+    assert "No MCP server is imported" in reply.reason

@@ -48,11 +48,13 @@ _NOUNS = {
     "runtime": "Health, and the tree of actors.",
     "receipt": "How an earlier change ended.",
 }
+_ALSO_NOUNS = ("mcp",)
+"""Commands that have verbs too."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    if words and (joined := words[0].replace("_", "-").split("-", 1))[0] in _NOUNS:
+    if words and (joined := words[0].replace("_", "-").split("-", 1))[0] in (*_NOUNS, *_ALSO_NOUNS):
         words[:1] = joined
     as_json = "--json" in words
     try:
@@ -81,7 +83,7 @@ def _app(chosen: str | None) -> cyclopts.App:
     operations = cyclopts.Group("Operations on a running daemon")
     for number, (noun, about) in enumerate(_NOUNS.items()):
         app.command(cyclopts.App(noun, about, group=operations, sort_key=number, **formats))
-    if chosen in _NOUNS:
+    if chosen and chosen in (*_NOUNS, *_ALSO_NOUNS):
         from .operations import commands_of
 
         for number, (verb, command) in enumerate(commands_of(chosen).items()):

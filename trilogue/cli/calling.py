@@ -10,7 +10,7 @@ from trilogue.api.client import Client
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
 
-from . import accounts, files, tables
+from . import accounts, files, servers, tables
 from .operations import json_or_text
 from .terminal import print_json, progress, say
 
@@ -49,6 +49,8 @@ async def call(
 
 
 async def _from_flags(client: Client, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    if convert := servers.FROM_FLAGS.get(name):
+        return convert(arguments)
     if name == "agent_start":
         return arguments | _for_harness(arguments.get("options", ()), arguments.get("auth", ()))
     takes_secrets = "secrets" in attrs.fields_dict(OPERATIONS[name].request)

@@ -28,6 +28,30 @@ SecretVariable = Annotated[
         help="The environment variable that holds the secret.",
     ),
 ]
+CommandLine = Annotated[
+    str | None, Parameter(help="The program and its arguments, quoted as for a shell.")
+]
+ServerUrl = Annotated[
+    str | None, Parameter(name="--server-url", help="For a server on streamable HTTP.")
+]
+ServerToken = Annotated[
+    str | None,
+    Parameter(
+        name="--token-env",
+        metavar="VARIABLE",
+        help="The environment variable that holds the bearer token.",
+    ),
+]
+ServerSecrets = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name="--secret-env",
+        metavar="[NAME=]VARIABLE",
+        negative=(),
+        show_default=False,
+        help="An environment variable of yours to give the server, as a variable or a header.",
+    ),
+]
 AuthVariables = Annotated[
     tuple[str, ...],
     Parameter(

@@ -20,10 +20,14 @@ from .flags import (
     HERE,
     Attachments,
     AuthVariables,
+    CommandLine,
     Json,
     Options,
     SecretVariable,
     SecretVariables,
+    ServerSecrets,
+    ServerToken,
+    ServerUrl,
     Switch,
     Target,
 )
@@ -36,6 +40,10 @@ _OWN_FLAGS: dict[str, tuple[Any, Any]] = {
     "secret": (SecretVariable, None),
     "secret_token": (SecretVariable, None),
     "token": (SecretVariable, _REQUIRED),
+    "McpImport.command": (CommandLine, None),
+    "McpImport.url": (ServerUrl, None),  # --url is the daemon's.
+    "McpImport.token": (ServerToken, None),
+    "McpImport.secrets": (ServerSecrets, ()),
     "options": (Options, ()),
     "auth": (AuthVariables, ()),
     "attachments": (Attachments, ()),
@@ -89,14 +97,18 @@ def _flags(request: type[Any], accepted: dict[str, Any]) -> Iterator[tuple[str, 
     """Each flag's name, annotation and default. Flags left out are left out of the request."""
     docs, clearable = _COMMON_HELP | field_docs(request), []
     for field in attrs.fields(request):
-        if field.name in _OWN_FLAGS:
-            yield field.name, *_OWN_FLAGS[field.name]
+        if own := _OWN_FLAGS.get(f"{request.__name__}.{field.name}", _OWN_FLAGS.get(field.name)):
+            yield field.name, *own
             continue
         kinds = _alternatives(accepted[field.name])
         if msgspec.UnsetType in kinds and type(None) in kinds:
             clearable.append(field.name.replace("_", "-"))
         about = docs.get(field.name, "")
-        if field.default and field.default is not attrs.NOTHING:
+        if (
+            field.default
+            and field.default is not attrs.NOTHING
+            and not hasattr(field.default, "factory")
+        ):
             about = f"{about} [default: {field.default}]".strip()
         flag = Parameter(help=about, show_default=False, negative_iterable=(), negative_none=())
         if field.default is attrs.NOTHING:
