@@ -17,7 +17,8 @@ _decode_target = msgspec.json.Decoder(SimulationTarget).decode
 def save(tx: Tx, scope_id: int, record: Simulation) -> None:
     tx.run(
         """INSERT INTO simulations VALUES (?, ?, ?, ?, 0, ?)
-           ON CONFLICT (scope) DO UPDATE SET is_over = excluded.is_over, record = excluded.record""",
+           ON CONFLICT (scope)
+           DO UPDATE SET is_over = excluded.is_over, record = excluded.record""",
         *(scope_id, record.id, record.user and record.user.session, record.is_over),
         to_json(record),
     )
@@ -76,10 +77,15 @@ def take_prompts(tx: Tx, scope_id: int) -> list[int]:
 def rights_of(db: Reader, session: FreeSession, usual: set[Right]) -> set[Right]:
     """A simulated user loses every right by which the runtime could take it to a real person."""
     played = played_by(db, session.id)
-    if played and played.user and (played.user.dedicated or not played.is_over):
-        granted: set[Right] = usual & {"imports"}
-        return granted | {"simulating"} if played.state == "running" else granted
-    return usual | {"simulate"} if target(db, session.spawn.workspace) else usual
+    is_dedicated = bool(played and played.user and played.user.dedicated)
+    rights = set(usual)
+    if played and (is_dedicated or not played.is_over):
+        rights &= {"imports"}
+    if played and played.state == "running":
+        rights.add("simulating")
+    if not is_dedicated and target(db, session.spawn.workspace):
+        rights.add("simulate")
+    return rights
 
 
 def target(db: Reader, workspace: str) -> SimulationTarget | None:

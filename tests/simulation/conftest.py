@@ -1,0 +1,3 @@
+from tests.runtime.conftest import logs, rig
+
+__all__ = ["logs", "rig"]
