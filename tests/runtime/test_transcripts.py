@@ -14,12 +14,12 @@ async def test_only_what_a_session_sent_has_a_sender(rig):
         parent = await root(rig, label="lead")
         child = await parent.child(prompt="task")
         await runtime.agent_prompt(sessionId=child.id, prompt="from a person")
-        sent = await parent("message_send", to=child.id, text="<body>", kind="notice")
+        sent = await parent("message_send", to=child.id, text="<body>", kind="notice", data=[1])
         task, person, notice = [each for each in await child.transcript() if each["role"] == "user"]
         meta = (await runtime.agent_export(sessionId=child.id)).meta
     assert (task["from"]["relation"], task["from"]["kind"]) == ("parent", "prompt")
     assert "from" not in person
-    assert notice["text"] == "<body>"
+    assert (notice["text"], notice["data"]) == ("<body>", [1])
     assert notice["from"] == {
         "relation": "parent",
         "kind": "notice",

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
+
+import msgspec
 
 from .entries import AssistantMessage, Attested, Entry, Summary, ToolResult, TurnEnd, UserMessage
-from .mail import Record
+from .mail import Mail, Record
 
 _LONGEST_RESULT = 1200  # Characters, in Markdown.
 _BACKTICKS = re.compile(r"`+")
@@ -41,6 +43,7 @@ class Said(Record, frozen=True):
     role: Literal["user", "assistant", "tool", "system"]
     ts: float
     text: str | None = None
+    data: Any = None
     toolName: str | None = None
     toolCalls: list[CallMade] | None = None
     sender: Attested | None = None
@@ -56,17 +59,18 @@ class Transcript(Record, frozen=True):
     """A long log comes in pages: pass this as `cursor` for the one that follows."""
 
 
-def said(log: Sequence[tuple[float, Entry]], bodies: Mapping[str, str]) -> Iterator[Said]:
-    """`bodies` has each session message's text as it was sent, by id."""
+def said(log: Sequence[tuple[float, Entry]], sent: Mapping[str, Mail]) -> Iterator[Said]:
+    """`sent` has the session messages as they were sent, without their tags, by id."""
     tools: dict[str, str] = {}
     for at, entry in log:
         match entry:
             case UserMessage(text, source, preface=preface):
                 if preface:
                     yield Said("system", at, text[:preface].rstrip())
-                text = bodies.get(entry.message_id or "", text[preface:])
+                mail = sent.get(entry.message_id or "")
+                text, data = (mail.text, mail.data) if mail else (text[preface:], None)
                 yield Said(
-                    "system" if source == "runtime" else "user", at, text, sender=entry.sender
+                    "system" if source == "runtime" else "user", at, text, data, sender=entry.sender
                 )
             case AssistantMessage(text, calls):
                 tools |= {call.id: call.name for call in calls}
@@ -89,6 +93,8 @@ def markdown(meta: Meta | None, messages: Sequence[Said]) -> str:
             if message.role == "tool" and (cut := len(text) - _LONGEST_RESULT) > 0:
                 text = f"{text[:_LONGEST_RESULT]}\n({cut:,} more characters)"
             blocks.append(_fenced(text, "text"))
+        if message.data is not None:
+            blocks.append(_fenced(msgspec.json.encode(message.data).decode(), "json"))
         for call in message.toolCalls or ():
             blocks += f"Calls {_span(call.name)}:", _fenced(call.args, "json")
     return "".join(f"{block}\n\n" for block in blocks)

@@ -59,11 +59,13 @@ def acknowledge(
     tx: Tx, recipient: str, ids: Sequence[str] | Literal["all"]
 ) -> list[tuple[str, int | None]]:
     """Returns the id of each message that was waiting for this, with its prompt if it has one."""
-    rows = tx.rows(
-        """SELECT id, prompt FROM mail WHERE recipient = ?1 AND acked_at IS NULL
-           AND (?2 OR id IN (SELECT value FROM json_each(?3))) ORDER BY seq""",
-        *(recipient, ids == "all", to_json(ids)),
-    )
+    if ids == "all":
+        sql = "SELECT id, prompt FROM mail WHERE recipient = ? AND acked_at IS NULL ORDER BY seq"
+        rows = tx.rows(sql, recipient)
+    else:
+        sql = """SELECT mail.id, prompt FROM json_each(?) CROSS JOIN mail ON mail.id = value
+                 WHERE recipient = ? AND acked_at IS NULL"""
+        rows = tx.rows(sql, to_json(list(dict.fromkeys(ids))), recipient)
     sql = "UPDATE mail SET state = 'read', prompt = NULL, acked_at = ? WHERE id = ?"
     for message_id, _ in rows:
         tx.run(sql, tx.now, message_id)
@@ -82,7 +84,7 @@ def prompt_of(db: Reader, message_id: str) -> int | None:
 
 def in_state(db: Reader, recipient: str, state: State, limit: int = -1) -> list[Mail]:
     """The newest ones, oldest first."""
-    sql = f"{_SELECT} {_newest('recipient = ?1 AND state = ?2', '?3')}"
+    sql = f"{_SELECT} {_newest('mail_by_state', 'recipient = ?1 AND state = ?2')}"
     return [_mail(row) for row in db.rows(sql, recipient, state, limit)]
 
 
@@ -107,8 +109,9 @@ def unread(db: Reader, recipient: str, wanted: Filter, limit: int) -> list[Mail]
 
 
 def latest(db: Reader, recipient: str, wanted: Filter, acked: bool, limit: int) -> list[Mail]:
-    sql = f"{_SELECT} {_newest(f'{_MATCHING} AND (?6 OR acked_at IS NULL)', '?7')}"
-    return [_mail(row) for row in db.rows(sql, recipient, *_values(wanted), acked, limit)]
+    condition = _MATCHING if acked else f"{_MATCHING} AND acked_at IS NULL"
+    sql = f"{_SELECT} {_newest('mail_by_recipient', condition)}"
+    return [_mail(row) for row in db.rows(sql, recipient, *_values(wanted), limit)]
 
 
 def brief(tx: Tx, session: str) -> bool:
@@ -116,8 +119,9 @@ def brief(tx: Tx, session: str) -> bool:
     return bool(tx.run("INSERT OR IGNORE INTO briefed_sessions VALUES (?)", session))
 
 
-def _newest(condition: str, limit: str) -> str:
-    chosen = f"SELECT seq FROM mail WHERE {condition} ORDER BY seq DESC LIMIT {limit}"
+def _newest(index: str, condition: str) -> str:
+    """Its last parameter is the limit."""
+    chosen = f"SELECT seq FROM mail INDEXED BY {index} WHERE {condition} ORDER BY seq DESC LIMIT ?"
     return f"WHERE seq IN ({chosen}) ORDER BY seq"
 
 

@@ -29,7 +29,7 @@ async def agent_export(call: Call, request: AgentExport) -> Transcript:
         log, following = sessions.page(db, session, start, _PAGE)
         ids = (entry.message_id for _, entry in log if isinstance(entry, UserMessage))
         found = (mail.get(db, message_id) for message_id in ids if message_id)
-        messages = list(transcripts.said(log, {each.id: each.text for each in found if each}))
+        messages = list(transcripts.said(log, {each.id: each for each in found if each}))
         meta = None if start else _meta(db, session, scope, models)
         cursor = None if following is None else str(following)
         if request.format == "json":

@@ -14,7 +14,7 @@ CREATE TABLE mail (
     record      TEXT NOT NULL               -- Mail as it was sent, as JSON
 ) STRICT;
 CREATE INDEX mail_by_state ON mail (recipient, state, sender);
-CREATE INDEX mail_by_recipient ON mail (recipient);
+CREATE INDEX mail_by_recipient ON mail (recipient, acked_at);
 
 -- Sessions that have been told what the message tags mean.
 CREATE TABLE briefed_sessions (session TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
