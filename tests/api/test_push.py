@@ -1,6 +1,5 @@
 """`POST /inbound`."""
 
-
 from tests.api.support import TOKEN, bearer
 
 BODY = {"alias": "shop", "source": "memory", "contact_ref": "ann", "text": "Hi"}
@@ -17,8 +16,8 @@ async def test_a_push_goes_where_its_mode_and_its_binding_say(site):
     assert await push(site, mode="route") == (200, {"action": "skipped"})
     assert await push(site) == (200, {"action": "spawned"})
     await site.client.binding_create(alias="shop", contact_ref="ann", sessionId=session)
-    assert await push(site, message_id="1") == (200, {"action": "routed", "sessionId": session})
-    assert await push(site, message_id="1") == (200, {"action": "duplicate"})
+    assert await push(site, message_id="m1") == (200, {"action": "routed", "sessionId": session})
+    assert await push(site, message_id="m1") == (200, {"action": "duplicate"})
     assert await push(site, mode="spawn") == (200, {"action": "spawned"})
     assert (await site.client.agent_output(sessionId=session, waitMs=9000)).output == "re: Hi"
     await site.client.agent_kill(sessionId=session)

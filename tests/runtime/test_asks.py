@@ -134,3 +134,24 @@ async def test_a_code_that_is_old_or_was_shown_to_a_group_makes_no_owner(rig, sp
         await settle()
         assert (await runtime.owner_list()).items == []
         assert (await runtime.account_list()).items[0].listener.state == "stopped"
+
+
+async def test_the_number_of_a_question_that_has_closed_answers_no_other(rig):
+    async with rig.run(**OWNED) as runtime:
+        tabs, port = [await runtime.ask_person(text=text) for text in ("Tabs?", "Port?")]
+        await rig.say("8080")
+        await runtime.ask_cancel(id=port.id)
+        await trio.sleep(1)
+        name = await runtime.ask_person(text="Name?")
+        await rig.say("2")
+        assert await standing(runtime, tabs, name) == ["pending", "pending"]
+        assert rig.received()[-1] == "re: 8080"
+
+
+async def test_nothing_for_an_owner_goes_to_a_room_that_has_become_a_group(rig):
+    async with rig.run(routes=[], **OWNED) as runtime:
+        await rig.say("Hi", "room", sender_id="ann")
+        await runtime.ask_person(text="One?")
+        await rig.say("Hi", "room", sender_id="bob", kind="group")
+        await runtime.ask_person(text="Two?")
+    assert rig.received("room") == ["One?"]

@@ -9,7 +9,7 @@ from .endpoints import USUAL_MODE, Mode
 from .outbox import Reason, Reply, State
 
 CODE_PREFIX = "pair-"
-PAIRING_CODE = re.compile(rf"\b{CODE_PREFIX}[0-9a-f]{{20}}\b")
+_CODE = re.compile(rf"\b{CODE_PREFIX}[0-9a-f]{{20}}\b")
 PAIRED = "You are now an owner of this account. Agents can write to you here, and get your replies."
 
 
@@ -125,6 +125,12 @@ class BotWebhook:
     url: str
     secret_token: str | None = attrs.field(repr=False)
     """Given once, and only if it was generated."""
+
+
+def code_in(text: str) -> str | None:
+    """Anything shaped like a pairing code. It may be good on another account, so none is shown."""
+    found = _CODE.search(text) if CODE_PREFIX in text else None
+    return found[0] if found else None
 
 
 _PAUSES = (Reason.ACCOUNT_PAUSED, Reason.HANDLING_PAUSED, Reason.OPERATOR_REPLIED)

@@ -33,6 +33,12 @@ def numbers_in_use(tx: Tx, account: str, names: Sequence[str]) -> list[int]:
     return [number for (number,) in tx.rows(sql, account, to_json(names), tx.now)]
 
 
+def has_used(db: Reader, account: str, names: Sequence[str], number: int) -> bool:
+    """Whether any of a chat's asks, open or not, has had this number."""
+    sql = f"SELECT 1 FROM asks WHERE account = ?1 AND conversation {AMONG} AND number = ?3 LIMIT 1"
+    return db.row(sql, account, to_json(names), number) is not None
+
+
 def open_to(tx: Tx, account: str, names: Sequence[str], sender: str) -> list[Ask]:
     """Those that a sender in a chat with these names may have seen, and can answer."""
     sql = f"""{_SELECT} WHERE {_OPEN} AND sender IN ('', ?4)

@@ -10,6 +10,10 @@ from trilogue.domain.messages import Kind, Sender
 from .transaction import Reader, Tx, to_json
 
 AMONG = "IN (SELECT value FROM json_each(?2))"
+# A room may have gained members since its person last wrote in it.
+_STILL_DIRECT = """direct_chats AS chat WHERE account = ? AND NOT EXISTS (
+    SELECT 1 FROM scopes WHERE account = chat.account AND conversation = chat.conversation
+    AND kind = 'group' AND kind_is_known)"""
 _TABLES = ("bindings", "direct_chats", "owners", "pairings", "watched")
 
 
@@ -61,13 +65,13 @@ def note_direct_chat(tx: Tx, account: str, person: str, conversation: str) -> No
 
 def chat_of(db: Reader, account: str, name: str) -> str:
     """The conversation that an id stands for: a person's direct chat, or else itself."""
-    sql = "SELECT conversation FROM direct_chats WHERE account = ? AND person = ?"
+    sql = f"SELECT conversation FROM {_STILL_DIRECT} AND person = ?"
     return str(db.value(sql, account, name) or name)
 
 
 def names_of(db: Reader, account: str, conversation: str) -> list[str]:
     """A conversation's id, and that of the person whose direct chat it is."""
-    sql = "SELECT person FROM direct_chats WHERE account = ? AND conversation = ?"
+    sql = f"SELECT person FROM {_STILL_DIRECT} AND conversation = ?"
     return [conversation, *(person for (person,) in db.rows(sql, account, conversation))]
 
 

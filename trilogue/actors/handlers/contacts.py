@@ -16,7 +16,7 @@ from trilogue.storage.writes import binding, pairing
 
 from .call import Call
 from .paging import page, position
-from .recipients import contact_named, owners
+from .recipients import check_bindable, contact_named, owners
 from .telegram import start_link
 
 _PAIRING_TIME = 600.0
@@ -24,15 +24,15 @@ _PAIRING_TIME = 600.0
 
 async def binding_create(call: Call, request: requests.BindingCreate) -> Any:
     contact = contact_named(call, request.alias, request.source, request.contact_ref)
-    call.scope_of(request.sessionId)
+    check_bindable(call, request.sessionId)
     arguments = contact, request.sessionId, True, request.expires_in
     return await call.change(request.operation_id, binding.bind, *arguments)
 
 
 async def binding_list(call: Call, request: requests.BindingList) -> Listing[Binding]:
     whose = request.alias or call.caller.account, call.caller.session or request.sessionId
-    where = call.services.world.now(), position(request.cursor), request.limit + 1
-    found = await call.services.store.scan(bindings.latest, *whose, *where)
+    now, before = call.services.world.now(), position(request.cursor)
+    found = await call.services.store.scan(bindings.latest, *whose, now, before, request.limit + 1)
     listing = page(found, request.limit, lambda each: each[0])
     return Listing([each for _, each in listing.items], listing.next)
 

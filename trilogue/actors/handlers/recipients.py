@@ -4,6 +4,7 @@ from trilogue.domain.access import is_internal
 from trilogue.domain.accounts import Setup
 from trilogue.domain.contacts import Contact, Owner
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.simulations import is_simulated
 from trilogue.storage import contacts, free_sessions, setups
 
 from .call import Call
@@ -66,6 +67,11 @@ def check_reach(call: Call, contact: Contact) -> None:
             return
     others = ", and to the contacts that its preset lists" if caller.session else ""
     raise TrilogueError(Code.FORBIDDEN, f"This caller may write only to owners{others}.")
+
+
+def check_bindable(call: Call, session: str) -> None:
+    if is_simulated(call.scope_of(session).account):
+        raise TrilogueError(Code.INVALID, "A real contact cannot be bound to a simulated session.")
 
 
 def _whole(call: Call, alias: str, conversation: str) -> Contact:

@@ -19,7 +19,7 @@ from .attaching import read_attachments
 from .call import Call
 from .imports import ensure_account
 from .paging import page, position
-from .recipients import check_reach, contact_named, contact_written
+from .recipients import check_bindable, check_reach, contact_named, contact_written
 
 _PATIENCE = 20.0
 """How long a part may wait for its turn. The caller's own timeout is often a minute."""
@@ -40,7 +40,7 @@ async def transmit_message(call: Call, request: requests.TransmitMessage) -> Tra
         if provider in (None, "agentpush"):
             return Transmitted(sent=False, error="missing_alias")
         alias = "default"
-    if alias and provider in (None, "agentpush") and call.caller.role != "messenger":
+    if alias and provider in (None, "agentpush"):
         await ensure_account(call, alias)
     try:
         contact = contact_named(call, alias, request.source, request.contact_ref)
@@ -136,7 +136,7 @@ def _session_to_bind(call: Call, request: requests.TransmitMessage) -> str | Non
     if named is None:
         problem = "Give 'sessionId', the session that gets the replies, or set 'bind' to false."
         raise TrilogueError(Code.INVALID, problem)
-    call.scope_of(named)
+    check_bindable(call, named)
     return named
 
 

@@ -71,6 +71,7 @@ CREATE TABLE asks (
     answer       TEXT,
     answered_by  TEXT
 ) STRICT;
+CREATE INDEX asks_by_number ON asks (account, conversation, number);
 CREATE INDEX asks_pending ON asks (account, conversation) WHERE status = 'pending';
 
 -- Messages for a session or an ask, which cannot go there yet.

@@ -60,9 +60,10 @@ def claim_on(tx: Tx, scope: Scope, setup: Setup, message: Message, mode: Mode) -
         # What was said to one question or session never answers another.
         waiting = [ask for ask in waiting if ask.id == quoted[0].ask]
     elif (number := number_in(message.text)) is not None and (held := held_of(tx, scope, message)):
-        chosen = next((ask for ask in waiting if ask.number == number), None)
-        if chosen or number == NONE_OF_THEM:
-            return Choice(held, chosen)
+        # The question of that number may have closed since, and a newer one taken its number.
+        offered = {ask.number: ask for ask in waiting if ask.asked_at <= held[-1].received_at}
+        if number == NONE_OF_THEM or asks.has_used(tx, scope.account, names, number):
+            return Choice(held, offered.get(number))
     if waiting:
         return Answer(waiting[0]) if len(waiting) == 1 else Ambiguous(waiting)
     return binding_on(tx, scope, setup, message, mode)
@@ -120,7 +121,7 @@ def _quoted(
     tx: Tx, scope: Scope, names: list[str], message: Message
 ) -> tuple[Transmission, bool] | None:
     """A message in the thread under a transmission counts as quoting that."""
-    for message_id in filter(None, (message.quote and message.quote.id, scope.thread)):
+    for message_id in filter(None, (message.quote.id if message.quote else "", scope.thread)):
         if found := transmissions.quoted(tx, scope.account, names, message_id):
             return found
     return None

@@ -7,7 +7,7 @@ import attrs
 from trilogue.domain import senders
 from trilogue.domain.accounts import Setup
 from trilogue.domain.changes import Untitled
-from trilogue.domain.contacts import CODE_PREFIX, PAIRING_CODE
+from trilogue.domain.contacts import code_in
 from trilogue.domain.endpoints import DUPLICATE, NOT_A_COUNTERPART, Mode, Routed, decide
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Incoming, Message, Page, Quote, Sender
@@ -99,14 +99,15 @@ def _receive(
     route = setup.route_for(scope.kind, scope.conversation)
     if for_spawner is not None or decide(mode, None, route is not None) == "skipped":
         route = None
-    message, code, claim = _judge(tx, scope, setup, route, incoming), None, None
+    message = _judge(tx, scope, setup, route, incoming)
     is_person = message.sender.kind == "external" and incoming.origin != "bot"
-    # On any account: a code that is sent to the wrong one is still good.
-    if is_person and CODE_PREFIX in message.text and (code := PAIRING_CODE.search(message.text)):
+    code = code_in(message.text) if is_person else None
+    may_relay = setup.attended and is_person and not senders.is_history(incoming, setup)
+    claim = claims.claim_on(tx, scope, setup, message, mode) if may_relay and not code else None
+    if code:
         message = pairing.concealed(message)
-    elif setup.attended and is_person and not senders.is_history(incoming, setup):
-        claim = claims.claim_on(tx, scope, setup, message, mode)
-        message.stage = "kept" if claim else message.stage
+    elif claim:
+        message.stage = "kept"
     if not messages.append(tx, scope, message):
         _note_repeat(tx, scope, setup, route, incoming)
         return DUPLICATE
@@ -115,12 +116,29 @@ def _receive(
         scope.unattributed_from = scope.unattributed_from or message.seq
         return NOT_A_COUNTERPART
     traffic.note_message(tx, scope, message)
-    if is_person and incoming.sender_id != scope.conversation and scope.kind == "direct":
+    if not is_person:
+        _note_input(tx, scope, setup, route, incoming, message)
+        return NOT_A_COUNTERPART
+    if incoming.sender_id != scope.conversation and scope.kind == "direct":
         contacts.note_direct_chat(tx, scope.account, incoming.sender_id, scope.conversation)
     if code:
-        return pairing.redeem(tx, scope, message, code[0])
+        return pairing.redeem(tx, scope, message, code)
     if claim:
         return relaying.relay(tx, scope, setup, message, claim)
+    if may_relay:
+        relaying.flag_unassigned(tx, scope, message)
+    if for_spawner is None:
+        _note_input(tx, scope, setup, route, incoming, message)
+        return _SPAWNED if message.stage == "waiting" else _SKIPPED
+    if decide(mode, None, not senders.is_history(incoming, setup)) == "skipped":
+        return _SKIPPED
+    for_spawner.append(message)
+    return _SPAWNED
+
+
+def _note_input(
+    tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: Incoming, message: Message
+) -> None:
     if message.stage in ("waiting", "aside"):
         _make_room(tx, scope, route)
         handling.note_input(tx, scope, route, message)
@@ -128,14 +146,6 @@ def _receive(
             handling.pause_for_human_reply(tx, scope, route, "native client")
     elif message.sender.kind == "unknown" and not senders.is_history(incoming, setup):
         echoes.flag_unknown_sender(tx, scope)
-    if not is_person:
-        return NOT_A_COUNTERPART
-    if for_spawner is not None and (
-        decide(mode, None, not senders.is_history(incoming, setup)) == "spawned"
-    ):
-        for_spawner.append(message)
-        return _SPAWNED
-    return _SPAWNED if message.stage == "waiting" else _SKIPPED
 
 
 def _judge(tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: Incoming) -> Message:

@@ -45,9 +45,14 @@ def relay(tx: Tx, scope: Scope, setup: Setup, message: Message, claim: claims.Cl
         result = _answer(tx, scope, claim.ask, [message])
     else:
         result = _deliver(tx, scope, setup, message, claim)
-    unassigned = claims.held_of(tx, scope, message)
-    set_aside(tx, scope, unassigned, "Its sender did not say which question a message answers.")
+    flag_unassigned(tx, scope, message)
     return result
+
+
+def flag_unassigned(tx: Tx, scope: Scope, later: Message) -> None:
+    """Its sender has moved on without saying which question their held messages answer."""
+    held = claims.held_of(tx, scope, later)
+    set_aside(tx, scope, held, "Its sender did not say which question a message answers.")
 
 
 def is_blocked(tx: Tx, scope: Scope, setup: Setup) -> bool:
