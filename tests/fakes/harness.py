@@ -18,6 +18,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
+MCP_VERSION = "2025-11-25"
 OPTIONS = [
     {"optionId": "always", "name": "Always", "kind": "allow_always"},
     {"optionId": "yes", "name": "Yes", "kind": "allow_once"},
@@ -32,6 +33,28 @@ MODES = {"availableModes": [{"id": "plan"}, {"id": "review"}]}
 
 class Refusal(Exception):
     pass
+
+
+def over_http(server, request):
+    url, [header] = urlsplit(server["url"]), server["headers"]
+    headers = {"accept": "application/json", "content-type": "application/json"}
+    headers |= {header["name"]: header["value"], "mcp-protocol-version": MCP_VERSION}
+    connection = http.client.HTTPConnection(url.netloc)
+    connection.request("POST", url.path, json.dumps(request), headers)
+    return json.load(connection.getresponse())
+
+
+def over_stdio(server, request):
+    env = {each["name"]: each["value"] for each in server["env"]}
+    command, pipe = [server["command"], *server["args"]], subprocess.PIPE
+    client = {"name": "fake", "version": "1"}
+    greeting = {"protocolVersion": MCP_VERSION, "capabilities": {}, "clientInfo": client}
+    with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, text=True) as child:
+        for frame in request | {"id": 0, "method": "initialize", "params": greeting}, request:
+            print(json.dumps(frame), file=child.stdin, flush=True)
+            answer = json.loads(child.stdout.readline())
+        child.terminate()
+    return answer
 
 
 class Agent:
@@ -179,14 +202,10 @@ class Agent:
         self.calls += 1
         call = {"toolCallId": f"call{self.calls}", "rawInput": json.loads(arguments or "{}")}
         self.update("tool_call", title=f"mcp__trilogue__{name}", kind="other", **call)
-        url, [header] = urlsplit(self.servers[0]["url"]), self.servers[0]["headers"]
-        headers = {"accept": "application/json", "content-type": "application/json"}
-        headers |= {header["name"]: header["value"], "mcp-protocol-version": "2025-11-25"}
         params = {"name": name, "arguments": call["rawInput"]}
-        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        connection = http.client.HTTPConnection(url.netloc)
-        connection.request("POST", url.path, json.dumps(body), headers)
-        content = json.load(connection.getresponse())["result"]["content"]
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        send = over_http if "url" in self.servers[0] else over_stdio
+        content = send(self.servers[0], request)["result"]["content"]
         self.record({"method": "called", "params": content[0]["text"]})
         self.update("tool_call_update", status="completed", content=content, **call)
 

@@ -45,7 +45,7 @@ class Stage:
         self.runtime = None
 
     @contextlib.asynccontextmanager
-    async def run(self, *traits, harness=None, preset=None, limits=None, wake_after=20, **settings):
+    async def run(self, *traits, harness=None, preset=None, wake_after=20, **settings):
         """Leaving the block cuts off any turn that is running."""
 
         async def gateway(*request):
@@ -59,7 +59,6 @@ class Stage:
                 "harnesses": {"fake": trilogue.Harness(**harness)},
                 "presets": {"coder": trilogue.Preset(harness="fake", **preset or {})},
                 "transports": [self.platform],
-                "limits": trilogue.Limits(drain_timeout=0.001, **limits or {}),
                 "sessions": SessionSettings(wake_after=wake_after),
                 "gateway_url": f"{url}/mcp",
                 "world": World(environ={"OUR_KEY": "configured-secret"}),

@@ -48,8 +48,9 @@ async def test_one_that_ignores_a_cancel_is_replaced(stage, monkeypatch):
     assert len(stage.pids) == 2
 
 
-async def test_it_calls_operations_as_itself(stage):
-    async with stage.run():
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+async def test_it_calls_operations_as_itself(stage, transport):
+    async with stage.run(transport):
         await stage.finished(session := await stage.start("!call session_list"))
     assert [each["sessionId"] for each in json.loads(stage.heard("called")[0])["items"]] == [
         session
@@ -112,12 +113,11 @@ async def test_a_preset_that_cannot_work_is_refused_at_start_up(stage, preset, p
 
 
 async def test_a_kill_ends_the_process_and_its_strays_and_a_revive_resumes_it(stage):
-    async with stage.run("stdio") as runtime:
+    async with stage.run() as runtime:
         session = await stage.start("!stray", browser="headless")
         stray = int((await stage.finished(session)).output)
-        gateway, browser = stage.heard("session/new")[0]["mcpServers"]
+        _, browser = stage.heard("session/new")[0]["mcpServers"]
         profile = Path(browser["args"][-1].removeprefix("--userDataDir="))
-        assert gateway["args"][-1] == "mcp"
         assert "--no-usage-statistics" in browser["args"]
         assert is_running(stray)
         assert profile.parent.exists()

@@ -123,7 +123,7 @@ async def test_a_stored_route_does_not_get_one_through_changed_settings(stage):
         stage.platform.say("ann", "!say hi")
 
         async def flagged():
-            return (await runtime.customer_list(account="shop", flagged=True)).items
+            return (await runtime.customer_list(account="shop", needs_you=True)).items
 
         [ann] = await until(flagged)
     assert "allow_from" in ann.reasons["agent-failed"]

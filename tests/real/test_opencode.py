@@ -126,7 +126,6 @@ async def scene(tmp_path_factory, nursery):
             platform = "telegram"
             token_env = "SHOP_TOKEN"
             base_url = "{telegram_url}"
-            owners = [{ANN["id"]}]
 
             [[routes]]
             account = "shop"
@@ -158,9 +157,12 @@ async def test_it_messages_its_owner_and_has_the_answer_after_a_restart(scene):
     question = call("trilogue_transmit_message", text="The fix is ready. Shall I merge?")
     scene.model.answers = [question, "I have asked.", "Merging."]
     async with scene.daemon() as daemon:
+        pairing = await daemon.call("pairing_start")
+        scene.telegram.say(ANN, pairing["code"])
+        await until(lambda: scene.telegram.texts(ANN["id"]))
         session = await start(daemon, "Fix the flaky test.")
         assert await finished(daemon, session) == "I have asked."
-        assert scene.telegram.texts(ANN["id"]) == ["The fix is ready. Shall I merge?"]
+        assert scene.telegram.texts(ANN["id"])[1:] == ["The fix is ready. Shall I merge?"]
         assert await daemon.terminate() == 0
     async with scene.daemon() as daemon:
         scene.telegram.say(ANN, "Yes, go ahead.")

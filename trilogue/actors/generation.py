@@ -7,6 +7,7 @@ from trilogue.agents.acp.session import HarnessSession
 from trilogue.agents.log import INTERRUPTED, SessionLog
 from trilogue.agents.preset import Preset
 from trilogue.agents.protocol import Agent, OutOfTime
+from trilogue.domain.access import is_internal
 from trilogue.domain.entries import TurnEnd
 from trilogue.domain.errors import StoreUnavailable, TrilogueError
 from trilogue.domain.free_sessions import SESSIONS
@@ -14,7 +15,7 @@ from trilogue.domain.scopes import Flag, GenerationRecord
 from trilogue.domain.spawning import Spawn
 from trilogue.domain.turns import OpenTurn
 from trilogue.storage import free_sessions, harnesses, sessions
-from trilogue.storage.writes import admission, prompting
+from trilogue.storage.writes import admission, prompting, voicing
 from trilogue.storage.writes.admission import Admitted
 
 from .context import ScopeContext
@@ -51,8 +52,11 @@ class Generation:
 
     @property
     def idle(self) -> bool:
-        if self._harness and self._harness.is_busy and not self._context.account.draining:
-            return False
+        if self._harness:
+            if self._context.account.draining:  # The gateway has closed: it goes on at next start.
+                return not self._harness.is_calling
+            if self._harness.is_busy:
+                return False
         return self._waiting and self._context.services.store.is_standing_by(self.record.scope)
 
     def offer_input(self) -> bool:
@@ -177,7 +181,9 @@ class Generation:
         log.add(end)
         # Nothing waits on a turn's end: the next write queues behind it.
         arguments = account, record, log.unsaved, end
-        if self._spawn or end.result == "failed":
+        if self._spawn and end.result == "answered":
+            store.post(voicing.voice, record.session, entries, on_error=context.crash)
+        if is_internal(account) or end.result == "failed":
             store.post(prompting.end_turn, *arguments, entries, on_error=context.crash)
         else:
             store.post(sessions.end_turn, *arguments, on_error=context.crash)

@@ -35,6 +35,10 @@ class _Host:
         self.place = _place(context.services, session, recipe)
         self.standing = self._store.read(harnesses.standing, session)
 
+    @property
+    def is_stopping(self) -> bool:
+        return self._context.account.draining
+
     async def remember(self, standing: Standing) -> None:
         await self._store.write(harnesses.save_standing, self._session, standing)
         self.standing = standing

@@ -9,15 +9,17 @@ import trio
 
 from trilogue.agents.tool import Tool, ToolError
 from trilogue.agents.workspace import Content
-from trilogue.domain.entries import UserMessage
+from trilogue.domain.access import HOST
+from trilogue.domain.entries import Relay, UserMessage
 from trilogue.domain.errors import StoreUnavailable, TrilogueError
 from trilogue.domain.files import Upload
 from trilogue.domain.messages import Message
 from trilogue.domain.outbox import Draft, Fence, Reply, void_reason
+from trilogue.domain.scopes import Scope
 from trilogue.domain.spawning import Spawn
 from trilogue.domain.turns import OpenTurn
 from trilogue.domain.views import FileContent
-from trilogue.storage import messages, sessions
+from trilogue.storage import messages, scopes, sessions
 from trilogue.storage.writes import admission, sending
 
 from .context import ScopeContext
@@ -198,10 +200,14 @@ class LiveTurn:
         return await store.scan(messages.latest, scope_id, before, max(limit, 0), search, True)
 
     async def fetch(self, message: Message) -> FileContent:
-        account = self._context.account
-        return await self._context.services.files.fetch(
-            self.chat.account, account.connection, message.media
+        services, connection = self._context.services, self._context.account.connection
+        if (origin := self._relayed_from(message)) is None:
+            return await services.files.fetch(self.chat.account, connection, message.media)
+        where = dict(zip(("account", "conversation", "thread"), origin.name, strict=True))
+        file: FileContent = await services.gateway.dispatch(
+            "media_get", {**where, "seq": message.seq}, HOST
         )
+        return file
 
     def missed(self, message: UserMessage) -> Sequence[Message]:
         rows = message.batch.context_rows if message.batch else ()
@@ -210,11 +216,21 @@ class LiveTurn:
 
     def messages(self, message: UserMessage) -> Sequence[Message]:
         if relay := message.relay:
-            return self._context.services.store.read(messages.by_seq, relay.scope, [relay.seq])
+            return self._relayed(relay)
         if self._admitted and self._admitted.entry is message:
             return self._admitted.messages
         rows = message.batch.rows if message.batch else ()
         return self._context.services.store.read(messages.by_seq, self._generation.scope, rows)
+
+    def _relayed_from(self, message: Message) -> Scope | None:
+        for entry in self.log.context.values():
+            relay = entry.relay if isinstance(entry, UserMessage) else None
+            if relay and relay.seq == message.seq and message in self._relayed(relay):
+                return self._context.services.store.read(scopes.read, relay.scope)
+        return None
+
+    def _relayed(self, relay: Relay) -> Sequence[Message]:
+        return self._context.services.store.read(messages.by_seq, relay.scope, [relay.seq])
 
     async def _wait_out_hold(self) -> None:
         with self.standing_still():

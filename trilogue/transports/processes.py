@@ -81,7 +81,7 @@ class Pipe:
     async def __anext__(self) -> list[bytes]:
         """All the lines that have arrived, but for any that is over the limit."""
         while chunk := await self._stream.receive_some():
-            *lines, partial = chunk.split(b"\n")
+            *lines, partial = bytes(chunk).split(b"\n")
             if lines:
                 lines[0], self._partial = bytes(self._partial) + lines[0], bytearray(partial)
                 return self._within_limit(lines)

@@ -92,6 +92,8 @@ class Exchange:
         turn, log = self.turn, self.turn.log
         while await turn.proceed():
             await turn.save()
+            if self.host.is_stopping and log.progress.owes_reply:
+                await trio.sleep_forever()  # It cannot reach its tools until the next start.
             if self.host.unoffered():
                 stopped = await self._submit(await self.connect())
                 if stopped and stopped.stop_reason != "end_turn":

@@ -53,6 +53,9 @@ class Host(Protocol):
     @property
     def standing(self) -> Standing: ...
 
+    @property
+    def is_stopping(self) -> bool: ...
+
     async def remember(self, standing: Standing) -> None: ...
 
     def unoffered(self) -> list[tuple[int, UserMessage]]:

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 
 import attrs
-import structlog
 import trio
 
 from trilogue.domain.entries import AssistantMessage, ToolCall, ToolResult, UserMessage
@@ -16,13 +15,12 @@ from trilogue.domain.tokens import clip
 from ..chat_tools import CHAT_TOOLS, ChatTools, chat_specs
 from ..log import INTERRUPTED
 from ..protocol import TurnPort
+from ..running import run_tool
 from ..tool import Tool, ToolContext, ToolError
 from .host import Place, Recipe
 from .launch import SERVER
 from .transcript import calls_in
 from .wire import Update
-
-_log = structlog.get_logger("trilogue")
 
 _TITLE = re.compile(rf"(?:mcp__|mcp\.|Tool: )?{SERVER}(?:__|[_./])([\w-]+)")
 _OUTPUT_BUDGET = 8000
@@ -46,6 +44,10 @@ class Lender:
         self._is_open = False
         self._sent_before: dict[str, ToolResult] = {}
         """By arguments: the sends of a turn that was cut off, whose results it may have missed."""
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._jobs)
 
     async def open(self, turn: TurnPort) -> Mapping[str, Tool]:
         imported = await turn.granted() if self._recipe.preset.imports else ()
@@ -120,16 +122,8 @@ class Lender:
             raise ToolError("Not run: a person has paused you in this conversation.")
         await turn.save()  # After a crash, the log must show that this call may have run.
         context = ToolContext(turn.chat, turn.log.progress.sender, call.id, turn.session)
-        timeout = self._recipe.preset.tool_timeout
-        try:
-            with trio.move_on_after(timeout):
-                return await self._tools[call.name].run(call.arguments, context)
-        except ToolError:
-            raise
-        except Exception as error:
-            _log.error("tool failed", tool=call.name, **self._place.secrets.describe(error))
-            raise ToolError(f"The tool failed ({type(error).__name__}).") from None
-        raise ToolError(f"The tool was stopped after {timeout:g} s. It may have taken effect.")
+        tool, timeout = self._tools[call.name], self._recipe.preset.tool_timeout
+        return await run_tool(tool, call.arguments, context, timeout, self._place.secrets)
 
     def _safe(self, output: str) -> str:
         return clip(self._place.redact(output), _OUTPUT_BUDGET)

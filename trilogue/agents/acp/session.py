@@ -46,6 +46,11 @@ class HarnessSession:
         """Whether it has work between turns, which ending the process would lose."""
         return bool(self._tasks.running or self._is_waking)
 
+    @property
+    def is_calling(self) -> bool:
+        """Whether a tool that we lent it is running."""
+        return self._lender.is_busy
+
     async def run_turn(self, turn: TurnPort) -> TurnEnd:
         exchange = Exchange(
             turn,

@@ -44,12 +44,15 @@ class Transcript:
         return msgspec.structs.replace(known, **changes | {"title": known.title or update.title})
 
     def end_text(self, stopped: Stopped | None = None) -> None:
-        text, self._text, usage = self._text.strip("\n"), "", stopped and _usage(stopped)
+        text, self._text = self._text.strip("\n"), ""
+        usage = _usage(stopped) if stopped else None
         if text.strip() or usage:
             self._entries.append(AssistantMessage(self._redact(text), usage=usage))
 
     def end(self) -> None:
-        """Forget the calls that never finished."""
+        """No more is to come of the calls that are open."""
+        for call in self._calls.values():
+            self._log_call(call)
         self.end_text()
         self._calls.clear()
         self._logged.clear()
@@ -70,22 +73,30 @@ class Transcript:
         return clip(self._redact(given), _LONGEST_OUTPUT)
 
     def _note_call(self, call: Update) -> None:
-        key, call_id = call.tool_call_id, (call.tool_call_id or "")[:200]
+        key = call.tool_call_id
         self._calls[key] = call
         is_over = call.status in ("completed", "failed")
-        if not self._is_lent(call):
-            # A call is often announced before its arguments are written.
-            if key not in self._logged and (call.raw_input or is_over):
-                self._logged.add(key)
-                name = self._redact(call.title or call.kind or "tool")[:200]
-                entry = AssistantMessage(calls=(ToolCall(call_id, name, self.arguments(call)),))
-                self._entries.append(entry)
-            if is_over:
-                output = clip(self._redact(_output(call)), _LONGEST_OUTPUT)
-                self._entries.append(ToolResult(call_id, output, call.status == "failed"))
+        # A call is often announced before its arguments are written.
+        is_announcement = call.session_update == "tool_call" and call.status in (None, "pending")
+        if is_over or (call.raw_input and not is_announcement):
+            self._log_call(call)
+        if is_over and key in self._logged:
+            output = clip(self._redact(_output(call)), _LONGEST_OUTPUT)
+            self._entries.append(ToolResult(_id_of(call), output, call.status == "failed"))
         if is_over or len(self._calls) > _MOST_KEPT:
             del self._calls[key]
             self._logged.discard(key)
+
+    def _log_call(self, call: Update) -> None:
+        if call.tool_call_id not in self._logged and not self._is_lent(call):
+            self._logged.add(call.tool_call_id)
+            name = self._redact(call.title or call.kind or "tool")[:200]
+            made = ToolCall(_id_of(call), name, self.arguments(call))
+            self._entries.append(AssistantMessage(calls=(made,)))
+
+
+def _id_of(call: Update) -> str:
+    return (call.tool_call_id or "")[:200]
 
 
 def _output(call: Update) -> str:
