@@ -40,11 +40,9 @@ async def is_running(runtime):
     return (await state(runtime))[0] == "running"
 
 
-async def becomes(bench, runtime, wanted):
-    async def is_so():
-        return (await state(runtime))[0] == wanted
-
-    await bench.until(is_so)
+async def restarted(runtime, logs):
+    await until(lambda: any("status 3" in entry.get("reason", "") for entry in logs))
+    await until(lambda: is_running(runtime))
 
 
 def is_alive(pid):
@@ -89,20 +87,23 @@ async def test_a_server_that_exits_is_started_again(bench, logs):
     async with bench.run(mcp_servers=SHOP) as runtime:
         with pytest.raises(TrilogueError, match="may have run"):
             await use(runtime, "exit")
-        await bench.until(lambda: any("status 3" in entry.get("reason", "") for entry in logs))
-        await becomes(bench, runtime, "running")
+        await restarted(runtime, logs)
         assert len(await use(runtime, "large")) == 3_000_000
 
 
-async def test_a_hung_server_is_replaced_and_a_flooding_one_still_answers(bench):
-    servers = {"shop": McpServer(command=PROGRAM), "loud": McpServer(command=PROGRAM)}
-    async with bench.run(mcp_servers=servers) as runtime:
+async def test_a_hung_server_is_ended(bench, logs):
+    async with bench.run(mcp_servers=SHOP) as runtime:
         hung = (await use(runtime, "echo"))["pid"]
         with trio.move_on_after(0.2):
             await use(runtime, "hang")
-        await bench.until(lambda: not is_alive(hung))
-        await use(runtime, "flood", "loud")
-        assert (await use(runtime, "echo", "loud", n=1))["arguments"] == {"n": 1}
+        await bench.until(lambda: "It has stopped answering" in repr(logs))
+        assert not is_alive(hung)
+
+
+async def test_a_flooding_server_still_answers(bench):
+    async with bench.run(mcp_servers=SHOP) as runtime:
+        await use(runtime, "flood")
+        assert (await use(runtime, "echo", n=1))["arguments"] == {"n": 1}
 
 
 async def test_the_sdks_own_server_works_on_stdio(bench):
@@ -150,7 +151,7 @@ async def test_a_conversation_gets_only_its_grants_and_the_sender_cannot_be_forg
     assert "no such tool" in refused.text
 
 
-async def test_a_sessions_tools_change_only_when_the_servers_do(bench):
+async def test_a_sessions_tools_change_only_when_the_servers_do(bench, logs):
     servers = {"shop": McpServer(command=PROGRAM)}
     async with bench.run(imports=("shop.*",), mcp_servers=servers) as runtime:
         session = (await runtime.agent_start(presetId="support")).sessionId
@@ -159,8 +160,7 @@ async def test_a_sessions_tools_change_only_when_the_servers_do(bench):
         with pytest.raises(TrilogueError):
             await use(runtime, "exit")
         assert await runtime.gateway.tools(session) is tools
-        await becomes(bench, runtime, "reconnecting")
-        await becomes(bench, runtime, "running")
+        await restarted(runtime, logs)
         assert await runtime.gateway.tools(session) is tools
         reply = await runtime.gateway.call(
             session, "mcp_imported_call", {"alias": "shop", "toolName": "grow"}
@@ -170,7 +170,7 @@ async def test_a_sessions_tools_change_only_when_the_servers_do(bench):
         async def has_grown():
             return "shop__grown" in [t.spec.name for t in await runtime.gateway.tools(session)]
 
-        await bench.until(has_grown)
+        await until(has_grown)
 
 
 async def test_a_server_that_never_starts_delays_only_the_first_turn(bench):

@@ -29,7 +29,7 @@ async def test_an_import_is_all_that_it_takes(bench, tmp_path):
         result = await transmit(runtime)
         assert (result.sent, result.bound, result.message_id) == (True, True, "ap-1")
         attachment = {"type": "photo", "path": str(photo), "caption": "Cat"}
-        assert (await transmit(runtime, text=None, attachments=[attachment])).sent
+        assert (await transmit(runtime, text="", attachments=[attachment])).sent
     text, picture = fake.sent
     assert text == {"to": {"channel": "sms", "address": "+1:555"}, "content": {"text": "Hi"}}
     described = {"type": "image", "filename": "cat.png", "mimeType": "image/png"}
@@ -75,7 +75,7 @@ async def test_a_failed_upload_sends_nothing(bench, tmp_path):
         await runtime.mcp_import(**fake.access)
         fake.answers["upload_media"].append({})
         attachments = [{"type": "document", "path": str(path)}]
-        result = await transmit(runtime, text=None, attachments=attachments)
+        result = await transmit(runtime, text="", attachments=attachments)
     assert (result.sent, fake.sent) == (False, [])
     assert "upload_media_failed" in result.error
 

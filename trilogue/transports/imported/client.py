@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, cast
 
@@ -103,7 +104,7 @@ class Client:
 async def open_client(
     access: ServerAccess, environ: Mapping[str, str], on_new_tools: Callable[[], object]
 ) -> AsyncIterator[Client]:
-    """Every fault, in connecting or later in the block, comes out as a `TransportError`."""
+    """For a block that runs until a fault, each of which comes out as a `TransportError`."""
 
     async def notice(message: object) -> None:
         if isinstance(message, mcp_types.ToolListChangedNotification):
@@ -119,21 +120,27 @@ async def open_client(
         cast(Any, wire), message_handler=notice, cache=None, validate_tool_results=False
     )
     restore = EXCHANGE.set(exchange := Exchange(is_allowed=True))
+    cause = f"It did not start within {PATIENCE:g} s"
     try:
-        with trio.move_on_after(PATIENCE) as starting:
+        with trio.move_on_after(PATIENCE) as life:
             async with sdk:
-                starting.deadline = float("inf")
+                life.deadline = math.inf
                 try:
                     yield Client(sdk, access)
-                finally:
-                    starting.cancel()  # Its goodbye to a server that hangs is then cut short.
-    except Exception as raised:
-        if isinstance(error := first_cause(raised), TransportError):
-            raise TransportError(str(error)) from None
-        raise _failure(exchange, f"It does not speak MCP ({type(error).__name__})") from None
+                except Exception as error:
+                    cause = _cause(error, exchange)
+                life.cancel()  # The SDK's goodbye to a server that hangs is then cut short.
+    except Exception as error:
+        cause = _cause(error, exchange)
     finally:
         EXCHANGE.reset(restore)
-    raise TransportError(f"It did not start within {PATIENCE:g} s")
+    raise TransportError(cause)
+
+
+def _cause(raised: Exception, exchange: Exchange) -> str:
+    if isinstance(error := first_cause(raised), TransportError):
+        return str(error)
+    return str(_failure(exchange, f"It does not speak MCP ({type(error).__name__})"))
 
 
 def _failure(exchange: Exchange, otherwise: str) -> TransportError:
