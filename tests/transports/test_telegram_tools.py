@@ -1,7 +1,9 @@
 """The gateway's Telegram tools, and chats named in each of the ways that callers name them."""
 
 import contextlib
+import functools
 import hashlib
+import json
 
 import pytest
 import trio
@@ -9,6 +11,10 @@ import trio
 import trilogue
 from tests.fakes.server import serve
 from tests.fakes.telegram import ANN, FakeTelegram
+from trilogue.domain.accounts import Identity
+from trilogue.transports.generic.dialect import NATIVE
+from trilogue.transports.registry import TransportRegistry
+from trilogue.transports.webhook import Push, Receiver
 
 CHAT = str(ANN["id"])
 
@@ -71,3 +77,19 @@ async def test_setting_a_webhook_makes_its_endpoint_and_shows_its_secret_once(tm
         api.say(ANN, "Pushed")
         await api.deliver(trilogue.inbound_app(runtime))
         assert await heard.receive() == "Pushed"
+
+
+@pytest.mark.parametrize(
+    ("platform", "source", "contact", "kind"),
+    [
+        ("telegram", "-100", "7", "group"),
+        ("telegram", "telegram", "7", "direct"),
+        ("slack", "C1", "U1", "group"),
+        ("slack", "D1", "U1", "direct"),
+    ],
+)
+def test_a_native_push_from_a_group_is_not_taken_for_a_direct_one(platform, source, contact, kind):
+    address = functools.partial(TransportRegistry([]).address, platform)
+    body = json.dumps({"source": source, "contact_ref": contact, "text": "Hi"}).encode()
+    [page] = NATIVE.read(Push(body=body, now=0), Receiver(identity=Identity(""), address=address))
+    assert page.messages[0].kind == kind

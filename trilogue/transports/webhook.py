@@ -7,7 +7,7 @@ from typing import Protocol
 import attrs
 
 from trilogue.domain.accounts import Identity
-from trilogue.domain.messages import Page
+from trilogue.domain.messages import Kind, Page
 from trilogue.domain.secrets import Secret
 
 from .loose import Loose, parse
@@ -57,6 +57,8 @@ class Address:
     conversation: str
     sender: str | None = None
     """One person in it, if the conversation has several."""
+    kind: Kind = attrs.field(default="direct", eq=False)
+    """As far as the ids tell."""
 
 
 @attrs.frozen(kw_only=True)

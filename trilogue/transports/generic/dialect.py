@@ -53,6 +53,7 @@ class FlatDialect:
         quoted = _id(body, ("reply_to",), "reply_to")
         message = Incoming(
             conversation=address.conversation,
+            kind=address.kind,
             # Equal texts are not repeats, so a message without an id is always a new one.
             id=_id(body, self.id, "message_id") or f"minted-{uuid.uuid4().hex}",
             sender_id=address.sender or address.conversation,

@@ -19,7 +19,7 @@ from trilogue.transports.http import HttpClient, http_url
 from trilogue.transports.loose import Loose
 from trilogue.transports.polling import stand_watch
 from trilogue.transports.protocol import Authorize, Inbox, TransportError, Unauthorized
-from trilogue.transports.webhook import Hook
+from trilogue.transports.webhook import Address, Hook, usual_address
 
 from . import sending, socket_mode
 from .api import Api, result_of
@@ -56,6 +56,11 @@ class SlackTransport:
 
     def connect(self, options: SlackOptions) -> "SlackConnection":
         return SlackConnection(options)
+
+    def address(self, source: str, contact: str) -> Address:
+        found = usual_address(self.platform, source, contact)
+        is_channel = found.conversation.startswith(("C", "G"))
+        return Address(found.conversation, found.sender, "group" if is_channel else "direct")
 
 
 class SlackConnection:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import attrs
+
 from trilogue.domain.accounts import Identity, Plan
 from trilogue.domain.discovery import Conversation
 from trilogue.domain.files import Album, Attachment
@@ -34,7 +36,8 @@ class TelegramTransport:
         return TelegramConnection(options)
 
     def address(self, source: str, contact: str) -> Address:
-        return address(source, contact)
+        found = address(source, contact)
+        return attrs.evolve(found, kind="group") if found.conversation.startswith("-") else found
 
 
 class TelegramConnection:
