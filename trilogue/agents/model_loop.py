@@ -8,8 +8,6 @@ from collections.abc import Sequence
 
 import attrs
 import msgspec
-import structlog
-import trio
 
 from trilogue.domain.entries import ToolCall, ToolResult, TurnEnd, UserMessage
 from trilogue.domain.errors import suggest
@@ -21,10 +19,9 @@ from .log import INTERRUPTED
 from .model import ModelError, ToolSpec
 from .prompt import REMINDERS, TAKEOVER_SIZE, assignment, takeover
 from .protocol import OutOfTime, TurnPort
+from .running import run_tool
 from .tool import Tool, ToolContext, ToolError
 from .workspace import Content
-
-_log = structlog.get_logger("trilogue")
 
 _MOST_CALLS = 32  # In one step.
 
@@ -147,15 +144,7 @@ class ModelLoop:
 
     async def _run(self, turn: TurnPort, tool: Tool, call: ToolCall, context: ToolContext) -> str:
         timeout = min(self._options.tool_timeout, turn.time_left)
-        try:
-            with trio.move_on_after(max(timeout, 0)):
-                return await tool.run(call.arguments, context)
-        except ToolError:
-            raise
-        except Exception as error:
-            _log.error("tool failed", tool=call.name, **self._secrets.describe(error))
-            raise ToolError(f"The tool failed ({type(error).__name__}).") from None
-        raise ToolError(f"The tool was stopped after {timeout:g} s. It may have taken effect.")
+        return await run_tool(tool, call.arguments, context, timeout, self._secrets)
 
     def _safe(self, kit: _Kit, output: str) -> str:
         return clip(self._secrets.redact(output), kit.output_budget)
