@@ -24,7 +24,7 @@ _STOPS = 15
 
 async def measure(folder: Path, instances: int, messages: int, runs: int) -> dict[str, Any]:
     """The two sides alternate, each in a fresh store, so that the machine's load falls on both."""
-    names = [f"c{number}" for number in range(instances)]
+    names = [f"c{n}" for n in range(instances)]
     turns: dict[str, list[tuple[float, float]]] = {"real": [], "simulated": []}
     stops: dict[str, list[tuple[float, float]]] = {"alone": [], "among all": []}
     for _ in range(runs):
@@ -85,7 +85,7 @@ async def _real_turns(ours: Trilogue, names: Sequence[str], messages: int) -> tu
     """The turns benchmark's work."""
 
     async def converse(name: str) -> None:
-        for text in (message(name, number) for number in range(messages)):
+        for text in (message(name, n) for n in range(messages)):
             check(f"The reply to {name}", await ours.ask(name, text), answer(text))
 
     watch = _Stopwatch()
@@ -101,10 +101,10 @@ async def _simulated_turns(
     runtime: Runtime, names: Sequence[str], messages: int
 ) -> tuple[float, float]:
     async def converse(name: str) -> None:
-        for number in range(messages):
-            text, simulation = message(name, number), started[name].id
+        for n in range(messages):
+            text, simulation = message(name, n), started[name].id
             await runtime.simulation_send(id=simulation, text=text)
-            lull = await runtime.simulation_wait(id=simulation, after=2 * number + 1)
+            lull = await runtime.simulation_wait(id=simulation, after=2 * n + 1)
             check(f"The reply to {name}", [each.text for each in lull.messages], [answer(text)])
 
     started = await _start_all(runtime, names, messages)

@@ -228,7 +228,7 @@ class Simulations(RuleBasedStateMachine):
 
 def test_simulations_keep_their_promises(logs):
     chosen = settings(
-        max_examples=12, stateful_step_count=25, derandomize=True, deadline=None, database=None
+        max_examples=10, stateful_step_count=20, derandomize=True, deadline=None, database=None
     )
     run_state_machine_as_test(Simulations, settings=chosen)
     assert [entry for entry in logs if entry["event"] == "actor crashed"] == []

@@ -233,3 +233,22 @@ async def test_its_account_takes_no_configuration_and_no_staff(rig):
             for name, arguments in (("history_list", history), ("simulation_list", {})):
                 with refused("FORBIDDEN"):
                     await runtime.call(name, arguments, caller=caller)
+
+
+@pytest.mark.parametrize(
+    ("platform", "options"),
+    [
+        ("matrix", {"base_url": "http://127.0.0.1:9"}),
+        ("slack", {}),
+        ("whatsapp", {"phone_number_id": "1"}),
+        ("dingtalk", {"profile": "work"}),
+        ("dingtalk-robot", {"client_id": "robot"}),
+        ("wangwang", {"base_url": "http://127.0.0.1:9"}),
+        ("generic", {}),
+    ],
+)
+async def test_every_platform_can_be_rehearsed_without_its_secrets(rig, platform, options):
+    async with offline(rig, accounts={"shop": trilogue.Account(platform, **options)}):
+        rehearsal = await start(rig)
+        await rehearsal.say("hello")
+        assert await rehearsal.outbox() == [("re: hello", "sent")]

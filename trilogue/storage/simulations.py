@@ -1,25 +1,49 @@
 """Simulations and their targets, as rows."""
 
+import attrs
 import msgspec
 
 from trilogue.domain.access import Right
 from trilogue.domain.changes import SimulationChanged
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.free_sessions import FreeSession
-from trilogue.domain.simulations import Simulation, SimulationTarget
+from trilogue.domain.simulations import Simulation, SimulationTarget, State
 
 from .transaction import Reader, Tx, to_json
 
 _decode = msgspec.json.Decoder(Simulation).decode
 _decode_target = msgspec.json.Decoder(SimulationTarget).decode
+_ACTIVITY = """
+    SELECT state, own.id, own.last_seq, own.waiting OR own.paused_until IS NOT NULL, CASE
+        WHEN state != 'running' THEN iif(is_over, NULL, own.id)
+        WHEN own.prompts OR EXISTS (SELECT 1 FROM open_turns WHERE scope = own.id)
+            OR EXISTS (SELECT 1 FROM outbox WHERE scope = own.id AND NOT unapproved
+                       AND (outbox.state = 'pending' OR outbox.state = 'dispatching')) THEN own.id
+        WHEN user IS NOT NULL THEN (
+            SELECT theirs.id FROM free_sessions free JOIN scopes theirs ON theirs.id = free.scope
+            WHERE free.id = user
+            AND (theirs.prompts OR EXISTS (SELECT 1 FROM open_turns WHERE scope = theirs.id)))
+        END
+    FROM simulations JOIN scopes own ON own.id = simulations.scope WHERE simulations.id = ?"""
+
+
+@attrs.define
+class Activity:
+    state: State
+    scope: int
+    last_seq: int
+    is_timed: bool
+    """Messages wait, or a pause will end: the scope's triggers tell when."""
+    busy: int | None
+    """The scope, its own or its user's, that has a turn, a prompt or a reply under way."""
 
 
 def save(tx: Tx, scope_id: int, record: Simulation) -> None:
     tx.run(
-        """INSERT INTO simulations VALUES (?, ?, ?, ?, 0, ?)
+        """INSERT INTO simulations VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6)
            ON CONFLICT (scope)
-           DO UPDATE SET is_over = excluded.is_over, record = excluded.record""",
-        *(scope_id, record.id, record.user and record.user.session, record.is_over),
+           DO UPDATE SET state = ?4, is_over = ?5, record = ?6""",
+        *(scope_id, record.id, record.user and record.user.session, record.state, record.is_over),
         to_json(record),
     )
     tx.changes.append(SimulationChanged(record))
@@ -30,8 +54,19 @@ def require(db: Reader, simulation_id: str) -> tuple[int, Simulation]:
     """With the id of its scope."""
     if row := db.row("SELECT scope, record FROM simulations WHERE id = ?", simulation_id):
         return row[0], _decode(row[1])
+    raise _not_found(simulation_id)
+
+
+def activity(db: Reader, simulation_id: str) -> Activity:
+    """It is one statement, or work that moves between two rows could be missed in both."""
+    if row := db.row(_ACTIVITY, simulation_id):
+        return Activity(*row)
+    raise _not_found(simulation_id)
+
+
+def _not_found(simulation_id: str) -> TrilogueError:
     problem = f"There is no simulation {simulation_id!r}."
-    raise TrilogueError(Code.SIMULATION_INSTANCE_NOT_FOUND, problem)
+    return TrilogueError(Code.SIMULATION_INSTANCE_NOT_FOUND, problem)
 
 
 def played_by(db: Reader, session: str) -> Simulation | None:

@@ -9,8 +9,7 @@ from trilogue.domain.requests import simulations as requests
 from trilogue.domain.simulations import PREFIX, Lull, Simulation, SimulationRole, is_simulated
 from trilogue.domain.triggers import is_due, next_due
 from trilogue.domain.views import Listing
-from trilogue.storage import free_sessions, messages, replies, scopes, sessions, setups, simulations
-from trilogue.storage.transaction import Reader
+from trilogue.storage import messages, scopes, setups, simulations
 
 _MOST_MESSAGES = 1000
 
@@ -55,40 +54,29 @@ async def simulation_wait_stopped(
 
 async def simulation_wait(call: Call, request: requests.SimulationWait) -> Lull:
     call.caller.check_account(None)
-    services, store = call.services, call.services.store
+    store = call.services.store
     with trio.move_on_after(request.timeout):
         while True:
-            scope_id, record, busy, next_at = store.read(_look, request.id, services.world.now())
-            if busy is None:
+            activity, next_at = _look(call, request.id)
+            if activity.busy is None:
                 break
-            await services.outcomes.change_in(busy)
+            await call.services.outcomes.change_in(activity.busy)
     said = []
-    if request.after is not None:
-        last = min(store.read(scopes.read, scope_id).last_seq, request.after + _MOST_MESSAGES)
-        said = store.read(messages.by_seq, scope_id, list(range(request.after + 1, last + 1)))
-    return Lull(state=record.state, quiet=busy is None, next_at=next_at, messages=said)
+    if (after := request.after) is not None:
+        seqs = range(after + 1, min(activity.last_seq, after + _MOST_MESSAGES) + 1)
+        said = store.read(messages.by_seq, activity.scope, list(seqs))
+    return Lull(state=activity.state, quiet=activity.busy is None, next_at=next_at, messages=said)
 
 
-def _look(
-    db: Reader, simulation_id: str, now: float
-) -> tuple[int, Simulation, int | None, float | None]:
-    """Its scope and record, a scope that is at work if any is, and when its next timer is due."""
-    with db.connection:  # One snapshot, or work that moves between rows could be missed in both.
-        scope_id, record = simulations.require(db, simulation_id)
-        if record.state != "running":
-            return scope_id, record, None if record.is_over else scope_id, None
-        scope = scopes.read(db, scope_id)
-        due = next_due(scope, setups.get(db, scope.account)) if scope.has_work else None
-        if (
-            is_due(due, now)
-            or sessions.open_turns(db, scope_id)
-            or replies.is_sending(db, scope_id)
-        ):
-            return scope_id, record, scope_id, None
-        if scope.queued:  # It waits out the delay after a crash.
-            return scope_id, record, scope_id, due
-        if record.user:
-            theirs = scopes.read(db, free_sessions.require(db, record.user.session).scope)
-            if theirs.prompts or sessions.open_turns(db, theirs.id):
-                return scope_id, record, theirs.id, due
-        return scope_id, record, None, due
+def _look(call: Call, simulation_id: str) -> tuple[simulations.Activity, float | None]:
+    """What is under way, and when its next timer ends. Input that is due counts as under way."""
+    store = call.services.store
+    activity = store.read(simulations.activity, simulation_id)
+    if activity.busy or not activity.is_timed or activity.state != "running":
+        return activity, None
+    scope = store.read(scopes.read, activity.scope)
+    actor = call.accounts.get(scope.account)
+    due = next_due(scope, actor.setup if actor else store.read(setups.get, scope.account))
+    if is_due(due, call.services.world.now()) or not scope.has_work:  # Or was admitted just now.
+        activity.busy, due = scope.id, None
+    return activity, due

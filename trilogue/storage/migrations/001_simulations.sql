@@ -7,6 +7,7 @@ CREATE TABLE simulations (
     scope       INTEGER PRIMARY KEY,        -- its one conversation
     id          TEXT NOT NULL UNIQUE,
     user        TEXT,                       -- the simulated user's session
+    state       TEXT NOT NULL,
     is_over     INTEGER NOT NULL,
     injected    INTEGER NOT NULL,           -- messages so far
     record      TEXT NOT NULL               -- Simulation, as JSON
