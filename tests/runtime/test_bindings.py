@@ -270,4 +270,8 @@ async def test_a_photo_reaches_the_sessions_model(rig):
         await bind(runtime, session := await start(runtime))
         rig.platform.share("ann", "bug.png", png, "This one")
         assert await texts(runtime, session) == ["[image] This one"]
-    assert [image.data for shown in rig.requests[-1].images.values() for image in shown] == [png]
+        await bind(runtime, session, "bob")
+        rig.platform.share("bob", "other.png", png + b"2")
+        await settle()
+    seen = [image.data for shown in rig.requests[-1].images.values() for image in shown]
+    assert seen == [png, png + b"2"]

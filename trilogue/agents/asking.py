@@ -100,7 +100,7 @@ class Asker:
         if not await turn.proceed():
             raise Interrupted
         refused: list[int] = []
-        if images := [seq for seq, shown in fetched.items() if isinstance(shown, Image)]:
+        if images := [key for key, shown in fetched.items() if isinstance(shown, Image)]:
             try:
                 whole = viewing.showing(request, positions, files, fetched)
                 return await self._complete(turn, whole, _TRIES_WITH_IMAGES)
@@ -113,7 +113,7 @@ class Asker:
                 refused = [] if error.passing else images
             if not await turn.proceed():
                 raise Interrupted
-        texts = {seq: shown for seq, shown in fetched.items() if seq not in images}
+        texts = {key: shown for key, shown in fetched.items() if key not in images}
         answer = await self._complete(turn, viewing.showing(request, positions, files, texts))
         turn.log.unshown += tuple(refused)
         return answer

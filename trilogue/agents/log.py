@@ -49,7 +49,7 @@ class SessionLog:
         """A size to stay under, learnt from a model that refused a larger one."""
         self.files: dict[int, Sequence[Message] | None] = {}
         """Inputs in the context that tell of a file, with those messages once they are read."""
-        self.unshown: tuple[int, ...] = ()
+        self.unshown: tuple[tuple[int, int], ...] = ()
         """Messages whose file could not be fetched, or that the model refused."""
         self.turn: list[Entry] = []
         self.progress = Progress()

@@ -29,6 +29,9 @@ _LARGEST_IMAGE = 3_750_000
 _ALL_IMAGES = 20_000_000
 _TEXT_TYPES = ("text/", "application/json", "application/xml")
 
+Key = tuple[int, int]
+"""A `seq` alone will not do: messages may be relayed from several chats."""
+
 
 @attrs.frozen
 class Shared:
@@ -36,6 +39,10 @@ class Shared:
 
     position: int
     message: Message
+
+    @property
+    def key(self) -> Key:
+        return self.position, self.message.seq
 
 
 def in_view(turn: TurnPort, room: int, images: bool) -> Sequence[Shared]:
@@ -58,29 +65,30 @@ def in_view(turn: TurnPort, room: int, images: bool) -> Sequence[Shared]:
     return found[min(rounded_up, max(latest, excess)) :]
 
 
-async def fetch(turn: TurnPort, files: Sequence[Shared], images: bool) -> dict[int, Image | str]:
-    """What can be shown, by message number. The rest is not tried again, lest each step wait."""
-    fetched: dict[int, Image | str] = {}
+async def fetch(turn: TurnPort, files: Sequence[Shared], images: bool) -> dict[Key, Image | str]:
+    """What can be shown. The rest is not tried again, lest each step wait."""
+    fetched: dict[Key, Image | str] = {}
 
-    async def fetch_one(message: Message) -> None:
+    async def fetch_one(shared: Shared) -> None:
+        message = shared.message
         with contextlib.suppress(TrilogueError):
             if shown := _read(message, (await turn.fetch(message)).data, images):
-                fetched[message.seq] = shown
+                fetched[shared.key] = shown
 
-    wanted = [shared.message for shared in files if shared.message.seq not in turn.log.unshown]
+    wanted = [shared for shared in files if shared.key not in turn.log.unshown]
     with turn.model_call(max(min(_FETCH_TIME, turn.time_left / 4), 0)):
         async with trio.open_nursery() as nursery:
-            for message in wanted:
-                nursery.start_soon(fetch_one, message)
+            for shared in wanted:
+                nursery.start_soon(fetch_one, shared)
     size = 0
-    for seq in sorted(fetched, reverse=True):
+    for key in sorted(fetched, reverse=True):
         if (
-            isinstance(image := fetched[seq], Image)
+            isinstance(image := fetched[key], Image)
             and (size := size + len(image.data)) > _ALL_IMAGES
         ):
-            del fetched[seq]
+            del fetched[key]
     if not turn.was_paused:  # A pause may have cut the fetching short.
-        turn.log.unshown += tuple(m.seq for m in wanted if m.seq not in fetched)
+        turn.log.unshown += tuple(each.key for each in wanted if each.key not in fetched)
     return fetched
 
 
@@ -88,12 +96,12 @@ def showing(
     request: ModelRequest,
     positions: Sequence[int],
     files: Sequence[Shared],
-    fetched: Mapping[int, Image | str],
+    fetched: Mapping[Key, Image | str],
 ) -> ModelRequest:
     """The request with each file in its place. `positions` are those of its messages."""
     messages, images = list(request.messages), dict[int, list[Image]]()
     for shared in files:
-        index, shown = positions.index(shared.position), fetched.get(shared.message.seq)
+        index, shown = positions.index(shared.position), fetched.get(shared.key)
         if isinstance(shown, Image):
             images.setdefault(index, []).append(shown)
         else:
