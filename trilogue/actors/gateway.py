@@ -12,10 +12,11 @@ from trilogue.agents.roster import Roster
 from trilogue.agents.tool import Tool, ToolContext, ToolError, parse_object
 from trilogue.domain.access import Caller, Right
 from trilogue.domain.errors import Code, StoreUnavailable, TrilogueError
-from trilogue.domain.messages import Chat
 from trilogue.domain.operations import OPERATIONS
+from trilogue.domain.requests.common import Change
 from trilogue.domain.schemas import tool_schema
-from trilogue.storage import free_sessions, scopes, sessions, setups
+from trilogue.domain.simulations import chat_of
+from trilogue.storage import free_sessions, scopes, sessions, setups, simulations
 from trilogue.storage.store import Store
 
 from .grants import GrantedTools
@@ -64,6 +65,10 @@ class Gateway:
             grants = self._grants_of(generation.preset or self._roster.default_preset)
         if grants:
             rights.add("imports")
+        if free:
+            rights = self._store.read(simulations.rights_of, free, rights)
+            if not free.spawn.delegates:  # A simulation starts a session too.
+                rights.discard("simulate")
         return Caller(session, "session", session=session, rights=frozenset(rights))
 
     def grants(self, session: str) -> frozenset[str]:
@@ -83,8 +88,7 @@ class Gateway:
         generation = self._store.read(sessions.generation, session)
         assert generation, "A token is given only to a session that exists"
         scope = self._store.read(scopes.read, generation.scope)
-        platform = self._store.read(setups.get, scope.account).account.platform
-        chat = Chat(platform, scope.account, scope.kind, scope.conversation, scope.thread)
+        chat = chat_of(scope, self._store.read(setups.get, scope.account).account)
         return ToolContext(chat, None, "", session)
 
     async def tools(self, session: str) -> tuple[Tool, ...]:
@@ -116,8 +120,11 @@ class Gateway:
         return await self.dispatch(name, arguments, caller)
 
     async def _run(self, name: str, arguments: str, context: ToolContext) -> str:
+        given = parse_object(arguments)
+        if context.call_id and issubclass(OPERATIONS[name].request, Change):
+            given["operation_id"] = given.get("operation_id") or context.call_id
         try:
-            result = await self.call(context.session, name, parse_object(arguments))
+            result = await self.call(context.session, name, given)
         except StoreUnavailable as error:
             raise ToolError(f"{error.message} The call may have taken effect.") from None
         except TrilogueError as error:
