@@ -99,7 +99,7 @@ class Asker:
         fetched = await viewing.fetch(turn, files, self.options.images)
         if not await turn.proceed():
             raise Interrupted
-        refused: list[int] = []
+        refused: list[viewing.Key] = []
         if images := [key for key, shown in fetched.items() if isinstance(shown, Image)]:
             try:
                 whole = viewing.showing(request, positions, files, fetched)
