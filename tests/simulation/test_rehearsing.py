@@ -11,6 +11,8 @@ from trilogue.testing import call, send
 
 from .support import offline, refused, start
 
+WANGWANG_IDS = ("merchant_id", "main_service_account_id", "access_key_id")
+
 
 def line(number, text="old"):
     sender = {"kind": "external", "senderId": "ann"}
@@ -241,9 +243,9 @@ async def test_its_account_takes_no_configuration_and_no_staff(rig):
         ("matrix", {"base_url": "http://127.0.0.1:9"}),
         ("slack", {}),
         ("whatsapp", {"phone_number_id": "1"}),
-        ("dingtalk", {"profile": "work"}),
+        ("dingtalk", {"profile": "corp:user"}),
         ("dingtalk-robot", {"client_id": "robot"}),
-        ("wangwang", {"base_url": "http://127.0.0.1:9"}),
+        ("wangwang", {"base_url": "http://127.0.0.1:9", **dict.fromkeys(WANGWANG_IDS, "1")}),
         ("generic", {}),
     ],
 )

@@ -5,6 +5,7 @@ import trio
 
 import trilogue
 from tests.rig import Puppet, now, settle
+from trilogue.domain import events
 from trilogue.testing import send
 
 from .support import Rehearsal, create, new_user, offline, refused, set_target, start, verify
@@ -175,3 +176,20 @@ async def test_the_user_hears_a_reply_once_whichever_commit_is_the_last(rig, com
         assert (await rehearsal.do("wait")).quiet
         assert await rehearsal.outbox() == [("re: hello", "sent")]
         assert await rehearsal.heard() == ["re: hello"]
+
+
+async def test_a_subscriber_follows_it_to_its_end(rig):
+    async with offline(rig) as runtime:
+        rehearsal = await start(rig)
+        wanted = trilogue.Subscription(account=rehearsal.record.account)
+        async with runtime.subscribe(wanted) as frames:
+            await anext(frames)
+            await rehearsal.say("hello")
+            await rehearsal.stop()
+            seen = []
+            with trio.move_on_after(1):
+                async for frame in frames:
+                    seen.append(frame)
+        said = [frame.message.text for frame in seen if isinstance(frame, events.MessageEvent)]
+        assert said == ["hello", "re: hello"]
+        assert isinstance(seen[-1], events.CustomerEvent)
