@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 import trio
 
-from . import children, events, http_turns, interfaces, scale, tools, webhooks
+from . import children, events, http_turns, instances, interfaces, scale, tools, webhooks
 from .job import Job
 from .report import LATENCY, MEMORY, TURNS, Benchmark, show, summarize
 from .runner import PEERS, ROOT, TRILOGUE, Failed, Runner, install_peers
@@ -22,11 +22,13 @@ _TURNS_JOB = Job("turns", conversations=1000, messages=5)
 _MEMORY_JOB = Job("memory", conversations=10_000)
 _RUNS = {"turns": 3, "latency": 5, "memory": 1, "scale": 5, "interfaces": 5, "events": 25}
 _RUNS |= {"webhooks": 5, "http-turns": 5, "tools": 5, "children": 1}
-_ALONE = {"scale": scale, "interfaces": interfaces, "events": events}
+_RUNS |= {"instances": 3}
+_ALONE = {"instances": instances}
+_ALONE |= {"scale": scale, "interfaces": interfaces, "events": events}
 _ALONE |= {"webhooks": webhooks, "http-turns": http_turns, "tools": tools, "children": children}
 """These have no peers, and run in this process."""
 _STORE_SIZES = ("conversations", "baseline")
-_SIZES = (*_STORE_SIZES, "subscribers", "messages", "pushes", "calls", "children")
+_SIZES = (*_STORE_SIZES, "instances", "subscribers", "messages", "pushes", "calls", "children")
 _FEWEST_STORED = 50
 
 
@@ -93,6 +95,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add_command("tools", "MCP tool calls, against an empty tool, and the deferred list", calls=2000)
     add_command("children", "children report to their parents, across a SIGKILL", children=1000)
+    add_command("instances", "simulations at once, against real turns", instances=1000, messages=5)
     return parser
 
 

@@ -34,6 +34,7 @@ _NOUNS = {
     "conversation": "Ask a platform for its conversations.",
     "inbound": "Webhook endpoints and watchers.",
     "media": "Fetch a message's image or file.",
+    "simulation": "Rehearse a route, with nobody real.",
     "agent": "Start, prompt, read and kill free sessions.",
     "transmit": "Message a person, and have the replies go to a session.",
     "check": "How a transmitted message stands.",
