@@ -145,3 +145,15 @@ async def test_a_failed_part_ends_a_long_reply(rig, is_early, second):
         assert await rig.outbox() == [("re: first second third", "confirmed-failed", LOST)]
         assert await rig.flags() == ["send-failed"]
         assert len(rig.received()) == (3 if second == Sent("p1") and not is_early else 2)
+
+
+@pytest.mark.parametrize(
+    ("answer", "state", "flags"), [("p0", "confirmed-failed", ["send-failed"]), ("p9", "sent", [])]
+)
+async def test_a_failure_without_a_key_waits_for_the_sends_answer(rig, chat, answer, state, flags):
+    async with rig.run():
+        await rig.say("Hi")
+        await chat.report(LOST, key="")
+        await chat.answer(Sent(answer))
+        [(_, found, _)] = await rig.outbox()
+        assert (found, await rig.flags()) == (state, flags)

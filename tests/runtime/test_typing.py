@@ -116,3 +116,23 @@ async def test_a_crowd_takes_turns_at_ten_calls_a_second(rig, chat):
         assert len(chat.shown) == 10
         await trio.sleep(5)
         assert len({conversation for conversation, *_ in chat.shown}) == len(chat.shown) == 60
+
+
+@pytest.mark.parametrize("cause", ["pause", "account-pause"])
+async def test_a_pause_ends_a_call_that_is_still_connecting(rig, chat, cause):
+    arrived = []
+
+    async def connect_slowly():
+        await trio.sleep(2)
+        arrived.append("typing")
+
+    chat.fault = connect_slowly
+    async with rig.run(Puppet()) as runtime:
+        await rig.say("Hi")
+        await trio.sleep(1)
+        if cause == "pause":
+            await rig.call("handling_set", paused=True)
+        else:
+            await runtime.account_set(account="shop", paused=True)
+        await trio.sleep(60)
+    assert (len(chat.shown), arrived) == (1, [])

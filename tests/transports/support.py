@@ -19,9 +19,10 @@ _SAMPLES = Path(__file__).parents[3] / "shared/payloads"
 
 
 def samples(platform):
-    """Other projects' sample payloads, by file name."""
+    """Other projects' sample payloads, by their path within each project's folder."""
     found = {
-        path.name: json.loads(path.read_text()) for path in _SAMPLES.glob(f"{platform}/**/*.json")
+        "/".join(path.relative_to(_SAMPLES).parts[2:]): json.loads(path.read_text())
+        for path in _SAMPLES.glob(f"{platform}/**/*.json")
     }
     return found or pytest.skip("There are no sample payloads beside this checkout")
 

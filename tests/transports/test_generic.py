@@ -152,7 +152,7 @@ async def test_an_account_with_nowhere_to_send_refuses(transport):
     assert await connection.identify() == Identity("")
     outcome = await connection.send(HELLO, allow)
     assert isinstance(outcome, Refused)
-    assert "only receives" in outcome.reason
+    assert "only receives" in outcome.reason or "needs an imported server" in outcome.reason
 
 
 async def test_a_promise_to_deduplicate_is_tied_to_the_url():

@@ -1,9 +1,11 @@
+import contextlib
+
 import attrs
 import pytest
 import trio
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from tests.fakes.matrix import ANN, ME, ROOM, FakeMatrix, event, member, state, text
 from tests.fakes.server import serve
@@ -194,7 +196,7 @@ def test_a_misshapen_field_does_not_lose_the_message(content, envelope, odd_even
     ],
 )
 def test_the_sample_events(name, expected):
-    messages = heard(samples("matrix")[f"{name}.json"])
+    messages = heard(samples("matrix")[f"events/{name}.json"])
     assert [(message.format, message.origin, message.passive) for message in messages] == expected
 
 
@@ -397,3 +399,28 @@ async def test_only_a_media_address_is_fetched(server, connection, address):
 def test_a_threads_first_message_quotes_its_root():
     thread = {"rel_type": "m.thread", "event_id": "$root", "m.in_reply_to": {"event_id": "$root"}}
     assert heard(related("A", is_falling_back=True, **thread))[0].quote == Quote("$root")
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+async def test_a_redirect_is_followed_only_to_a_media_host_and_without_the_token(server, is_named):
+    asked = []
+
+    async def cdn(scope, receive, send):
+        asked.append(dict(scope["headers"]).get(b"authorization"))
+        await Response(b"Rye")(scope, receive, send)
+
+    async with serve(server) as url, serve(cdn) as cdn_url:
+        server.overrides["download"].append(RedirectResponse(f"{cdn_url}/file?sig=1"))
+        given = {"token": Secret(server.token), "base_url": url}
+        options = build(MatrixTransport.options, given | {"media_hosts": [cdn_url] * is_named})
+        async with contextlib.aclosing(MatrixTransport().connect(options)) as connection:
+            with contextlib.nullcontext() if is_named else pytest.raises(TransportError):
+                assert await connection.fetch(Media("m.file", "a", "mxc://a/b"), 100) == b"Rye"
+    assert asked == [None] * is_named
+
+
+@pytest.mark.parametrize("hosts", ["cdn.example.org", ["org"], ["*"], ["http://cdn.example.org"]])
+def test_media_hosts_are_domains_or_secure_urls(hosts):
+    given = {"token": Secret("token"), "base_url": "https://example.org", "media_hosts": hosts}
+    with pytest.raises(TrilogueError, match="media_hosts"):
+        build(MatrixTransport.options, given)

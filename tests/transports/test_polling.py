@@ -168,3 +168,8 @@ async def test_the_token_reaches_no_log_error_or_repr(connection, platform, wire
     shown += traceback.format_exception(caught.value)
     assert caplog.records
     assert "fake-token" not in "".join(shown) + caplog.text
+
+
+@pytest.mark.parametrize(("asked", "kept"), [(7, 7), (-1, None), (None, None), (1e18, 3600)])
+def test_a_senseless_delay_neither_crashes_a_listener_nor_stops_it_for_good(asked, kept):
+    assert TransportError("Too fast", retry_after=asked).retry_after == kept

@@ -2,10 +2,12 @@
 
 import contextlib
 import time
+from types import SimpleNamespace
 
 import attrs
 import pytest
 import trio
+import trio.testing
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 from slack_sdk.socket_mode import SocketModeClient
@@ -41,7 +43,7 @@ from trilogue.transports import (
     Unauthorized,
     Unknown,
 )
-from trilogue.transports.slack import SlackOptions, SlackTransport
+from trilogue.transports.slack import SlackOptions, SlackTransport, recovery
 from trilogue.transports.slack.connection import SCOPES
 
 
@@ -345,3 +347,34 @@ async def test_failed_recovery_keeps_its_place_and_stops_nothing(api, slack, moc
         assert float(inbox.cursor("history")) < time.time() - 3000
         mock_clock.jump(61)
         await inbox.heard("Missed")
+
+
+async def test_a_chat_whose_history_fails_holds_up_no_other(api, slack, mock_clock):
+    mock_clock.rate = 1
+    api.write(ANN, DIRECT, "In the failing chat", ago=600)
+    api.write(BEN, CHANNEL, "In the next chat", ago=600)
+    api.overrides["conversations.history"].append(failure("internal_error"))
+    async with listening(slack, away_for(3600)) as inbox:
+        await inbox.heard("In the next chat", timeout=10)
+        assert float(inbox.cursor("history")) < time.time() - 3000
+        await trio.testing.wait_all_tasks_blocked()
+        mock_clock.jump(61)
+        await inbox.heard("In the failing chat")
+        await caught_up(inbox)
+    asked = [call["channel"] for call in api.called("conversations.history")]
+    assert asked == [DIRECT, CHANNEL, DIRECT]
+
+
+async def test_a_slow_recovery_is_not_taken_for_another_absence(api, mock_clock, monkeypatch):
+    mock_clock.rate = 1
+    wall, lead = time.time(), -trio.current_time()
+    clock = SimpleNamespace(time=lambda: wall + lead + trio.current_time())
+    monkeypatch.setattr(recovery, "time", clock)
+    api.overrides["conversations.history"].append(rate_limit(100))
+    async with connect(api, "signing_secret") as slack, listening(slack, away_for(3600)) as inbox:
+        for _ in range(15):
+            await trio.testing.wait_all_tasks_blocked(0.05)
+            mock_clock.jump(20)
+        await caught_up(inbox)
+    asked = [call["channel"] for call in api.called("conversations.history")]
+    assert asked == [DIRECT, DIRECT, CHANNEL]

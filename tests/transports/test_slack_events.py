@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from slack_sdk.signature import SignatureVerifier
 
 from tests.fakes.slack import ANN, BEN, BOT, BOT_ID, CHANNEL, DIRECT, TEAM, envelope
-from tests.transports.support import _SAMPLES, samples
+from tests.transports.support import samples
 from trilogue.transports import Identity, Media, Quote, Secret
 from trilogue.transports.slack import SlackTransport
 from trilogue.transports.webhook import BadSignature, Hook, Malformed, Push, Receiver, usual_address
@@ -213,8 +213,7 @@ def test_an_odd_field_never_costs_the_message(fields):
 
 
 def test_recorded_samples():
-    samples("slack")  # It skips, but cannot tell these files apart: four have the same name.
-    recordings = [json.loads(p.read_text()) for p in _SAMPLES.glob("slack/vercel-chat/**/*.json")]
+    recordings = [sample for sample in samples("slack").values() if "botUserId" in sample]
     seen = [
         (row.text, row.sender_id, row.conversation, row.kind, row.thread, row.mentioned)
         for recording in recordings
@@ -243,7 +242,7 @@ def test_samples_of_every_shape():
     for name, sample in samples("slack").items():
         if name.endswith("Payload.json"):
             filled = sample | {"event": sample.get("event", {}) | {"channel": CHANNEL, "ts": TS}}
-            found[name.removesuffix("Payload.json")] = [
+            found[name.rpartition("/")[2].removesuffix("Payload.json")] = [
                 (row.origin, row.format, row.passive) for row in read(filled, NOBODY)
             ]
     wordless = [("person", "unsupported", False)]

@@ -149,3 +149,27 @@ async def test_an_uninstalled_app_needs_authorization(shop):
     async with shop.open():
         shop.api.push(envelope({"type": "app_uninstalled"}))
         assert "uninstalled" in await until(verdict)
+
+
+@pytest.mark.parametrize("place", ["top level", "thread"])
+async def test_history_does_not_turn_an_edit_into_a_new_message(shop, place):
+    api = shop.api
+
+    def edit(event):
+        [stored] = [message for message in api.messages if message["ts"] == event["ts"]]
+        stored |= {"text": f"<@{BOT}> edited", "edited": {"user": ANN, "ts": event["ts"]}}
+
+    async with shop.open():
+        root = api.say(BEN, CHANNEL, "Morning")["ts"]
+        heard = api.say(ANN, CHANNEL, "Rye?", **({"thread_ts": root} if place == "thread" else {}))
+        await until(lambda: not api.unacknowledged)
+    edit(heard)
+    edit(unheard := api.write(ANN, CHANNEL, "Written while we were away"))
+    async with shop.open() as runtime:
+        await shop.answers(1)
+        chats = (await runtime.customer_list(account="shop")).items
+        histories = [
+            await runtime.history_list(account="shop", conversation=CHANNEL, thread=chat.thread)
+            for chat in chats
+        ]
+    assert [m.id for history in histories for m in history.items if m.mentioned] == [unheard["ts"]]

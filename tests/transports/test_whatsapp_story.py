@@ -184,3 +184,20 @@ async def test_an_account_that_only_receives_stores_a_minimal_payload(tmp_path):
             await shop.push({"entry": [{"changes": [{"value": {"messages": [message]}}]}]}, "bare")
         history = await shop.runtime.history_list(account="listener", conversation="15550100303")
     assert [(m.sender.kind, m.text) for m in history.items] == [("external", "Hello")]
+
+
+async def test_an_edit_is_stored_and_holds_the_window_open_no_longer(tmp_path):
+    async with open_shop(tmp_path) as shop:
+        await shop.push(shop.api.say(ANN, "Two loaves", ago=120))
+        await shop.reply_is("sent")
+        heard_at = (await shop.customer()).heard_at
+        [original, _] = (await shop.runtime.history_list(**CHAT)).items
+        new = {"type": "text", "text": {"body": "Three loaves"}}
+        await shop.push(
+            shop.api.say(ANN, edit={"original_message_id": original.id, "message": new})
+        )
+        edit = (await shop.runtime.history_list(**CHAT)).items[-1]
+        assert (edit.text, edit.quote.text, edit.stage) == ("Three loaves", "Two loaves", "kept")
+        assert (await shop.customer()).heard_at == heard_at
+        await shop.runtime.call("customer_rebuild", {"account": "shop"})
+        assert (await shop.customer()).heard_at == heard_at

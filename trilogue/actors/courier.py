@@ -19,7 +19,8 @@ from trilogue.domain.scopes import Scope
 from trilogue.domain.sends import Outcome, Outgoing, Retry, Sent, Unknown
 from trilogue.storage import customers, messages, replies
 from trilogue.storage.store import Store
-from trilogue.storage.writes import sending
+from trilogue.storage.transaction import Tx
+from trilogue.storage.writes import news, sending
 from trilogue.transports.capabilities import Traits
 from trilogue.transports.protocol import TransportError, describe_fault
 
@@ -48,6 +49,11 @@ def outgoing(store: Store, scope: Scope, setup: Setup, traits: Traits, reply: Re
     if traits.reply_window:
         message.heard_at = store.read(customers.heard_at, scope.id)
     return message
+
+
+def _settle(tx: Tx, attempt: Reply, outcome: Ending) -> None:
+    sending.settle(tx, attempt, outcome)
+    news.apply_early_failures(tx, attempt.scope)
 
 
 class Slot:
@@ -108,7 +114,7 @@ class Courier:
             await attempt.make()
             self._attempts.remove(attempt)
         # Not awaited, so that it is stored even if this task has been cancelled.
-        store.post(sending.settle, reply, attempt.outcome, on_error=context.crash)
+        store.post(_settle, reply, attempt.outcome, on_error=context.crash)
         if isinstance(attempt.outcome, Sent):
             sent = reply.copy()  # Nothing undoes a send, so there is no need to ask the store.
             settle(sent, attempt.outcome)
@@ -117,9 +123,11 @@ class Courier:
         return store.read(replies.get, reply.id) or reply
 
     def recheck(self) -> None:
-        """Stop a send in preparation if it may no longer leave."""
+        """Stop a send in preparation if it may no longer leave, and the typing that heralds one."""
         for attempt in self._attempts:
             attempt.recheck()
+        if typist := self._context.account.typist:
+            typist.recheck(self._context.scope)
 
     def abort(self) -> None:
         """End every attempt now, because the scope's actor is ending."""

@@ -49,6 +49,12 @@ class Typist:
             if turn.call:  # Arriving after the reply, it would promise another.
                 turn.call.cancel()
 
+    def recheck(self, scope: Scope) -> None:
+        """End a call under way, if no answer is coming after all."""
+        turn = self._turns.get(scope.id)
+        if turn and turn.call and not turn.is_answering():
+            turn.call.cancel()
+
     async def run(self) -> None:
         period = traits_of(self._connection).typing_period
         async with trio.open_nursery() as nursery:

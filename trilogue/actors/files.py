@@ -1,6 +1,6 @@
 """Files: storing those that a reply carries, and fetching those that a message refers to."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 
 import attrs
@@ -19,7 +19,7 @@ from trilogue.transports.capabilities import FetchesFiles, SendsFiles
 from trilogue.transports.protocol import describe_fault
 
 _CACHE_SIZE = 64 * 2**20
-_DOWNLOADS_AT_ONCE = 16
+_DOWNLOADS_AT_ONCE = 16  # For each account, so that a platform that hangs holds up no other.
 _DOWNLOAD_TIME = 60.0
 
 
@@ -28,7 +28,9 @@ class Files:
         self._store, self._limit, self._secrets = store, limits.max_file_size, secrets
         self._fetched: OrderedDict[tuple[str, str], bytes] = OrderedDict()
         """By account and reference, the most recently used last. Nothing fetched is stored."""
-        self._downloads = trio.Semaphore(_DOWNLOADS_AT_ONCE)
+        self._downloads = defaultdict[str, trio.Semaphore](
+            lambda: trio.Semaphore(_DOWNLOADS_AT_ONCE)
+        )
 
     async def attach(self, connection: Connection, uploads: Sequence[Upload]) -> Sequence[Album]:
         """Store the files of a reply that is about to be registered, and give them as its parts."""
@@ -69,14 +71,14 @@ class Files:
 
     async def _cached(self, account: str, connection: Connection | None, media: Media) -> bytes:
         key = account, media.reference
-        data = self._fetched.pop(key, None) or await self._download(connection, media)
+        data = self._fetched.pop(key, None) or await self._download(account, connection, media)
         self._fetched[key] = data
         size = sum(map(len, self._fetched.values()))
         while size > _CACHE_SIZE or len(self._fetched) > 1000:
             size -= len(self._fetched.popitem(last=False)[1])
         return data
 
-    async def _download(self, connection: Connection | None, media: Media) -> bytes:
+    async def _download(self, account: str, connection: Connection | None, media: Media) -> bytes:
         if connection is None:
             raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, "The account is not running.")
         if not isinstance(connection, FetchesFiles):
@@ -86,7 +88,7 @@ class Files:
             if (media.size or 0) > self._limit:
                 raise TooLarge("By its declared size")
             with trio.move_on_after(_DOWNLOAD_TIME):
-                async with self._downloads:
+                async with self._downloads[account]:
                     return await connection.fetch(media, self._limit)
         except TooLarge:
             problem = f"The file is larger than {self._limit:,} bytes."

@@ -11,7 +11,7 @@ import trio
 from trilogue.domain.accounts import Authorization, Identity, ListenerStatus, Plan
 from trilogue.domain.errors import StoreUnavailable, first_cause
 from trilogue.domain.messages import Page
-from trilogue.storage import setups
+from trilogue.storage import messages, scopes, setups
 from trilogue.storage.writes import enrolling
 from trilogue.supervision import Backoff, Restart, RestartPolicy
 from trilogue.transports.protocol import Connection, TransportError, Unauthorized, describe_fault
@@ -79,6 +79,11 @@ class Listener:
         if stream not in self._cursors:
             self._cursors[stream] = self._services.store.read(setups.cursor, self._account, stream)
         return self._cursors[stream]
+
+    def holds(self, conversation: str, thread: str, message_id: str) -> bool:
+        read = self._services.store.read
+        scope = read(scopes.find, self._account, conversation, thread)
+        return bool(scope and read(messages.by_id, scope.id, message_id))
 
     async def store(self, page: Page) -> None:
         observed = self.cursor(page.stream)

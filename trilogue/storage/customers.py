@@ -32,13 +32,15 @@ _decode_reasons = msgspec.json.Decoder(dict[str, str]).decode
 
 def note_message(tx: Tx, scope_id: int, message: Message) -> None:
     is_inbound = message.sender.kind == "external"
+    # An edit is nothing newly said, so it holds no reply window open.
+    is_edit = message.media is not None and message.media.type == "edit"
     tx.run(
         """UPDATE customers SET preview = ?, last_message_at = ?, name = coalesce(?, name),
                   inbound = inbound + ?4,
-                  heard_at = iif(?4, max(coalesce(heard_at, 0), min(?5, ?2)), heard_at)
+                  heard_at = iif(?4 AND NOT ?7, max(coalesce(heard_at, 0), min(?5, ?2)), heard_at)
            WHERE scope = ?6""",
         *(_preview(message), tx.now, (is_inbound and message.sender.name) or None),
-        *(is_inbound, message.occurred_at, scope_id),
+        *(is_inbound, message.occurred_at, scope_id, is_edit),
     )
     tx.events.append(("message", scope_id, message.seq, None))
 
@@ -101,7 +103,8 @@ _REBUILD = """
         SELECT sender_name FROM messages WHERE scope = ?4 AND sender_kind = 'external'
         AND sender_name != '' AND stage != 'imported' ORDER BY seq DESC LIMIT 1), ''), heard_at = (
         SELECT max(min(occurred_at, received_at)) FROM messages WHERE scope = ?4
-        AND sender_kind = 'external' AND stage != 'imported')
+        AND sender_kind = 'external' AND stage != 'imported'
+        AND extras ->> '$[1].type' IS NOT 'edit')
     WHERE scope = ?4"""
 
 

@@ -15,6 +15,8 @@ import attrs
 import httpx
 import trio
 
+from trilogue.domain.secrets import Secret
+
 from .loose import Loose, parse
 from .protocol import Authorize, TooLarge, TransportError
 
@@ -43,10 +45,7 @@ class Response:
 
     def loose(self) -> Loose:
         """The parsed body, or nothing: a proxy's error page need not be JSON."""
-        try:
-            return Loose(self.json())
-        except TransportError:
-            return Loose()
+        return Loose.read(self.body)
 
     @property
     def retry_after(self) -> float | None:
@@ -170,6 +169,10 @@ class HttpClient:
         for idle in list(self._idle.values()):
             while idle:
                 await _close(idle.pop()[1])
+
+
+def bearer(token: Secret) -> dict[str, str]:
+    return {"authorization": f"Bearer {token.reveal()}"}
 
 
 def http_url(value: str) -> str:

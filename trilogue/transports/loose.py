@@ -24,6 +24,14 @@ class Loose:
 
     value: Any = None
 
+    @classmethod
+    def read(cls, text: bytes | bytearray | str) -> "Loose":
+        """What is not JSON reads as empty too."""
+        try:
+            return cls(parse(text))
+        except ValueError:
+            return cls()
+
     def __getitem__(self, key: str) -> "Loose":
         return Loose(self.value.get(key) if isinstance(self.value, dict) else None)
 

@@ -11,6 +11,8 @@ from trilogue.domain.sends import Outcome, Outgoing
 
 Authorize = Callable[[], Awaitable[None]]
 
+_LONGEST_DELAY = 3600.0
+
 
 class TransportError(Exception):
     """A passing fault: the runtime shows the message and tries again with backoff.
@@ -21,7 +23,7 @@ class TransportError(Exception):
 
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
+        self.retry_after = min(max(retry_after or 0, 0), _LONGEST_DELAY) or None
 
 
 class Unauthorized(TransportError):
@@ -33,6 +35,10 @@ class Unauthorized(TransportError):
     def __init__(self, message: str, state: Literal["required", "failed"] = "required") -> None:
         super().__init__(message)
         self.state = state
+
+
+class Denied(TransportError):
+    """The credentials are good, but the platform refuses this call, and would do so again."""
 
 
 class TooLarge(TransportError):
@@ -52,6 +58,9 @@ class Inbox(Protocol):
 
     def cursor(self, stream: str = "") -> str | None:
         """The cursor of the last page stored, also across restarts."""
+
+    def holds(self, conversation: str, thread: str, message_id: str) -> bool:
+        """Whether a message is stored, for a listener whose history shows edited texts."""
 
     async def store(self, page: Page) -> None:
         """Return once the page is on disk. Acknowledge it to the platform only after that.

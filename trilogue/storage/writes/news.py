@@ -8,7 +8,7 @@ from trilogue.domain.messages import Alert, Move, Report
 from trilogue.domain.outbox import Reply
 from trilogue.domain.sends import Refused, Sent
 
-from .. import customers, messages, replies, scopes, setups
+from .. import customers, early_failures, messages, replies, scopes, setups
 from ..transaction import Tx
 from . import echoes, handling
 
@@ -34,11 +34,23 @@ def apply_report(tx: Tx, account: str, report: Report) -> None:
     scopes.save(tx, scope)
 
 
+def apply_early_failures(tx: Tx, scope_id: int) -> None:
+    """Call it once a send has its answer, and with that its message id."""
+    for message_id, reason in early_failures.take(tx, scope_id):
+        scope = scopes.get(tx, scope_id)
+        report = Report(conversation=scope.conversation, message_id=message_id, failure=reason)
+        apply_report(tx, scope.account, report)
+
+
 def _reported(tx: Tx, account: str, report: Report) -> Reply | None:
     if reply := replies.by_key(tx, report.key):
         return reply if scopes.get(tx, reply.scope).account == account else None
-    scope = scopes.find(tx, account, report.conversation, "") if report.failure else None
-    return replies.by_message_id(tx, scope.id, report.message_id) if scope else None
+    if not (report.failure and (scope := scopes.find(tx, account, report.conversation, ""))):
+        return None
+    reply = replies.by_message_id(tx, scope.id, report.message_id)
+    if reply is None and replies.is_sending(tx, scope.id):
+        early_failures.keep(tx, scope.id, report.message_id, report.failure)
+    return reply
 
 
 def apply_move(tx: Tx, account: str, move: Move) -> None:

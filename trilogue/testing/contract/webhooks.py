@@ -1,9 +1,12 @@
 """A webhook takes only what the platform signed, and acknowledges only what it has stored."""
 
+import json
 import time
 from collections.abc import Mapping
 
 import pytest
+
+from trilogue.api.inbound import MAX_PUSH
 
 from .adapter import WebhookAdapter
 from .trial import ACCOUNT, Trial, check
@@ -38,6 +41,15 @@ class Webhooks:
             assert time.process_time() - started < _QUICK
         assert await _is_empty(trial)
         await trial.converse("Hello")
+
+    @check
+    async def test_an_oversized_push_is_refused(self, trial: Trial) -> None:
+        adapter = _pushing(trial)
+        body = json.dumps(adapter.compose("Padded")).encode().ljust(MAX_PUSH + 1)
+        assert await adapter.network.push(body, adapter.sign) == 413
+        assert await _is_empty(trial)
+        assert await adapter.network.push(body[:-1], adapter.sign) == 200
+        await trial.answered("Padded")
 
     @check
     async def test_a_push_that_was_not_stored_is_not_acknowledged(self, trial: Trial) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from trilogue.transports.loose import Loose, parse
+from trilogue.transports.loose import Loose
 from trilogue.transports.processes import Child, inherited, open_child, run_command
 from trilogue.transports.protocol import TransportError
 
@@ -29,13 +29,6 @@ _QUIET = {"NO_COLOR": "1", "DWS_NO_UPDATE_CHECK": "1", "DO_NOT_TRACK": "1"}
 def flag(name: str, value: str) -> str:
     """One argument, so that no value can be read as another flag."""
     return f"--{name}={value}"
-
-
-def read_json(output: bytes) -> Loose:
-    try:
-        return Loose(parse(output))
-    except ValueError:
-        return Loose()
 
 
 @attrs.frozen
@@ -64,7 +57,7 @@ class Dws:
     async def run(self, action: str, *flags: str, timeout: float = TIMEOUT) -> Answer:
         command = self._command(action, [*flags, "--format=json"])
         finished = await run_command(command, _environment(), timeout)
-        return Answer(finished.status, read_json(finished.output))
+        return Answer(finished.status, Loose.read(finished.output))
 
     async def ask(self, action: str, *flags: str) -> Loose:
         """The answer of a command that must succeed."""

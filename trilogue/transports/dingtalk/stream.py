@@ -8,11 +8,12 @@ import trio
 from trilogue.domain.accounts import Plan
 from trilogue.domain.messages import Incoming, Page
 from trilogue.supervision import open_plain_nursery
+from trilogue.transports.loose import Loose
 from trilogue.transports.polling import stand_watch
 from trilogue.transports.processes import Child
 from trilogue.transports.protocol import Inbox, TransportError
 
-from .dws import Dws, read_json
+from .dws import Dws
 from .events import KINDS, translate
 
 _log = structlog.get_logger("trilogue")
@@ -62,7 +63,7 @@ class Stream:
 
     def _take(self, lines: list[bytes]) -> None:
         for line in filter(bytes.strip, lines):
-            message = translate(read_json(line), time.time())
+            message = translate(Loose.read(line), time.time())
             if message is None:
                 _log.warning("skipped a line of dws", reason="DINGTALK_EVENT_INVALID")
             # The account is a person's own, so what nobody asked for stays private.

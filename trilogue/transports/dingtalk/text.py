@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from trilogue.domain.splitting import split_text
-from trilogue.transports.markup import plain, split_markdown
+from trilogue.transports.markup import plain, split_rendered
 
 MAX_LENGTH = 4000
 
@@ -27,13 +26,10 @@ def render(text: str, markdown: bool) -> str:
 
 
 def split(text: str, markdown: bool) -> Sequence[str]:
-    if markdown:
-        return split_markdown(text, MAX_LENGTH, lambda part: _length(part, part))
-    return split_text(text, MAX_LENGTH, lambda part: _length(part, _escaped(part)))
+    def measure(part: str) -> int:
+        return max(len(part), len(_inert(part if markdown else _escaped(part))))
 
-
-def _length(part: str, marked: str) -> int:
-    return max(len(part), len(_inert(marked)))
+    return split_rendered(text, markdown, MAX_LENGTH, measure)
 
 
 def _escaped(text: str) -> str:

@@ -10,7 +10,7 @@ import trio
 
 from trilogue.domain.messages import Page
 from trilogue.supervision import open_plain_nursery
-from trilogue.transports.loose import Loose, parse
+from trilogue.transports.loose import Loose
 from trilogue.transports.polling import stand_watch
 from trilogue.transports.protocol import Inbox, TransportError
 from trilogue.transports.sockets import Socket, open_socket
@@ -63,10 +63,7 @@ async def _serve_until_notice(socket: Socket, inbox: Inbox) -> None:
 
 
 def _data(frame: Loose) -> Loose:
-    try:
-        return Loose(parse(frame["data"].text))
-    except ValueError:
-        return Loose()
+    return Loose.read(frame["data"].text)
 
 
 def _ack(frame: Loose, code: int, data: object) -> object:

@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from trilogue.domain.files import Album, Attachment
-from trilogue.domain.splitting import split_text
 from trilogue.transports import markup
 from trilogue.transports.protocol import TransportError
 
@@ -30,8 +29,9 @@ class Template(NamedTuple):
 
 
 def split(text: str, markdown: bool) -> Sequence[str]:
-    cut = markup.split_markdown if markdown else split_text
-    return cut(text, MAX_BYTES, lambda part: len(of_text(part, markdown).param.encode()))
+    return markup.split_rendered(
+        text, markdown, MAX_BYTES, lambda part: len(of_text(part, markdown).param.encode())
+    )
 
 
 def group(attachments: Sequence[Attachment]) -> Sequence[Album]:

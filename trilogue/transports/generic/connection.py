@@ -9,12 +9,12 @@ from trilogue.domain.accounts import Identity, Plan
 from trilogue.domain.files import Album, Attachment
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Outgoing, Refused
-from trilogue.domain.splitting import split_text
 from trilogue.transports.capabilities import Traits
 from trilogue.transports.http import HttpClient, http_url
-from trilogue.transports.markup import plain, split_markdown
+from trilogue.transports.markup import split_plainly
 from trilogue.transports.polling import stand_watch
 from trilogue.transports.protocol import Authorize, Connection, Inbox
+from trilogue.transports.receive_only import ReceiveOnly
 from trilogue.transports.webhook import Hook, body_signature
 
 from .addresses import address, source_and_contact
@@ -59,27 +59,9 @@ class NativeTransport(GenericTransport):
     dialect = NATIVE
 
 
-class ReceivingConnection:
-    """It has no identity of its own, so any number of such accounts can coexist."""
-
+class ReceivingConnection(ReceiveOnly):
     def __init__(self, secret: Secret | None, refusal: str) -> None:
-        self.traits = Traits(hook=Hook(secret) if secret else None)
-        self._refusal = refusal
-
-    async def identify(self) -> Identity:
-        return Identity("")
-
-    async def listen(self, plan: Plan, inbox: Inbox) -> None:
-        await stand_watch(inbox, None)
-
-    def split(self, text: str, markdown: bool) -> Sequence[str]:
-        return [text]
-
-    async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
-        return Refused(self._refusal)
-
-    async def aclose(self) -> None:
-        pass
+        super().__init__(Hook(secret) if secret else None, refusal)
 
 
 class PostingConnection:
@@ -97,9 +79,7 @@ class PostingConnection:
         await stand_watch(inbox, None)
 
     def split(self, text: str, markdown: bool) -> Sequence[str]:
-        if markdown:
-            return split_markdown(text, self._options.max_length, lambda part: len(plain(part)))
-        return split_text(text, self._options.max_length)
+        return split_plainly(text, markdown, self._options.max_length)
 
     def group(self, attachments: Sequence[Attachment]) -> Sequence[Album]:
         return albums_of(attachments)

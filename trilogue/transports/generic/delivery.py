@@ -7,6 +7,7 @@ from typing import Any
 
 from trilogue.domain.files import Album, Attachment, File
 from trilogue.domain.sends import Outcome, Outgoing, Refused, Retry, Sent, Unknown
+from trilogue.transports.albums import in_albums
 from trilogue.transports.http import Response
 from trilogue.transports.markup import plain
 from trilogue.transports.protocol import TransportError
@@ -42,15 +43,11 @@ def _inline(file: File) -> dict[str, Any]:
 
 
 def albums_of(attachments: Sequence[Attachment]) -> list[Album]:
-    albums: list[Album] = []
     for file in attachments:
         if file.size > MAX_FILES:
             raise TransportError(f"{file.name!r} is larger than {MAX_FILES // 2**20} MiB")
-        if albums and file.size + sum(other.size for other in albums[-1]) <= MAX_FILES:
-            albums[-1] += (file,)
-        else:
-            albums.append((file,))
-    return albums
+
+    return in_albums(attachments, lambda files: sum(file.size for file in files) <= MAX_FILES)
 
 
 def outcome_of(response: Response, key: str) -> Outcome:

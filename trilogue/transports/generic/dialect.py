@@ -81,11 +81,11 @@ NATIVE = FlatDialect(
 
 
 def _id(body: Loose, keys: Sequence[str], field: str) -> str:
-    found = next((body[key].id for key in keys if body[key].id.strip()), "")
+    found = next((given for key in keys if (given := body[key].id).strip()), "")
     if len(found) > LONGEST_ID:
         raise Malformed(f"{field}_too_long")
     return found
 
 
 def _text(body: Loose, keys: Sequence[str]) -> str:
-    return next((body[key].text for key in keys if body[key].text.strip()), "")
+    return next((text for key in keys if (text := body[key].text).strip()), "")

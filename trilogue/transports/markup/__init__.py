@@ -2,7 +2,18 @@
 
 from .blocks import parse
 from .render import html, marked, plain
-from .split import split_markdown
+from .split import split_markdown, split_plainly, split_rendered
 from .styled import Span, Style, Styled
 
-__all__ = ["Span", "Style", "Styled", "html", "marked", "parse", "plain", "split_markdown"]
+__all__ = [
+    "Span",
+    "Style",
+    "Styled",
+    "html",
+    "marked",
+    "parse",
+    "plain",
+    "split_markdown",
+    "split_plainly",
+    "split_rendered",
+]

@@ -6,11 +6,24 @@ from collections.abc import Callable
 
 from trilogue.domain.splitting import split_text
 
+from .render import plain
 from .syntax import BULLET, FENCE, HEADING, LINK, QUOTE
 
 _GAP = re.compile(r"\s*\n| ?(?=\S)|\s*")
 _PHRASE = re.compile(rf"`[^`\n]++`|\*\*[^*\n]++\*\*|~~[^~\n]++~~|{LINK.pattern}", re.VERBOSE)
 _MOST_SHRINKAGE = 4  # Text that is this many times the limit is not tried in one piece.
+
+
+def split_rendered(
+    text: str, markdown: bool, limit: int, measure: Callable[[str], int]
+) -> list[str]:
+    """Cut a reply of either kind. `measure` gives a part's size as the platform will count it."""
+    return (split_markdown if markdown else split_text)(text, limit, measure)
+
+
+def split_plainly(text: str, markdown: bool, limit: int) -> list[str]:
+    """For a platform that counts characters, and is given Markdown as `plain` text."""
+    return split_rendered(text, markdown, limit, lambda p: len(plain(p) if markdown else p))
 
 
 def split_markdown(text: str, limit: int, measure: Callable[[str], int] = len) -> list[str]:

@@ -1,6 +1,7 @@
 """One account's link to its homeserver."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 
 import attrs
@@ -14,12 +15,12 @@ from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Outgoing
 from trilogue.domain.views import Listing
 from trilogue.supervision import open_plain_nursery
-from trilogue.transports.http import http_url
+from trilogue.transports.http import http_url, secure_url
 from trilogue.transports.polling import long_poll
-from trilogue.transports.protocol import Authorize, Inbox, TransportError
+from trilogue.transports.protocol import Authorize, Denied, Inbox, TransportError
 
 from . import contents
-from .homeserver import Denied, Homeserver, outcome_of
+from .homeserver import Homeserver, outcome_of
 from .listener import Listener
 from .rooms import Room, direct_rooms
 
@@ -27,10 +28,21 @@ _TYPING_TIME = 8
 _ROOMS_PER_PAGE = 25
 
 
+def _hosts(given: Sequence[str]) -> tuple[str, ...]:
+    hosts = tuple(secure_url(host) if "://" in host else host.lower() for host in given)
+    if not all(
+        "://" in host or re.fullmatch(r"([a-z0-9-]+\.)+[a-z][a-z0-9-]+", host) for host in hosts
+    ):
+        raise ValueError("Expected a list of domains, such as ['cdn.example.org'], or of URLs")
+    return hosts
+
+
 @attrs.frozen(kw_only=True)
 class MatrixOptions:
     token: Secret
     base_url: str = attrs.field(converter=http_url)
+    media_hosts: tuple[str, ...] = attrs.field(default=(), converter=_hosts)
+    """Where the homeserver may redirect a download. They never get the token."""
 
 
 class MatrixTransport:
@@ -46,6 +58,7 @@ class MatrixConnection:
 
     def __init__(self, options: MatrixOptions) -> None:
         self._homeserver = Homeserver(options.base_url, options.token)
+        self._media_hosts = options.media_hosts
         self._typing: dict[str, float] = {}  # When it will run out, in each room where it shows.
 
     async def identify(self) -> Identity:
@@ -88,7 +101,7 @@ class MatrixConnection:
         return outcome_of(response)
 
     async def fetch(self, media: Media, limit: int) -> bytes:
-        return await self._homeserver.download(media.reference, limit)
+        return await self._homeserver.download(media.reference, limit, self._media_hosts)
 
     async def show_typing(self, conversation: str, thread: str, answering: str) -> None:
         now = trio.current_time()

@@ -6,7 +6,6 @@ from typing import Any
 
 from trilogue.domain.files import Album, Attachment
 from trilogue.domain.sends import Outgoing
-from trilogue.domain.splitting import split_text
 from trilogue.transports import markup
 from trilogue.transports.protocol import TransportError
 
@@ -19,8 +18,9 @@ Content = dict[str, Any]
 
 
 def split(text: str, markdown: bool) -> Sequence[str]:
-    cut = markup.split_markdown if markdown else split_text
-    return cut(text, MAX_BYTES, lambda part: _size(of_text(part, markdown)))
+    return markup.split_rendered(
+        text, markdown, MAX_BYTES, lambda part: _size(of_text(part, markdown))
+    )
 
 
 def group(attachments: Sequence[Attachment]) -> Sequence[Album]:

@@ -8,9 +8,9 @@ from urllib.parse import quote
 from trilogue.domain.files import File
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Refused, Retry, Sent, Unknown
-from trilogue.transports.http import HttpClient, Response
+from trilogue.transports.http import HttpClient, Response, bearer
 from trilogue.transports.loose import Loose
-from trilogue.transports.protocol import TransportError, Unauthorized
+from trilogue.transports.protocol import Denied, TransportError, Unauthorized
 
 # A sync cannot be asked for in smaller pieces, so one that is refused would be refused for ever.
 _MAX_BODY = 256 * 2**20
@@ -25,10 +25,6 @@ _REFUSALS = {
 }
 _UPLOAD_REFUSALS = {401: _BAD_TOKEN, 413: "The homeserver refused the file as too large"}
 _MXC = re.compile(r"mxc://([\w\[][\w.:\]-]*)/([\w-]+)", re.ASCII)
-
-
-class Denied(TransportError):
-    """The homeserver will not do this, or has no such thing. Asking again would not help."""
 
 
 class Homeserver:
@@ -82,13 +78,13 @@ class Homeserver:
             return Refused(_UPLOAD_REFUSALS.get(response.status, refusal))
         return Retry(f"The homeserver answered an upload with HTTP {response.status}")
 
-    async def download(self, address: str, limit: int) -> bytes:
+    async def download(self, address: str, limit: int, media_hosts: Sequence[str]) -> bytes:
         """Our own homeserver fetches the file, whichever server the address names."""
         if not (found := _MXC.fullmatch(address)):
             raise TransportError("The message names no file that a homeserver holds")
         url = f"{self._base_url}/_matrix/client/v1/media/download/{_escaped(found.groups())}"
         response = await self._http.download(
-            url, hosts=[self._base_url], limit=limit, headers=self._credentials
+            url, hosts=[self._base_url, *media_hosts], limit=limit, headers=self._credentials
         )
         return response.body
 
@@ -97,7 +93,7 @@ class Homeserver:
 
     @property
     def _credentials(self) -> dict[str, str]:
-        return {"authorization": f"Bearer {self._token.reveal()}"}
+        return bearer(self._token)
 
 
 def outcome_of(response: Response) -> Outcome:

@@ -6,15 +6,15 @@ import structlog
 import trio
 
 from trilogue.domain.accounts import Plan
-from trilogue.transports.protocol import TransportError
+from trilogue.transports.protocol import Denied, TransportError
 
-from .homeserver import Denied, Homeserver
+from .homeserver import Homeserver
 from .rooms import Room, direct_rooms
 
 _JOINS_AT_ONCE = 4
 _LONGEST_DELAY = 300
 
-log = structlog.get_logger()
+_log = structlog.get_logger("trilogue")
 
 
 def is_wanted(room: Room, plan: Plan) -> bool:
@@ -45,12 +45,12 @@ class Invitations:
                 await self._join(room)
                 break
             except Denied as error:
-                log.warning("matrix.invitation_lapsed", room=room.id, reason=str(error))
+                _log.warning("a Matrix invitation lapsed", room=room.id, reason=str(error))
                 break
             except TransportError as error:
-                log.info("matrix.join_delayed", room=room.id, reason=str(error))
+                _log.info("joining a Matrix room is delayed", room=room.id, reason=str(error))
                 pause = error.retry_after or delay
-            await trio.sleep(min(abs(pause), _LONGEST_DELAY))
+            await trio.sleep(min(pause, _LONGEST_DELAY))
             delay = min(2 * delay, _LONGEST_DELAY)
         self._joining.discard(room.id)
 

@@ -25,7 +25,7 @@ _FAILURES_BEFORE_SALVAGE = 2
 _SIDE_SYNCS_AT_ONCE = 4
 _MESSAGES_PER_PAGE = 500
 
-log = structlog.get_logger()
+_log = structlog.get_logger("trilogue")
 
 
 @attrs.define
@@ -112,8 +112,8 @@ class Listener:
                 await self._read_alone(room, lag, salvage=failures >= _FAILURES_BEFORE_SALVAGE)
             except TransportError as fault:
                 failures += 1
-                log.info("matrix.room_delayed", room=room, reason=str(fault))
-                await trio.sleep(min(abs(fault.retry_after or FIRST_DELAY), _LONGEST_DELAY))
+                _log.info("a Matrix room is behind", room=room, reason=str(fault))
+                await trio.sleep(min(fault.retry_after or FIRST_DELAY, _LONGEST_DELAY))
                 with trio.move_on_after(delay - FIRST_DELAY):
                     await lag.news.wait()
                 delay = min(2 * delay, _LONGEST_DELAY)

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from trilogue.domain.accounts import Plan
 from trilogue.domain.messages import Alert, Page
 from trilogue.transports.loose import Loose
+from trilogue.transports.protocol import Denied
 
 from .events import translate
-from .homeserver import Denied, Homeserver
+from .homeserver import Homeserver
 from .rooms import Room, arrival
 from .syncs import Update
 

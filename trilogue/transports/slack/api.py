@@ -5,9 +5,9 @@ from typing import Any
 
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Refused, Retry, Unknown
-from trilogue.transports.http import HttpClient, Response
+from trilogue.transports.http import HttpClient, Response, bearer
 from trilogue.transports.loose import Loose
-from trilogue.transports.protocol import Authorize, TransportError, Unauthorized
+from trilogue.transports.protocol import Authorize, Denied, TransportError, Unauthorized
 
 _RATE_LIMITED = "Slack's rate limit was reached"
 _BAD_TOKEN = "Slack rejects the token"
@@ -41,10 +41,6 @@ _REFUSALS = {code: reason for reason, codes in _REASONS.items() for code in code
 Failure = Retry | Refused | Unknown
 
 
-class Denied(TransportError):
-    """Slack refuses the call, and would do so again."""
-
-
 class Throttled(TransportError):
     pass
 
@@ -57,7 +53,7 @@ class Api:
 
     @property
     def credentials(self) -> dict[str, str]:
-        return {"authorization": f"Bearer {self._token.reveal()}"}
+        return bearer(self._token)
 
     async def call(self, method: str, **form: str) -> Response:
         """Make a call that shows nothing to anyone. Most of these take no JSON."""

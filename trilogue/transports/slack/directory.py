@@ -9,9 +9,9 @@ from trilogue.domain.discovery import Conversation
 from trilogue.domain.messages import Kind
 from trilogue.domain.views import Listing
 from trilogue.transports.loose import Loose
-from trilogue.transports.protocol import TransportError
+from trilogue.transports.protocol import Denied, TransportError
 
-from .api import Api, Denied, next_cursor
+from .api import Api, next_cursor
 from .events import name_of
 
 ALL_TYPES = "public_channel,private_channel,mpim,im"

@@ -5,7 +5,7 @@ The cursor is the last time at which we were listening, with nothing left to fet
 
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import NoReturn
 
 import attrs
@@ -15,9 +15,9 @@ import trio
 from trilogue.domain.accounts import Plan
 from trilogue.domain.messages import Incoming, Page
 from trilogue.transports.loose import Loose
-from trilogue.transports.protocol import Inbox, TransportError, Unauthorized
+from trilogue.transports.protocol import Denied, Inbox, TransportError, Unauthorized
 
-from .api import Api, Denied, Throttled, next_cursor
+from .api import Api, Throttled, next_cursor
 from .directory import ALL_TYPES, kind_of
 from .events import seconds
 
@@ -32,42 +32,55 @@ _THREAD_AGE = 7 * 86400  # History lists a thread under its root's time, however
 Read = Callable[[Loose, str], Awaitable[Sequence[Incoming]]]
 
 
-@attrs.frozen
+@attrs.define
 class Recovery:
     api: Api
     read: Read
     plan: Plan
     inbox: Inbox
+    _fetched: set[str] = attrs.field(init=False, factory=set)
+    """The conversations that are up to date, while others are not yet."""
 
     async def run(self) -> NoReturn:
         """Call it once events are flowing, so that nothing falls between the two."""
-        was_away = True
+        is_current = False
         while True:
             now, heard = time.time(), seconds(self.inbox.cursor(_STREAM) or "")
-            # The cursor also falls behind when the machine sleeps.
-            was_away = bool(heard) and (was_away or now - heard > 2 * _TICK)
-            try:
-                if was_away:
-                    await self._catch_up(max(heard - _OVERLAP, now - _LONGEST_ABSENCE))
-            except Unauthorized:
-                raise
-            except TransportError as fault:  # It must not stop the messages that are arriving now.
-                _log.warning("missed Slack messages are yet to be fetched", reason=str(fault))
-            else:
-                was_away = False
+            since = max(heard - _OVERLAP, now - _LONGEST_ABSENCE)
+            if is_current := is_current or not heard or await self._catch_up(since):
                 await self.inbox.store(Page(cursor=f"{now:.0f}", stream=_STREAM))
+            dozed_at = time.time()
             await trio.sleep(_TICK)
+            if time.time() - dozed_at > 2 * _TICK:  # The machine was asleep.
+                is_current = False
+                self._fetched.clear()
 
-    async def _catch_up(self, since: float) -> None:
-        query = {"types": ALL_TYPES, "exclude_archived": "true"}
-        channels = await self._list("users.conversations", "channels", **query)
-        # Direct chats first: the rate limit can make the whole round take minutes.
-        for channel in sorted(channels, key=lambda each: kind_of(each) != "direct"):
-            channel_id = channel["id"].text
-            if self.plan.covers(kind_of(channel), channel_id):
-                missed = await self._missed(channel_id, since)
-                rows = [row for message in missed for row in await self.read(message, channel_id)]
-                await self.inbox.store(Page(rows))
+    async def _catch_up(self, since: float) -> bool:
+        """Tells whether nothing is left to fetch."""
+        with _putting_off():
+            query = {"types": ALL_TYPES, "exclude_archived": "true"}
+            channels = await self._list("users.conversations", "channels", **query)
+            # Direct chats first: the rate limit can make the whole round take minutes.
+            channels.sort(key=lambda each: kind_of(each) != "direct")
+            wanted = [c["id"].text for c in channels if self.plan.covers(kind_of(c), c["id"].text)]
+            for channel in wanted:
+                if channel not in self._fetched:
+                    with _putting_off():
+                        await self._fetch(channel, since)
+            return self._fetched.issuperset(wanted)
+        return False
+
+    async def _fetch(self, channel: str, since: float) -> None:
+        missed = [m for m in await self._missed(channel, since) if not self._is_edit(m, channel)]
+        rows = [row for message in missed for row in await self.read(message, channel)]
+        await self.inbox.store(Page(rows))
+        self._fetched.add(channel)
+
+    def _is_edit(self, message: Loose, channel: str) -> bool:
+        """Of a message that was heard. With a mention more or less, it would not be a repeat."""
+        ts = message["ts"].text
+        threads = ("", ts, message["thread_ts"].text) if message["edited"] else ()
+        return any(self.inbox.holds(channel, thread, ts) for thread in threads)
 
     async def _missed(self, channel: str, since: float) -> list[Loose]:
         async def after(oldest: float, method: str, **thread: str) -> list[Loose]:
@@ -95,3 +108,14 @@ class Recovery:
                 if not (cursor := next_cursor(page)):
                     break
         return items
+
+
+@contextlib.contextmanager
+def _putting_off() -> Iterator[None]:
+    """A fault must stop neither the other conversations, nor the messages that are arriving now."""
+    try:
+        yield
+    except Unauthorized:
+        raise
+    except TransportError as fault:
+        _log.warning("missed Slack messages are yet to be fetched", reason=str(fault))

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from trilogue.domain.files import Album, Attachment, File
 from trilogue.domain.sends import Outcome, Outgoing, Refused, Retry, Sent, Unknown
 from trilogue.domain.splitting import utf16_length
+from trilogue.transports.albums import in_albums
 from trilogue.transports.http import is_within
-from trilogue.transports.protocol import Authorize, TransportError, Unauthorized
+from trilogue.transports.protocol import Authorize, Denied, TransportError, Unauthorized
 
-from .api import Api, Denied, Throttled, failure_of, next_cursor
+from .api import Api, Throttled, failure_of, next_cursor
 from .events import KEY_EVENT, Bot, key_of
 from .text import MAX_LENGTH, escape, render
 
@@ -35,17 +36,13 @@ async def post_text(api: Api, message: Outgoing, authorize: Authorize) -> Outcom
 
 def albums(attachments: Sequence[Attachment]) -> list[Album]:
     """A message has one comment, so each caption starts a new one."""
-    found: list[Album] = []
     for file in attachments:
         if not file.size:
             raise TransportError("Slack takes no empty file")
         if utf16_length(escape(file.caption)) > MAX_LENGTH:
             raise TransportError(f"Slack takes a caption of at most {MAX_LENGTH} characters")
-        if found and not file.caption and len(found[-1]) < _MOST_FILES:
-            found[-1] += (file,)
-        else:
-            found.append((file,))
-    return found
+
+    return in_albums(attachments, lambda files: len(files) <= _MOST_FILES and not files[-1].caption)
 
 
 async def post_files(api: Api, message: Outgoing, authorize: Authorize) -> Outcome:

@@ -7,10 +7,10 @@ import trio
 
 from trilogue.supervision import open_plain_nursery
 from trilogue.transports.loose import Loose
-from trilogue.transports.protocol import TransportError, Unauthorized
+from trilogue.transports.protocol import Denied, TransportError, Unauthorized
 from trilogue.transports.sockets import open_socket
 
-from .api import Api, Denied
+from .api import Api
 from .events import Bot, ends_access
 
 _HELLO_TIME = 15

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from trilogue.domain.splitting import split_text, utf16_length
+from trilogue.domain.splitting import utf16_length
 from trilogue.transports import markup
 
 MAX_LENGTH = 4000
@@ -54,5 +54,6 @@ def render(text: str, markdown: bool) -> str:
 
 
 def split(text: str, markdown: bool) -> list[str]:
-    cut = markup.split_markdown if markdown else split_text
-    return cut(text, MAX_LENGTH, lambda part: utf16_length(render(part, markdown)))
+    return markup.split_rendered(
+        text, markdown, MAX_LENGTH, lambda part: utf16_length(render(part, markdown))
+    )

@@ -5,7 +5,7 @@ import re
 from trilogue.domain.sends import Outcome, Refused, Retry, Sent, Unknown
 from trilogue.transports.http import Response
 from trilogue.transports.loose import Loose
-from trilogue.transports.protocol import TooLarge, TransportError, Unauthorized
+from trilogue.transports.protocol import Denied, TooLarge, TransportError, Unauthorized
 
 from .updates import message_id
 
@@ -28,10 +28,6 @@ class HasWebhook(TransportError):
     """Telegram does not answer polls while it has a webhook to push to."""
 
 
-class Declined(TransportError):
-    """The token is good, but Telegram will not do what was asked."""
-
-
 def result_of(response: Response) -> Loose:
     """The result of a call that is safe to repeat. Raises `TransportError`."""
     body = response.loose()
@@ -43,7 +39,7 @@ def result_of(response: Response) -> Loose:
         case 400 if "file is too big" in body["description"].text:
             raise TooLarge("Telegram gives a bot no file that is larger than 20 MB")
         case 400 | 403:
-            raise Declined(f"Telegram declined the request (HTTP {status})")
+            raise Denied(f"Telegram declined the request (HTTP {status})")
         case 401 | 404:
             raise Unauthorized(_BAD_TOKEN)
         case 409 if "webhook" in body["description"].text.lower():

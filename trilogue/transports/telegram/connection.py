@@ -10,13 +10,13 @@ from trilogue.domain.files import Album, Attachment
 from trilogue.domain.messages import Media
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Outgoing
-from trilogue.domain.splitting import split_text, utf16_length
+from trilogue.domain.splitting import utf16_length
 from trilogue.transports.capabilities import Traits
-from trilogue.transports.markup import split_markdown
-from trilogue.transports.protocol import Authorize, Inbox, TooLarge, TransportError
+from trilogue.transports.markup import split_rendered
+from trilogue.transports.protocol import Authorize, Denied, Inbox, TooLarge, TransportError
 from trilogue.transports.webhook import Address, Hook
 
-from .answers import Declined, outcome_of
+from .answers import outcome_of
 from .api import BotApi
 from .chats import address, destination, kind_of, name_of
 from .dialect import TelegramDialect
@@ -69,9 +69,7 @@ class TelegramConnection:
         await register(self._api, url, secret)
 
     def split(self, text: str, markdown: bool) -> Sequence[str]:
-        if markdown:
-            return split_markdown(text, MAX_LENGTH, measure)
-        return split_text(text, MAX_LENGTH, utf16_length)
+        return split_rendered(text, markdown, MAX_LENGTH, measure if markdown else utf16_length)
 
     def group(self, attachments: Sequence[Attachment]) -> Sequence[Album]:
         return albums(attachments)
@@ -93,7 +91,7 @@ class TelegramConnection:
     async def conversation(self, conversation: str) -> Conversation | None:
         try:
             chat = await self._api.ask("getChat", **destination(conversation))
-        except Declined:
+        except Denied:
             return None
         return Conversation(conversation=conversation, kind=kind_of(chat), title=name_of(chat))
 

@@ -6,6 +6,7 @@ from typing import Any
 from trilogue.domain.files import Album, Attachment, AttachmentType, File
 from trilogue.domain.sends import Outgoing
 from trilogue.domain.splitting import utf16_length
+from trilogue.transports.albums import in_albums
 from trilogue.transports.protocol import TooLarge, TransportError
 
 from .api import Call
@@ -35,14 +36,9 @@ def call_for(message: Outgoing) -> Call:
 
 
 def albums(attachments: Sequence[Attachment]) -> list[Album]:
-    grouped: list[Album] = []
     for attachment in attachments:
         _check(attachment)
-        if grouped and _is_album(joined := (*grouped[-1], attachment)):
-            grouped[-1] = joined
-        else:
-            grouped.append((attachment,))
-    return grouped
+    return in_albums(attachments, _is_album)
 
 
 def _check(file: Attachment) -> None:

@@ -4,9 +4,8 @@ import re
 
 from trilogue.domain.secrets import Secret
 from trilogue.transports.loose import Loose
-from trilogue.transports.protocol import TransportError
+from trilogue.transports.protocol import Denied, TransportError
 
-from .answers import Declined
 from .api import BotApi
 from .updates import WANTED
 
@@ -30,7 +29,7 @@ async def register(api: BotApi, url: str, secret: Secret) -> None:
         raise TransportError(SECRET_RULE)
     try:
         await api.ask("setWebhook", url=url, secret_token=secret.reveal(), allowed_updates=WANTED)
-    except Declined:
+    except Denied:
         rule = "It needs https, a public host name, and port 443, 80, 88 or 8443"
         raise TransportError(f"Telegram refuses the webhook's URL. {rule}") from None
 

@@ -13,7 +13,6 @@ from trilogue.domain.discovery import Conversation
 from trilogue.domain.messages import Page
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Outgoing, Refused, Sent
-from trilogue.domain.splitting import split_text
 from trilogue.domain.views import Listing
 from trilogue.transports import markup
 from trilogue.transports.capabilities import Traits
@@ -97,10 +96,7 @@ class WangwangConnection:
         return Listing(found, str(since) if page.has_more else None)
 
     def split(self, text: str, markdown: bool) -> Sequence[str]:
-        limit = self._options.max_length
-        if markdown:
-            return markup.split_markdown(text, limit, lambda part: len(markup.plain(part)))
-        return split_text(text, limit)
+        return markup.split_plainly(text, markdown, self._options.max_length)
 
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
         if message.kind == "group":

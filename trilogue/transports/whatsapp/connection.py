@@ -9,10 +9,10 @@ from trilogue.domain.accounts import Identity, Plan
 from trilogue.domain.files import Album, Attachment, File
 from trilogue.domain.messages import Media
 from trilogue.domain.sends import Outcome, Outgoing, Refused, Retry
-from trilogue.domain.splitting import split_text, utf16_length
+from trilogue.domain.splitting import utf16_length
 from trilogue.transports import markup
 from trilogue.transports.capabilities import Traits
-from trilogue.transports.http import HttpClient, Response
+from trilogue.transports.http import HttpClient, Response, bearer
 from trilogue.transports.polling import stand_watch
 from trilogue.transports.protocol import Authorize, Inbox, TooLarge, TransportError, Unauthorized
 from trilogue.transports.webhook import Address, Hook
@@ -51,7 +51,7 @@ class WhatsAppConnection:
         )
         self._options = options
         self._number = options.phone_number_id
-        self._credentials = {"authorization": f"Bearer {options.token.reveal()}"}
+        self._credentials = bearer(options.token)
         self._http = HttpClient()
 
     async def identify(self) -> Identity:
@@ -70,10 +70,11 @@ class WhatsAppConnection:
         await stand_watch(inbox, self.identify)
 
     def split(self, text: str, markdown: bool) -> Sequence[str]:
-        if not markdown:
-            return split_text(text, outgoing.MAX_TEXT, utf16_length)
-        return markup.split_markdown(
-            text, outgoing.MAX_TEXT, lambda part: utf16_length(outgoing.render(part, markdown))
+        return markup.split_rendered(
+            text,
+            markdown,
+            outgoing.MAX_TEXT,
+            lambda part: utf16_length(outgoing.render(part, markdown)),
         )
 
     def group(self, attachments: Sequence[Attachment]) -> Sequence[Album]:

@@ -12,6 +12,13 @@ _FILES: dict[str, Format] = {
 def content_of(message: Loose) -> tuple[str, Format, Media | None]:
     kind = message["type"].text or "text"
     part = message[kind]
+    if kind == "edit":  # Any file is with the original.
+        new = part["message"]
+        return (
+            new["text"]["body"].text or new[new["type"].text]["caption"].text,
+            "unsupported",
+            Media(kind),
+        )
     if kind in _FILES:
         mime = part["mime_type"].text.partition(";")[0]
         media = Media(

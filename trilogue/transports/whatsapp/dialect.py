@@ -113,7 +113,7 @@ class _Change:
         group, context, edit = message["group_id"].id, message["context"], message["edit"]
         profile = self._contacts.get(person, Loose())["profile"]
         name = profile["name"].text or profile["username"].text
-        text, shape, media = content_of(edit["message"] or message)
+        text, shape, media = content_of(message)
         quoted = edit["original_message_id"].id or context["id"].id
         sent_at = _seconds(message["timestamp"]) or self.now
         return Incoming(
