@@ -220,6 +220,7 @@ async def test_what_an_answer_means(fake, connection, answer, outcome):
         ("**Tea**\n- green", "sampleMarkdown", "**Tea**  \n• green"),
         ("**A** <font> `*b*`", "sampleMarkdown", r"**A** \<font> \*b\*"),
         ("![A](https://example.org/a_b)", "sampleMarkdown", "[A](https://example.org/a_b)"),
+        ("Hi!!![A](https://example.org)", "sampleMarkdown", r"Hi!\![A](https://example.org)"),
         ("> A\nB", "sampleMarkdown", "> A  \n  \nB"),
     ],
 )

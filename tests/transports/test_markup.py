@@ -238,3 +238,15 @@ def test_plain_replies_do_not_load_the_parser():
         "plain('Hi, snake_case!\\n- one'); assert 'markdown_it' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_dense_text_is_not_measured_many_times_over():
+    text, measured = "**a** " * 5000, []
+
+    def measure(part):
+        measured.append(len(part))
+        return 40 * part.count("a")
+
+    parts = split_markdown(text, 4000, measure)
+    assert len(parts) <= 52
+    assert sum(measured) < 2 * len(text)

@@ -62,6 +62,7 @@ def of_file(file: Attachment, media_id: str) -> Template:
 def _markdown(styled: markup.Styled) -> str:
     marks = _MARKS | {"quote": ("> ", ""), "strike": ("~~", "~~")}
     text = markup.marked(styled, marks, lambda piece: _SPECIAL.sub(r"\\\g<0>", piece))
+    text = text.replace("![", r"\![")  # It would make an image of a link, which loads unasked.
     text = _INDENT.sub(lambda spaces: "\N{NO-BREAK SPACE}" * len(spaces[0]), text)
     # Without a blank line a quote runs on, and without two spaces the lines are joined.
     return _QUOTE_END.sub("\\1\n", text).replace("\n", "  \n")

@@ -3,6 +3,7 @@
 A CommonMark parser would renumber lists, join lines and drop indentation and blank lines.
 """
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ _MAYBE_INLINE = re.compile(r"[*`]|~~|\]\(|_(?<![^\W_]_)")
 _LINE_MARKS = re.compile(r"\n[ \t]*+[-#>|:]")
 
 
+@functools.lru_cache(maxsize=4)  # A part is read to be measured, and again for each rendering.
 def parse(text: str) -> Styled:
     """The readable text and its styles. Text with no Markdown comes back as it is."""
     if not (_MAYBE_INLINE.search(text) or _LINE_MARKS.search(f"\n{text}")):

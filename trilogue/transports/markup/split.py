@@ -37,9 +37,8 @@ def split_markdown(text: str, limit: int, measure: Callable[[str], int] = len) -
         return [text]
     source = _Source(text)
     parts = []
-    start = source.resume(0)
+    start, room = source.resume(0), limit
     while start < len(text):
-        room = limit
         while True:
             end = source.cut(start, room)
             part = source.part(start, end)
@@ -51,6 +50,8 @@ def split_markdown(text: str, limit: int, measure: Callable[[str], int] = len) -
             room = max(1, min(room, end - start) * limit // size)
         if text[start:end].strip():
             parts.append(part)
+        # The next part is likely to be as dense, and measuring one that is too long is slow.
+        room = min(limit, max(room, (end - start) * limit // (size or 1)))
         start = source.resume(end)
     return parts
 
