@@ -1,0 +1,1 @@
+"""Scenario files: rehearsals with checks. They are played through the operations alone."""

@@ -1,0 +1,34 @@
+"""Reading files that people write. An error gives the cause, and its caller adds the place."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from trilogue.domain.errors import Code, TrilogueError
+
+MAX_TOML = 2**20
+
+
+def read_text(path: Path, limit: int, if_missing: str = "") -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            if len(text := file.read(limit + 1)) <= limit:
+                return text
+        problem = f"The file is larger than {limit // 2**20} MiB."
+    except FileNotFoundError:
+        problem = f"There is no such file. {if_missing}".rstrip()
+    except OSError as error:
+        problem = f"The file cannot be read ({error.strerror})."
+    except UnicodeDecodeError:
+        problem = "The file is not UTF-8. Save it in that encoding."
+    raise TrilogueError(Code.CONFIG_INVALID, problem)
+
+
+def read_toml(path: Path, if_missing: str = "") -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, MAX_TOML, if_missing))
+    except ValueError as error:
+        problem = f"Not valid TOML: {error}."
+    except RecursionError:
+        problem = "The file is nested too deeply."
+    raise TrilogueError(Code.CONFIG_INVALID, problem)
