@@ -13,6 +13,7 @@ from trilogue.domain.errors import StoreUnavailable
 from trilogue.domain.events import EVENT_TYPES, ListenerEvent, Subscription
 from trilogue.domain.scopes import ScopeName
 from trilogue.domain.settings import World
+from trilogue.domain.simulations import PREFIX
 from trilogue.storage import events, scopes
 from trilogue.storage.store import Store
 from trilogue.supervision import Mailbox
@@ -62,7 +63,9 @@ class Subscriber:
 def filters_passed(name: ScopeName) -> list[tuple[str | None, str | None]]:
     account, conversation, _ = name
     named = [(account, None), (account, conversation)]
-    return [*named] if is_internal(account) else [(None, None), *named]
+    if not is_internal(account):
+        return [(None, None), *named]
+    return [(PREFIX, None), *named] if account.startswith(PREFIX) else [*named]
 
 
 class Feed:

@@ -13,7 +13,7 @@ from trilogue.domain.events import Subscription
 from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.operations import Operations, operation_named
 from trilogue.domain.shapes import build
-from trilogue.domain.simulations import CONVERSATION_OPERATIONS, is_simulated
+from trilogue.domain.simulations import CONVERSATION_OPERATIONS, PREFIX, is_simulated
 from trilogue.domain.spawning import Spawn
 from trilogue.domain.views import Tally
 from trilogue.storage import free_sessions, scopes, setups, tokens
@@ -93,7 +93,8 @@ class Runtime(Operations):
         wanted = build(Subscription, attrs.asdict(wanted or Subscription()))
         if wanted.account:
             caller.check_account(wanted.account)
-            if wanted.account != SESSIONS:  # That comes into being with the first session.
+            # One comes into being with the first session. The other stands for all simulations.
+            if wanted.account not in (SESSIONS, PREFIX):
                 store.read(setups.check_known, wanted.account)
         elif wanted.conversation:
             raise TrilogueError(Code.INVALID, "A filter on a conversation needs its account.")

@@ -100,7 +100,7 @@ class CustomerEvent(_InConversation):
 
 @attrs.frozen(kw_only=True)
 class AccountEvent:
-    """An account or one of its routes changed."""
+    """An account, or one of its routes, owners or bindings, changed."""
 
     type: Literal["account"] = "account"
     position: int

@@ -19,6 +19,9 @@ def save(
     by_operator: bool,
     expires_at: float | None,
 ) -> Binding:
+    old = get(tx, contact)
+    if not old or old.sessionId != session or old.expiresTs or expires_at:
+        _announce(tx, contact)
     sql = "REPLACE INTO bindings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *"
     values = contact.source, contact.contact_ref, session, provider, by_operator
     return _binding(tx.rows(sql, *_key(contact), *values, tx.now, tx.now, expires_at)[0])
@@ -30,7 +33,13 @@ def get(db: Reader, contact: Contact) -> Binding | None:
 
 
 def delete(tx: Tx, contact: Contact) -> bool:
-    return bool(tx.run(f"DELETE FROM bindings WHERE {_ONE}", *_key(contact)))
+    if existed := bool(tx.run(f"DELETE FROM bindings WHERE {_ONE}", *_key(contact))):
+        _announce(tx, contact)
+    return existed
+
+
+def _announce(tx: Tx, contact: Contact) -> None:
+    tx.events.append(("account", 0, contact.alias, None))
 
 
 def match(tx: Tx, account: str, names: Sequence[str], sender: str) -> Binding | None:
