@@ -1,7 +1,9 @@
 """`trilogue doctor`, with a fake Telegram and a fake model."""
 
+import contextlib
 import json
 
+import apsw
 import pytest
 from starlette.responses import JSONResponse
 
@@ -189,3 +191,63 @@ async def test_the_public_url_must_lead_to_the_webhooks_and_to_nothing_else(desk
     assert "takes an unsigned push" in await verdict_on(lax)
     async with open_runtime(tmp_path / "other") as other:
         assert "another daemon" in await verdict_on(inbound_app(other))
+
+
+async def test_it_looks_for_harnesses_and_servers_and_starts_none(shop, doctor, tmp_path):
+    program, mark = tmp_path / "program", tmp_path / "started"
+    program.write_text(f"#!/bin/sh\ntouch '{mark}'\n")
+    program.chmod(0o700)
+    shop.config.write_text("""
+        [harnesses]
+        good = {command = ["./program"]}
+        gone = {command = ["no-such-harness"]}
+        boxed = {command = ["only-inside"], sandbox = ["./program"]}
+        blind = {command = ["./program"], browser_command = ["no-such-browser"]}
+        [mcp_servers]
+        good = {command = ["./program"]}
+        gone = {command = ["./no-such-server"]}
+        lost = {command = ["./program"], cwd = "nowhere"}
+        [presets]
+        coder = {harness = "good", model = "big", imports = ["good.*"]}
+        surfer = {harness = "blind", browser = "headless"}
+    """)
+    problems = await doctor()
+    assert list(problems) == ["harness gone", "harness blind", "server gone", "server lost"]
+    assert "'no-such-browser'" in problems["harness blind"]
+    assert not mark.exists()
+
+
+@pytest.mark.parametrize(
+    ("preset", "tables", "subject", "cause"),
+    [
+        ('imports = ["orders.*"]', "", "config", "no imported server 'orders'"),
+        ('cwd = "."', "", "config", "contains the data folder"),
+        ("", "[sessions.adapters.sh2]", "config", "Did you mean 'sh'"),
+        ("", '[tracing]\nendpoint = "nowhere"', "config", "tracing: "),
+        ("", '[tracing]\nendpoint = "http://127.0.0.1"\nheaders_env = "NO"', "environment", "NO"),
+    ],
+)
+async def test_it_finds_what_would_stop_the_daemon_from_starting(
+    shop, doctor, preset, tables, subject, cause
+):
+    coder = '[harnesses.sh]\ncommand = ["sh"]\n[presets.coder]\nharness = "sh"'
+    shop.config.write_text(f"{coder}\n{preset}\n{tables}")
+    problems = await doctor()
+    assert list(problems) == [subject]
+    assert cause in problems[subject]
+
+
+async def test_a_running_daemon_tells_how_its_imported_servers_stand(desk, cli):
+    await desk.runtime.mcp_import(alias="gone", command=["no-such-server"])
+    findings = json.loads((await cli("doctor --json")).out)["items"]
+    [found] = [f for f in findings if f["subject"] == "server gone"]
+    assert found["result"] == "problem"
+    assert "could not be started" in found["message"]
+
+
+async def test_a_database_from_a_later_release_is_a_problem(shop, doctor):
+    async with open_runtime(shop.data):
+        pass
+    with contextlib.closing(apsw.Connection(str(shop.data / "trilogue.sqlite"))) as database:
+        database.pragma("user_version", 999)
+    assert "upgrade Trilogue" in (await doctor())["accounts"]

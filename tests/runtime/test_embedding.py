@@ -1,5 +1,6 @@
 """Trilogue as a guest in someone else's program."""
 
+import importlib
 import math
 import stat
 import subprocess
@@ -74,27 +75,30 @@ def test_wire_types_import_without_the_runtime():
     assert run_python(WIRE_TYPES) == (0, "")
 
 
-def test_the_public_names_are_these_and_each_loads():
-    assert set(trilogue.__all__) == {
-        *("open_runtime", "Runtime", "asgi_app", "RuntimeFailed", "TrilogueError"),
-        *("inbound_app", "Endpoint", "Upload"),
-        *(
-            "Account",
-            "Route",
-            "Preset",
-            "Workspace",
-            "Caller",
-            "Limits",
-            "Notify",
-            "Subscription",
-            "Holds",
-            "Policy",
-        ),
-        *("Turn", "Chat", "Message", "HttpTool", "ToolContext", "ToolError"),
-        *("Model", "ModelError", "ModelRequest", "AssistantMessage", "ToolCall"),
-    }
-    assert [getattr(trilogue, name).__name__ for name in trilogue.__all__] == trilogue.__all__
-    assert not hasattr(trilogue, "Store")
+PUBLIC_NAMES = {
+    "trilogue": """
+        open_runtime Runtime asgi_app inbound_app RuntimeFailed TrilogueError
+        Account Route Endpoint Preset Workspace Limits Notify Holds Policy
+        Harness McpServer SessionSettings SessionRole Tracing
+        Caller Subscription Upload Turn Chat Message HttpTool ToolContext ToolError
+        Model ModelError ModelRequest AssistantMessage ToolCall
+    """,
+    "trilogue.transports": """
+        Transport Connection Traits Inbox Authorize Plan Identity Secret
+        Page Incoming Media Quote Alert Report Move Candidate Conversation LoginPrompt
+        Outgoing Attachment File Outcome Sent Retry Refused Unknown
+        TransportError TooLarge Unauthorized
+    """,
+    "trilogue.testing": "MemoryTransport ScriptedModel call send",
+}
+
+
+@pytest.mark.parametrize("package", PUBLIC_NAMES)
+def test_the_public_names_are_these_and_each_loads(package):
+    module = importlib.import_module(package)
+    assert sorted(module.__all__) == sorted(PUBLIC_NAMES[package].split())
+    assert [name for name in module.__all__ if not hasattr(module, name)] == []
+    assert not hasattr(module, "Store")
 
 
 async def test_its_asgi_app_serves_the_runtime_under_a_hosts_prefix(rig):

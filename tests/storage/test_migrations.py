@@ -14,16 +14,17 @@ from trilogue.storage import database
 
 @pytest.fixture
 def add_migration(tmp_path, monkeypatch):
-    """Ship one more migration, as a later release would. Returns its number."""
+    """Ship one more migration, a file for each script. Returns its number."""
     release = tmp_path / "release"
     folder = shutil.copytree(
         resources.files("trilogue.storage") / "migrations", release / "migrations"
     )
     monkeypatch.setattr(resources, "files", lambda package: release)
 
-    def add(script):
-        number = len(list(folder.iterdir())) + 1
-        (folder / f"{number:03}_test.sql").write_text(script)
+    def add(*scripts):
+        number = max(int(file.name.partition("_")[0]) for file in folder.iterdir()) + 1
+        for subject, script in reversed(list(zip("abc", scripts, strict=False))):
+            (folder / f"{number:03}_{subject}.sql").write_text(script)
         return number
 
     return add
@@ -63,12 +64,23 @@ async def test_an_older_file_gets_each_missing_migration_once_in_order(rig, add_
     assert query(rig, "PRAGMA user_version") == latest
 
 
-async def test_a_migration_that_fails_leaves_nothing_of_itself(rig, add_migration):
-    good = add_migration("CREATE TABLE notes (text);")
-    add_migration("INSERT INTO notes VALUES ('half'); INSERT INTO missing VALUES (1);")
+async def test_the_files_of_one_number_are_one_migration_in_order_of_name(rig, add_migration):
+    first = "CREATE TABLE notes (text); -- A file may end in a comment, with no line break."
+    latest = add_migration(first, "INSERT INTO notes VALUES ('b');")
+    async with rig.run():
+        pass
+    assert query(rig, "SELECT text FROM notes") == "b"
+    assert query(rig, "PRAGMA user_version") == latest
+
+
+async def test_an_upgrade_that_fails_leaves_the_file_as_it_was(rig, add_migration):
+    async with rig.run():
+        await rig.say("Hi")
+    before = (rig.folder / "trilogue.sqlite").read_bytes()
+    add_migration("CREATE TABLE notes (text);")
+    add_migration("DELETE FROM messages;", "INSERT INTO missing VALUES (1);")
     assert "missing" in await refusal(rig)
-    assert query(rig, "PRAGMA user_version") == good
-    assert query(rig, "SELECT count(*) FROM notes") == 0
+    assert (rig.folder / "trilogue.sqlite").read_bytes() == before
 
 
 async def test_a_newer_file_is_refused_with_the_next_step_and_left_as_it_was(rig):

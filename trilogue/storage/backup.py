@@ -7,7 +7,7 @@ locks. The copy is a `VACUUM INTO`, since a stepped backup starts over at each w
 import contextlib
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import apsw
@@ -30,9 +30,8 @@ def back_up(data_dir: Path, destination: Path, report: Report) -> None:
     source = data_dir / FILE_NAME
     if not source.exists():
         raise TrilogueError(Code.DATA_DIR_UNUSABLE, f"There is no database at {source}.")
-    if os.path.lexists(destination):
-        raise TrilogueError(Code.INVALID, f"{destination} already exists. Name a new file.")
-    try:
+    _check_free(destination)
+    with _explained(source, destination):
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=destination.parent) as scratch:
             draft = Path(scratch, FILE_NAME).absolute()
             draft.touch(0o600)
@@ -44,10 +43,26 @@ def back_up(data_dir: Path, destination: Path, report: Report) -> None:
             destination.touch(0o600, exist_ok=False)  # Someone may have taken the name meanwhile.
             draft.replace(destination)
         sync(destination.parent)
-    except (OSError, apsw.Error) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        problem = f"Cannot back up {source} to {destination}: {cause}."
-        raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem) from None
+
+
+def back_up_whole(
+    data_dir: Path, destination: Path, companions: Iterable[Path], report: Report
+) -> None:
+    """Make a new private data folder: the database's copy, and these files. Or else nothing."""
+    _check_free(destination)
+    with (
+        _explained(data_dir, destination),
+        tempfile.TemporaryDirectory(prefix=".backup-", dir=destination.parent) as scratch,
+    ):
+        (draft := Path(scratch, "data")).mkdir(0o700)
+        back_up(data_dir, draft / FILE_NAME, report)
+        for path in companions:  # Later than the rows, since a secret is filed before its row.
+            (copy := draft / path.name).touch(0o600)
+            copy.write_bytes(path.read_bytes())
+            sync(copy)
+        sync(draft)
+        draft.rename(destination)
+        sync(destination.parent)
 
 
 def damage(path: Path, on_step: Callable[[], None] = lambda: None) -> str | None:
@@ -58,6 +73,21 @@ def damage(path: Path, on_step: Callable[[], None] = lambda: None) -> str | None
     except apsw.Error as error:
         return str(error)
     return None if verdict == "ok" else verdict
+
+
+def _check_free(destination: Path) -> None:
+    if os.path.lexists(destination):
+        raise TrilogueError(Code.INVALID, f"{destination} already exists. Give a new name.")
+
+
+@contextlib.contextmanager
+def _explained(source: Path, destination: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, apsw.Error) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        problem = f"Cannot back up {source} to {destination}: {cause}."
+        raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem) from None
 
 
 def _copy(source: Path, draft: Path, report: Report) -> None:

@@ -24,8 +24,8 @@ def open_writer(path: Path, vfs: str | None) -> apsw.Connection:
         connection.pragma("journal_size_limit", 64 * 2**20)
         connection.pragma("temp_store", "memory")
         connection.pragma("cache_size", -32 * 2**10)
-        for version, script in scripts:
-            with connection:
+        with connection:  # All or none, so that the release before can still open the file.
+            for version, script in scripts:
                 connection.execute(script).fetchall()
                 connection.pragma("application_id", _APPLICATION_ID)
                 connection.pragma("user_version", version)
@@ -45,6 +45,22 @@ def open_reader(path: Path, vfs: str | None) -> apsw.Connection:
     return connection
 
 
+def check_known(connection: apsw.Connection, path: Path) -> None:
+    """Refuse another program's database, and one that a later Trilogue has written."""
+    current, latest = connection.pragma("user_version"), _migrations()[-1][0]
+    if (
+        connection.pragma("schema_version")
+        and connection.pragma("application_id") != _APPLICATION_ID
+    ):
+        raise TrilogueError(Code.DATA_DIR_UNUSABLE, f"{path} is another program's database.")
+    if current > latest:
+        raise TrilogueError(
+            Code.DATA_DIR_UNUSABLE,
+            f"{path} has schema version {current}, and this Trilogue knows only up to {latest}: "
+            "upgrade Trilogue.",
+        )
+
+
 def touch(connection: apsw.Connection) -> None:
     """Write a page without changing anything."""
     connection.pragma("application_id", _APPLICATION_ID)
@@ -58,24 +74,14 @@ def _plan_once(connection: apsw.Connection) -> None:
 def _migrations() -> list[tuple[int, str]]:
     """Each version's script. It may come in several files, one for each subject."""
     scripts: dict[int, str] = {}
-    for file in sorted((resources.files(__package__) / "migrations").iterdir(), key=str):
+    files = (resources.files(__package__) / "migrations").iterdir()
+    for file in sorted((file for file in files if file.name.endswith(".sql")), key=str):
         version = int(file.name.partition("_")[0])
         scripts[version] = f"{scripts.get(version, '')}\n{file.read_text('utf-8')}"
     return sorted(scripts.items())
 
 
 def _pending_migrations(connection: apsw.Connection, path: Path) -> list[tuple[int, str]]:
-    scripts = _migrations()
-    current, latest = connection.pragma("user_version"), scripts[-1][0]
-    if (
-        connection.pragma("schema_version")
-        and connection.pragma("application_id") != _APPLICATION_ID
-    ):
-        raise TrilogueError(Code.DATA_DIR_UNUSABLE, f"{path} is another program's database.")
-    if current > latest:
-        raise TrilogueError(
-            Code.DATA_DIR_UNUSABLE,
-            f"{path} has schema version {current}, and this Trilogue knows only up to {latest}: "
-            "upgrade Trilogue.",
-        )
-    return [(version, script) for version, script in scripts if version > current]
+    check_known(connection, path)
+    current = connection.pragma("user_version")
+    return [(version, script) for version, script in _migrations() if version > current]

@@ -12,9 +12,11 @@ from trilogue.domain.secrets import Secrets
 from .. import folder
 from ..config import Config, load
 from ..terminal import print_json, progress, say
-from . import checks
+from . import checks, programs
 from .findings import Finding, not_tried
 from .probes import probe_model
+from .settings import check_settings
+from .stored import check_database
 
 _STYLES = {"ok": "green", "note": "yellow", "problem": "bold red"}
 _NOT_RUNNING = (
@@ -43,11 +45,13 @@ async def run(path: Path, as_json: bool) -> int:
 
 async def _examine(config: Config, report: Callable[[str], None]) -> list[Finding]:
     address = folder.announced(config.data_dir)
-    findings = [found async for found in checks.check_settings(config, running=bool(address))]
+    findings = [found async for found in check_settings(config, running=bool(address))]
     report("Checking the database")
-    findings.append(checks.check_database(config.data_dir))
+    findings.append(check_database(config.data_dir))
+    findings += programs.check_harnesses(config, running=bool(address))
     report("Checking the accounts")
     if not address:
+        findings += programs.check_servers(config)
         findings.append(Finding("note", "daemon", _NOT_RUNNING))
     try:
         async for found in (
@@ -57,6 +61,8 @@ async def _examine(config: Config, report: Callable[[str], None]) -> list[Findin
     except TrilogueError as error:
         findings.append(Finding("problem", "accounts", error.message))
     for name, preset in config.presets.items():
+        if preset.harness:
+            continue
         report(f"Asking {preset.model} to call a tool")
         try:
             findings.append(await probe_model(f"preset {name}", preset, Secrets(os.environ)))

@@ -1,93 +1,32 @@
-"""The checks of settings, data folder and accounts."""
+"""The checks of accounts: by a running daemon, or else by asking each platform."""
 
-import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from trilogue.actors import checking
-from trilogue.actors.notifier import check_notify
-from trilogue.agents.roster import Roster
 from trilogue.api.client import Client
 from trilogue.domain.accounts import Account, AccountRecord, Identity, authorization_of
 from trilogue.domain.endpoints import EndpointSettings
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.secrets import Secret, Secrets
-from trilogue.domain.settings import World
+from trilogue.domain.secrets import Secrets
 from trilogue.domain.views import AccountStatus
-from trilogue.storage import backup, database, folder, setups
+from trilogue.storage import setups
 from trilogue.storage.credentials import Credentials
-from trilogue.storage.transaction import Reader
-from trilogue.transports.registry import TransportRegistry
 
 from ..config import Config
 from ..folder import Address
 from .findings import Finding, Findings, not_tried
 from .probes import probe_account
+from .programs import server_as_the_daemon_sees
+from .stored import read_stored
 from .webhooks import Webhook, check_webhooks
-
-
-class _Lenient(Secrets):
-    """Notes each credential that cannot be read, and lets the other checks go on."""
-
-    def __init__(self) -> None:
-        super().__init__(os.environ)
-        self.unread: dict[str, str] = {}
-
-    def read(self, variable: str, purpose: str) -> Secret:
-        try:
-            return super().read(variable, purpose)
-        except TrilogueError as error:
-            self.unread[variable] = error.message
-            return Secret("https://unset.invalid")  # Passes for a URL too, and is never used.
-
-
-async def check_settings(config: Config, running: bool) -> Findings:
-    """What `serve` checks at its start. A running daemon has an environment of its own."""
-    secrets, world = _Lenient(), World()
-    try:
-        roster = Roster(config.presets, config.default_preset, secrets, world)
-        async with contextlib.aclosing(roster):
-            declared = checking.Declaration(
-                config.accounts,
-                config.routes,
-                config.endpoints,
-                config.workspaces,
-                str(config.path),
-            )
-            await checking.checked(
-                declared,
-                roster,
-                TransportRegistry(()),
-                secrets,
-                config.limits,
-                config.data_dir,
-                world,
-            )
-        if config.notify:
-            added = [n for n, a in _stored_accounts(config.data_dir).items() if not a.declared]
-            check_notify(config.notify, [*config.accounts, *added], secrets)
-    except TrilogueError as error:
-        yield Finding("problem", "config", error.message)
-    else:
-        yield Finding("ok", "config", f"{config.path} is valid.")
-    for message in secrets.unread.values():
-        yield Finding("note" if running else "problem", "environment", message)
-
-
-def check_database(data_dir: Path) -> Finding:
-    if not (path := data_dir / database.FILE_NAME).exists():
-        return Finding("ok", "database", "There is none yet. `trilogue serve` makes it.")
-    if problem := backup.damage(path):
-        return Finding("problem", "database", f"{path} is damaged ({problem}). Restore a backup.")
-    return Finding("ok", "database", "It passes the integrity check.")
 
 
 async def check_daemon(config: Config, address: Address) -> Findings:
     """The daemon's own view. Only a listener can notice another program polling its account."""
     async with Client(address.url, address.token, timeout=10) as client:
         report, accounts = await client.runtime_status(), await client.account_list()
-        endpoints = await client.inbound_endpoint_list()
+        endpoints, servers = await client.inbound_endpoint_list(), await client.mcp_imported_list()
     if not report.problems:
         yield Finding("ok", "daemon", f"Running at {address.url}, and healthy.")
     for problem in report.problems:
@@ -97,6 +36,8 @@ async def check_daemon(config: Config, address: Address) -> Findings:
         if seen.result == "ok":
             for problem in await _diagnosis(account, config.data_dir):
                 yield Finding("problem", seen.subject, f"{problem}.")
+    for server in servers.items:
+        yield server_as_the_daemon_sees(server)
     own = [Webhook(a.name, a.platform, a.options) for a in accounts.items if a.has_webhook]
     webhooks = _with_endpoints(own, {endpoint.slug: endpoint for endpoint in endpoints.items})
     async for finding in check_webhooks(config.server, webhooks, running=True):
@@ -107,11 +48,11 @@ async def _diagnosis(account: AccountStatus, data_dir: Path) -> Sequence[str]:
     """What a running listener would not notice, if this shell has the account's credentials."""
     try:
         filed = None if account.declared else Credentials(data_dir).get(account.name) or {}
-        return (await probe_account(account.platform, account.options, filed, Secrets(os.environ)))[
-            1
-        ]
+        probe = probe_account(account.platform, account.options, filed, Secrets(os.environ))
+        _, problems, _ = await probe
     except TrilogueError:
         return ()
+    return problems
 
 
 def _with_endpoints(own: list[Webhook], endpoints: Mapping[str, EndpointSettings]) -> list[Webhook]:
@@ -132,7 +73,7 @@ def _as_the_daemon_sees(account: AccountStatus) -> Finding:
 
 async def check_accounts(config: Config) -> Findings:
     """With no daemon to ask: the config's accounts, and those that were added while it ran."""
-    stored = _stored_accounts(config.data_dir)
+    stored = {record.name: record for record in read_stored(config.data_dir, setups.accounts)}
     accounts: dict[str, Account | AccountRecord] = {**config.accounts}
     accounts |= {
         name: record
@@ -179,10 +120,3 @@ def _as_identified(subject: str, identity: Identity) -> Finding:
     if not identity.id:
         return Finding("ok", subject, "Its settings are valid. It has no identity to check.")
     return Finding("ok", subject, f"Signed in as {identity.name} ({identity.id}).")
-
-
-def _stored_accounts(data_dir: Path) -> dict[str, AccountRecord]:
-    if not (path := data_dir / database.FILE_NAME).exists():
-        return {}
-    with folder.explained(data_dir), contextlib.closing(database.open_reader(path, None)) as db:
-        return {record.name: record for record in setups.accounts(Reader(db))}
