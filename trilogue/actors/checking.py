@@ -50,7 +50,7 @@ async def checked(
     limits: Limits,
     data_dir: Path,
     world: World,
-    offline: bool,
+    offline: bool = False,
 ) -> Declaration:
     """The declaration with its values in their stored form, or a `TrilogueError`."""
     needed = None if offline else secrets
