@@ -332,3 +332,30 @@ async def test_a_native_reply_during_preparation_stops_the_send(rig):
         await trio.sleep(60)
         assert (await rig.customer()).paused
     assert rig.received() == []
+
+
+async def test_a_pause_that_stops_a_reply_in_preparation_flags_it_though_its_turn_is_over(rig):
+    async def hang(message, authorize):
+        await trio.sleep_forever()
+
+    rig.platform.faults = [Retry("Later", 5), hang]
+    async with rig.run():
+        await rig.say("Hi")
+        await trio.sleep(6)
+        await pause(rig)
+        await resume(rig)
+        assert await rig.outbox() == [("re: Hi", *REVOKED)]
+        assert await rig.flags() == ["waiting"]
+
+
+async def test_a_pause_flags_a_question_that_an_earlier_reply_landed_after(rig):
+    model = Puppet()
+    async with rig.run(model):
+        await rig.say("One")
+        await rig.say("Two")
+        await model.answer(send("re: One"))
+        await pause(rig)
+        await model.answer(send("re: Two"))
+        await resume(rig)
+        assert rig.received() == ["re: One"]
+        assert await rig.flags() == ["waiting"]

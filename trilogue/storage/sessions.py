@@ -15,7 +15,7 @@ from trilogue.domain.entries import (
     UserMessage,
 )
 from trilogue.domain.scopes import GenerationRecord, Scope
-from trilogue.domain.turns import OpenTurn, flag_for
+from trilogue.domain.turns import OpenTurn, Progress, flag_for
 from trilogue.domain.views import LogEntry
 
 from . import scopes
@@ -74,6 +74,15 @@ def load(db: Reader, session: str, with_context: bool, turn: OpenTurn | None) ->
         min(start, turn.start) if turn else start,
     )
     return [(position, _DECODERS[kind](entry)) for position, kind, entry in rows]
+
+
+def progress(db: Reader, turn: OpenTurn) -> Progress:
+    """Where an open turn stands, as far as it is stored."""
+    standing = Progress()
+    for position, entry in load(db, turn.session, False, turn):
+        if not isinstance(entry, TurnEnd):
+            standing.note(position, entry)
+    return standing
 
 
 def latest(db: Reader, session: str, before: int, limit: int) -> list[LogEntry]:

@@ -92,12 +92,21 @@ def pause(tx: Tx, scope: Scope, by: str, until: float | None = None) -> bool:
 
 def take_over(tx: Tx, scope: Scope, by: str, until: float | None) -> None:
     """A person's pause. If it cuts an answer short, the counterpart is now waiting for them."""
-    cut_short = pause(tx, scope, by, until)
-    if not cut_short and sessions.open_turns(tx, scope.id):
-        last = messages.latest_live(tx, scope.id, messages.LAST, 1)
-        cut_short = any(message.sender.kind == "external" for message in last)
+    cut_short = pause(tx, scope, by, until) or _is_answering(tx, scope)
     if cut_short and scope.operator_seq != scope.last_seq:
         scopes.raise_flag(tx, scope, Flag.WAITING, "It was paused before the agent had answered.")
+
+
+def _is_answering(tx: Tx, scope: Scope) -> bool:
+    """Whether a reply is on its way out, or a turn has yet to write one."""
+    if (reply := replies.dispatching(tx, scope.id)) and reply.fence:
+        return True
+    turns = sessions.open_turns(tx, scope.id)
+    last = messages.latest_live(tx, scope.id, messages.LAST, 1) if turns else ()
+    # History alone cannot tell: an earlier reply may have landed after the question.
+    return any(message.sender.kind == "external" for message in last) or any(
+        sessions.progress(tx, turn).addressed for turn in turns
+    )
 
 
 def resume(scope: Scope) -> None:
