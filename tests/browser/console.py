@@ -7,6 +7,11 @@ class Console:
         self.list = page.get_by_role("region", name="Conversations")
         self.chat = page.get_by_role("region", name="Conversation", exact=True)
         self.agent = page.get_by_role("complementary", name="Agent")
+        self.tree = page.get_by_role("region", name="Sessions")
+        self.session = page.get_by_role("region", name="Session", exact=True)
+        self.asking = page.get_by_role("region", name="Permission requests")
+        self.rehearsed = page.get_by_role("region", name="Simulated conversation")
+        self.player = page.get_by_role("complementary", name="Simulated user")
         self.dialog = page.get_by_role("dialog")
         self.messages = self.chat.get_by_role("log")
         self.reply_box = page.get_by_role("textbox", name="Reply")
@@ -35,5 +40,19 @@ class Console:
         return self.page.get_by_role("link", name=name)
 
     def reply(self, text):
-        self.reply_box.fill(text)
-        self.reply_box.press("Enter")
+        self.write("Reply", text)
+
+    def write(self, label, text):
+        box = self.page.get_by_role("textbox", name=label)
+        box.fill(text)
+        box.press("Enter")
+
+    def submit(self, action):
+        self.dialog.get_by_role("button", name=action, exact=True).click()
+        self.dialog.wait_for(state="detached")
+
+    def overflows(self):
+        return self.page.evaluate(
+            "[...document.querySelectorAll('html, main, nav')]"
+            ".some((box) => box.scrollWidth > box.clientWidth)"
+        )

@@ -6,17 +6,36 @@ Playwright has an event loop of its own, so the fakes run on trio in another thr
 import contextlib
 import functools
 import itertools
+import json
+import re
+import sys
 import threading
 from concurrent.futures import Future
 
 import attrs
 import trio
 
+from tests.fakes import harness
 from tests.fakes.daemon import DEADLINE, SHOP_CONFIG, free_port, run_daemon
 from tests.fakes.models import FakeOpenAI
 from tests.fakes.server import serve
 from tests.fakes.telegram import FakeTelegram, Refusal
 from trilogue.testing import call, send
+
+MORE_CONFIG = """
+[harnesses.fake]
+command = {command}
+
+[presets.worker]
+harness = "fake"
+cwd = {cwd}
+
+[presets.visitor]
+model = "openai:some-model"
+base_url = "{model_url}/v1"
+api_key_env = "MODEL_KEY"
+reply = "final-text"
+"""
 
 
 @contextlib.contextmanager
@@ -96,9 +115,15 @@ class Shop:
             self._daemons,
         ):
             urls = {"model_url": model_url, "telegram_url": telegram_url}
-            (self.folder / "shop.toml").write_text(SHOP_CONFIG.format(port=free_port(), **urls))
+            config = SHOP_CONFIG.format(port=free_port(), **urls) + self._more_config(model_url)
+            (self.folder / "shop.toml").write_text(config)
             await self.start()
             yield self
+
+    def _more_config(self, model_url):
+        (logs := self.folder / "harness").mkdir()
+        command = json.dumps([sys.executable, harness.__file__, str(logs)])
+        return MORE_CONFIG.format(command=command, cwd=json.dumps(str(logs)), model_url=model_url)
 
     async def start(self):
         env = {"SHOP_TOKEN": self.bot.token, "MODEL_KEY": "a-key"}
@@ -107,6 +132,8 @@ class Shop:
 
     async def _think(self, request):
         """Answers "About: <the last line>", unless that line asks for something else."""
+        if goal := re.search(r"What you want: (.*)", str(request.messages[0]["content"])):
+            return goal[1] if len(request.messages) == 2 else call("im_sim_stop", reason="Enough.")
         if request.messages[-1]["role"] == "tool":
             await self.second_step.wait()
             return "That is all."

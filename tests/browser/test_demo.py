@@ -32,3 +32,15 @@ def test_the_visitor_plays_a_customer(demo_link, visitor):
     box.press("Enter")
     expect(visitor.message("When do you open?")).to_contain_text("Visitor")
     expect(visitor.messages.get_by_role("listitem").last).to_contain_text("Sent")
+
+
+def test_the_visitor_sees_a_session_and_rehearses_with_no_key(demo_link, visitor):
+    visitor.visit(demo_link)
+    visitor.link("Sessions").click()
+    visitor.tree.get_by_role("link", name="Stocktaking").click()
+    expect(visitor.session).to_contain_text("I am told: There is plenty of Darjeeling.")
+    visitor.link("Rehearsals").click()
+    visitor.button("Start a rehearsal").click()
+    visitor.dialog.get_by_label("Played by").select_option("scripted")
+    visitor.submit("Start")
+    expect(visitor.rehearsed).to_contain_text("One pot of oolong, coming right up.")

@@ -16,39 +16,56 @@ from .commands import COMMANDS
 _FAILED, _UNREACHABLE = 1, 3  # A mistake in the flags gets cyclopts' 2.
 
 # Written out, so that `--help` need not load the operations.
-_NOUNS = {
-    "customer": "The list of conversations, with flags and unread counts.",
-    "history": "A conversation's messages: list, import, export.",
-    "handling": "Pause, resume and resolve a conversation.",
-    "manual": "Send by hand, and follow up on a send in doubt.",
-    "reply": "Approve, reject or settle a reply.",
-    "outbox": "A conversation's replies, and the state of each.",
-    "generation": "The sessions that have answered a conversation.",
-    "session": "Read an agent's log, or speak to it privately.",
-    "account": "Add, pause, reauthorize and delete accounts.",
-    "route": "Which agent answers where.",
-    "workspace": "Folders of instructions and files.",
-    "preset": "The configured presets, and those saved for free sessions.",
-    "platform": "Where an account can be added.",
-    "login": "Log in to a platform that needs a person for it.",
-    "conversation": "Ask a platform for its conversations.",
-    "inbound": "Webhook endpoints and watchers.",
-    "media": "Fetch a message's image or file.",
-    "simulation": "Rehearse a route, with nobody real.",
-    "agent": "Start, prompt, read and kill free sessions.",
-    "transmit": "Message a person, and have the replies go to a session.",
-    "check": "How a transmitted message stands.",
-    "ask": "Put a question to a person, and wait for the answer.",
-    "binding": "Which contacts' messages go to which sessions.",
-    "owner": "Who speaks with the operator's authority.",
-    "pairing": "The two steps of `trilogue pair`, for scripts.",
-    "telegram": "A bot's token and webhook.",
-    "token": "Named tokens for staff and scripts.",
-    "caller": "Whose token this is.",
-    "traffic": "Messages and reply times.",
-    "runtime": "Health, and the tree of actors.",
-    "receipt": "How an earlier change ended.",
+_GROUPS = {
+    "Conversations": {
+        "customer": "The list of conversations, with flags and unread counts.",
+        "history": "A conversation's messages: list, import, export.",
+        "handling": "Pause, resume and resolve a conversation.",
+        "manual": "Send by hand, and follow up on a send in doubt.",
+        "reply": "Approve, reject or settle a reply.",
+        "outbox": "A conversation's replies, and the state of each.",
+        "generation": "The sessions that have answered a conversation.",
+        "media": "Fetch a message's image or file.",
+    },
+    "Sessions and rehearsals": {
+        "agent": "Start, prompt, read, export and kill free sessions.",
+        "session": "List the sessions as a tree, and read or follow a log.",
+        "permissions": "Approve or deny what a harness asks to do.",
+        "message": "Send a typed message to a session.",
+        "simulation": "Rehearse a route, with nobody real in the chat.",
+    },
+    "Reaching a person": {
+        "transmit": "Message a person, and have the replies go to a session.",
+        "check": "How a transmitted message stands.",
+        "ask": "Put a question to a person, and wait for the answer.",
+        "binding": "Which contacts' messages go to which sessions.",
+        "owner": "Who speaks with the operator's authority.",
+        "pairing": "The two steps of `trilogue pair`, for scripts.",
+    },
+    "Setting up": {
+        "account": "Add, pause, reauthorize and delete accounts.",
+        "route": "Which agent answers where.",
+        "workspace": "Folders of instructions and files.",
+        "preset": "The configured presets, and those saved for free sessions.",
+        "platform": "Where an account can be added.",
+        "login": "Log in to a platform that needs a person for it.",
+        "conversation": "Ask a platform for its conversations.",
+        "inbound": "Webhook endpoints and watchers.",
+        "telegram": "A bot's token and webhook.",
+    },
+    "Access and health": {
+        "token": "Named tokens for staff and scripts.",
+        "caller": "Whose token this is.",
+        "traffic": "Messages and reply times.",
+        "runtime": "Health, and the tree of actors.",
+        "receipt": "How an earlier change ended.",
+    },
+    "With --url and a session's own token": {
+        "inbox": "The messages that it has been sent.",
+        "im": "Play the user in a simulation.",
+    },
 }
+_NOUNS = [noun for nouns in _GROUPS.values() for noun in nouns]
 _ALSO_NOUNS = ("mcp",)
 """Commands that have verbs too."""
 
@@ -81,9 +98,10 @@ def _app(chosen: str | None) -> cyclopts.App:
     app = cyclopts.App("trilogue", about, **formats)
     for number, command in enumerate(COMMANDS):
         app.command(command, sort_key=number)
-    operations = cyclopts.Group("Operations on a running daemon")
-    for number, (noun, about) in enumerate(_NOUNS.items()):
-        app.command(cyclopts.App(noun, about, group=operations, sort_key=number, **formats))
+    for title, nouns in _GROUPS.items():
+        group = cyclopts.Group.create_ordered(title)
+        for number, (noun, about) in enumerate(nouns.items()):
+            app.command(cyclopts.App(noun, about, group=group, sort_key=number, **formats))
     if chosen and chosen in (*_NOUNS, *_ALSO_NOUNS):
         from .operations import commands_of
 

@@ -15,7 +15,15 @@ from .operations import json_or_text
 from .terminal import print_json, progress, say
 
 # Their pages go back in time, while the items in each page go forward.
-_NEWEST_LAST = ("history_list", "outbox_list", "session_log")
+_NEWEST_LAST = (
+    "history_list",
+    "outbox_list",
+    "session_log",
+    "session_list",
+    "simulation_list",
+    "binding_list",
+    "ask_list",
+)
 _SENDS = ("manual_send", "manual_retry")
 _ON_ITS_WAY = ("sent", "pending", "dispatching")
 
@@ -35,6 +43,8 @@ async def call(
             answer: Any = {"items": items, "next": None}
         else:
             answer = await client.call_json(name, arguments)
+    if answer.get("ok") is False and not as_json:  # How a session's message is refused.
+        raise TrilogueError(Code.INVALID, f"{answer['message']} ({answer['error']})")
     if as_json:
         print_json(answer)
     else:
@@ -45,6 +55,8 @@ async def call(
             say("Copy the secret now. It is never shown again.", stderr=True)
     if name in ("transmit_message", "ask_person"):
         return int(not answer["sent"])
+    if answer.get("ok") is False:
+        return 1
     return int(name in _SENDS and answer["state"] not in _ON_ITS_WAY)
 
 
@@ -53,6 +65,10 @@ async def _from_flags(client: Client, name: str, arguments: dict[str, Any]) -> d
         return convert(arguments)
     if name == "agent_start":
         return arguments | _for_harness(arguments.get("options", ()), arguments.get("auth", ()))
+    if name == "simulation_start":
+        return _for_simulation(arguments)
+    if "data" in arguments:
+        return arguments | {"data": json_or_text(arguments["data"])}
     takes_secrets = "secrets" in attrs.fields_dict(OPERATIONS[name].request)
     if takes_secrets or "options" in arguments:
         arguments = await accounts.with_settings(client, arguments, takes_secrets)
@@ -77,6 +93,16 @@ def _for_harness(options: list[str], variables: list[str]) -> dict[str, Any]:
             for flag in variables
         },
     }
+
+
+def _for_simulation(given: dict[str, Any]) -> dict[str, Any]:
+    members = dict(flag.partition("=")[::2] for flag in given.get("members", ()))
+    arguments = given | {"members": members or None}
+    if path := given.get("history"):
+        from .history import read_lines  # That module imports this one.
+
+        arguments |= {"history": read_lines(path), "history_file": path.name}
+    return arguments
 
 
 async def pages(

@@ -109,7 +109,46 @@ def media_get(
     remote.run(target, files.save_media, file, arguments | {"seq": seq}, as_json)
 
 
+def agent_export(
+    session_id: str,
+    file: _File = Path("-"),
+    *,
+    as_json: Json = False,
+    target: Target = HERE,
+) -> None:
+    """Write a session's whole transcript: as Markdown, or as JSON to a file named *.json.
+
+    Args:
+        session_id: As `session list` or `generation list` shows it.
+        file: A new file to write. By default, standard output.
+    """
+    from . import remote, sessions
+
+    remote.run(target, sessions.export, file, session_id, as_json or file.suffix == ".json")
+
+
+def session_follow(
+    session: str, *, last: int = 20, as_json: Json = False, target: Target = HERE
+) -> None:
+    """Print a session's log as it grows, across restarts, until Ctrl-C.
+
+    Args:
+        session: Its id, as `session list` or `generation list` shows it.
+        last: How many of its earlier entries to begin with, from 1 to 1000.
+    """
+    from . import remote, sessions
+
+    remote.run(target, sessions.follow, session, last, as_json)
+
+
 CONVENIENCES: dict[str, Callable[..., Any]] = {
     command.__name__: command
-    for command in (account_add, history_import, history_export, media_get)
+    for command in (
+        account_add,
+        history_import,
+        history_export,
+        media_get,
+        agent_export,
+        session_follow,
+    )
 }

@@ -83,6 +83,22 @@ Options = Annotated[
     ),
 ]
 
+Members = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name="--member",
+        metavar="ID[=NAME]",
+        negative=(),
+        show_default=False,
+        help="Someone who may speak. Repeat it for more. By default, a direct chat's counterpart.",
+    ),
+]
+HistoryFile = Annotated[
+    Path | None,
+    Parameter(metavar="FILE", help="Earlier messages as JSON Lines, which the agent can look up."),
+]
+Data = Annotated[str | None, Parameter(metavar="JSON", help="Data to go with the text.")]
+
 _FINDING = Group("Finding the daemon", sort_key=1)
 
 

@@ -21,7 +21,10 @@ from .flags import (
     Attachments,
     AuthVariables,
     CommandLine,
+    Data,
+    HistoryFile,
     Json,
+    Members,
     Options,
     SecretVariable,
     SecretVariables,
@@ -33,6 +36,7 @@ from .flags import (
 )
 
 _REQUIRED = inspect.Parameter.empty
+_PLACING = {True: inspect.Parameter.POSITIONAL_OR_KEYWORD, False: inspect.Parameter.KEYWORD_ONLY}
 _All = Annotated[Switch, Parameter(name="--all", help="Fetch every page.")]
 # These keys have flags of another shape, which `calling` turns into what the API takes.
 _OWN_FLAGS: dict[str, tuple[Any, Any]] = {
@@ -47,13 +51,30 @@ _OWN_FLAGS: dict[str, tuple[Any, Any]] = {
     "options": (Options, ()),
     "auth": (AuthVariables, ()),
     "attachments": (Attachments, ()),
+    "members": (Members, ()),
+    "SimulationStart.history": (HistoryFile, None),
+    "data": (Data, None),
 }
+# The first is taken from --history. The others exist only to be refused.
+_NO_FLAGS = (
+    "SimulationStart.history_file",
+    "MessageSend.from_",
+    "MessageReply.from_",
+    "MessageParent.from_",
+)
+# Where one of these is all that names the subject, it may stand first, without its flag.
+_SUBJECTS = ("sessionId", "session", "id")
 _COMMON_HELP = {
     "account": "The account's name.",
     "conversation": "The platform's id of the conversation, as `customer list` shows it.",
     "thread": "The thread or topic, if it is in one.",
     "revision": "The record's revision as you last saw it. A stale one is refused.",
     "request_id": "The reply's id, as `outbox list` shows it. For a new one, choose it.",
+    "sessionId": "The session's id, as `session list` shows it.",
+    "alias": "The account's name.",
+    "ids": 'A message\'s id, or "all". Repeat it for more.',
+    "contact_ref": "The person's or the chat's id on the platform.",
+    "timeoutMs": "How long to wait, in milliseconds.",
     "limit": "The most items in a page.",
     "cursor": "Go on from where an earlier page ended.",
 }
@@ -72,9 +93,10 @@ def _command_for(name: str) -> Callable[..., int]:
     request = OPERATIONS[name].request
     accepted = typing.get_type_hints(request.__init__)
 
-    def command(*, as_json: bool = False, daemon: Target = HERE, **given: Any) -> int:
+    def command(*first: str, as_json: bool = False, daemon: Target = HERE, **given: Any) -> int:
         from . import calling, remote
 
+        given |= dict(zip(subjects, first, strict=False))
         every_page = given.pop("every_page", False)
         arguments = dict.fromkeys(key.replace("-", "_") for key in given.pop("clear", ()))
         if both := arguments.keys() & given.keys():
@@ -82,11 +104,13 @@ def _command_for(name: str) -> Callable[..., int]:
         arguments |= {key: _from_flag(value, accepted[key]) for key, value in given.items()}
         return remote.run(daemon, calling.call, name, arguments, every_page, as_json)
 
+    flags = list(_flags(request, accepted))
+    subjects = [key for key, _, default in flags if key in _SUBJECTS and default is _REQUIRED]
     parameters = [
-        inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=default)
-        for key, kind, default in _flags(request, accepted)
+        inspect.Parameter(key, _PLACING[key in subjects], annotation=kind, default=default)
+        for key, kind, default in flags
     ]
-    parameters.sort(key=lambda parameter: parameter.default is not _REQUIRED)
+    parameters.sort(key=lambda parameter: (parameter.kind, parameter.default is not _REQUIRED))
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     command.__doc__ = request.__doc__
@@ -97,7 +121,9 @@ def _flags(request: type[Any], accepted: dict[str, Any]) -> Iterator[tuple[str, 
     """Each flag's name, annotation and default. Flags left out are left out of the request."""
     docs, clearable = _COMMON_HELP | field_docs(request), []
     for field in attrs.fields(request):
-        if own := _OWN_FLAGS.get(f"{request.__name__}.{field.name}", _OWN_FLAGS.get(field.name)):
+        if (in_full := f"{request.__name__}.{field.name}") in _NO_FLAGS:
+            continue
+        if own := _OWN_FLAGS.get(in_full, _OWN_FLAGS.get(field.name)):
             yield field.name, *own
             continue
         kinds = _alternatives(accepted[field.name])
@@ -132,12 +158,15 @@ def _alternatives(accepted: Any) -> list[Any]:
 def _flag_type(kinds: list[Any]) -> Any:
     kind, *others = (kind for kind in kinds if kind not in (type(None), msgspec.UnsetType))
     if others:
-        return str
+        return list[str] if typing.get_origin(kind) is list else str
     return kind if typing.get_origin(kind) in (None, Literal) else list[str]
 
 
 def _from_flag(value: Any, accepted: Any) -> Any:
     """A duration such as "30" or "false" is meant as JSON. An id such as "30" is not."""
+    words = [typing.get_args(k) for k in _alternatives(accepted) if typing.get_origin(k) is Literal]
+    if isinstance(value, list) and tuple(value) in words:  # Such as "all", in place of a list.
+        return value[0]
     is_duration = isinstance(value, str) and float in _alternatives(accepted)
     return json_or_text(value) if is_duration else value
 

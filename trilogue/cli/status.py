@@ -25,6 +25,7 @@ async def show_status(client: Client, as_json: bool) -> int:
     if report:
         facts |= {"version": report.version, "started_at": report.started_at}
         facts |= {"healthy": not report.problems, "problems": report.problems}
+        facts["permission_requests"] = len((await client.permissions_list()).items)
     if as_json:
         print_json(facts)
     else:
@@ -34,6 +35,10 @@ async def show_status(client: Client, as_json: bool) -> int:
             say(f"Trilogue {report.version}, up for {uptime}: ", health)
             for problem in report.problems:
                 say((f"  {problem}", "red"))
+            if asking := facts["permission_requests"]:
+                say(
+                    (f"  Permission requests: {asking}. See `trilogue permissions list`.", "yellow")
+                )
             say()
         show_table(list(map(_row, accounts)))
     return int(bool(report and report.problems))

@@ -28,6 +28,7 @@ from .assistant import Assistant
 from .cast import ACCOUNT, Clock, Platform, Shop
 from .customers import DAY, Customers
 from .scenes import a_correction, a_takeover
+from .sessions import STOCKTAKING
 from .transcript import Transcript
 from .visitor import visitor_routes
 
@@ -58,6 +59,7 @@ async def run(*, once: bool, port: int | None, open_browser: bool) -> None:
                 problem = "The demo did not go as scripted, which is a bug."
                 raise TrilogueError(Code.RUNTIME_FAILED, problem)
             if not (once or stop.is_set()):
+                await runtime.agent_start(presetId=_PRESET, label="Stocktaking", prompt=STOCKTAKING)
                 with folder.claim(runtime.data_dir), _listen(port) as listener:
                     address = daemon.address_of(listener, runtime.data_dir)
                     _invite(out, address, data_dir, open_browser)
@@ -106,7 +108,7 @@ def _listen(port: int | None) -> socket.socket:
 def _invite(out: Transcript, address: folder.Address, data_dir: str, open_browser: bool) -> None:
     link = sign_in_link(address.url, address.token)
     out.scene("3. Your turn. The shop stays open until Ctrl-C")
-    out.next_step("Step in, or play a customer. This link signs in for 10 minutes:", link)
+    out.next_step("Step in, play a customer or rehearse. This link signs in for 10 minutes:", link)
     command = shlex.quote(sys.argv[0]) if sys.argv[0].endswith("trilogue") else "trilogue"
     out.next_step(
         "Or, in another terminal (also try tail, console and --help):",

@@ -9,11 +9,10 @@ from trilogue.agents.model import ModelRequest
 from trilogue.domain.entries import AssistantMessage, ModelMessage, ToolResult, Usage, UserMessage
 from trilogue.testing import call, send
 
-from .cast import TEAS, Clock
+from .cast import ORDER, TEA, TEAS, Clock
+from .sessions import as_session
 
 _SAID = re.compile(r"^\[counterpart ?([^\]]*)\] (.*)", re.MULTILINE)
-_TEA = re.compile("|".join(TEAS), re.IGNORECASE)
-_ORDER = re.compile(r"order\D{0,12}(\d{1,9})", re.IGNORECASE)
 _NEEDS_A_PERSON = re.compile(r"(?i)\b(refund|money back|manager|human|person|complain)")
 _RELAY = re.compile(r"(?is)(?:please )?(?:say|send|reply|tell \w+)\b(?: that\b)?[:,]?\s*(.+)")
 
@@ -43,7 +42,8 @@ class Assistant:
     clock: Clock
 
     async def complete(self, request: ModelRequest) -> AssistantMessage:
-        answer = _next_step(request.messages)
+        in_a_chat = any(tool.name == "im_send_message" for tool in request.tools)
+        answer = _next_step(request.messages) if in_a_chat else as_session(request)
         await self.clock.spend(1 + len(str(answer)) % 4)
         # Made-up figures, and round so that they look it.
         earlier = 500 + 100 * (len(request.messages) - 1)
@@ -67,18 +67,18 @@ def _to_customer(text: str) -> AssistantMessage:
         reason, notice = f"They want a person: {text}", "I am fetching someone who can help."
         handoff = call("im_handoff", reason=reason, notice=notice)
         return _musing("This is not mine to decide.", handoff)
-    if order := _ORDER.search(text):
+    if order := ORDER.search(text):
         return _musing("I will look the order up.", call("order_status", number=int(order[1])))
-    if teas := _TEA.findall(text):
+    if teas := TEA.findall(text):
         return _musing("I should check that we have it.", call("find_tea", tea=teas[-1]))
     known = (answer for topic, answer in _ANSWERS.items() if re.search(rf"(?i)\b(?:{topic})", text))
     return send(next(known, _AT_A_LOSS))
 
 
 def _after_tool(result: ToolResult) -> AssistantMessage:
-    if tea := _TEA.search(result.text):
+    if tea := TEA.search(result.text):
         return send(f"One pot of {tea[0]}, coming right up.")
-    if _ORDER.match(result.text):
+    if ORDER.match(result.text):
         return send(result.text)
     return AssistantMessage(f"About my message: {result.text}")
 

@@ -1,5 +1,6 @@
 """The demo's make-believe world: a clock, a chat platform and a shop."""
 
+import re
 import time
 from typing import Any
 
@@ -12,6 +13,8 @@ from trilogue.transports.polling import WAIT
 ACCOUNT = "tea-shop"
 GROUP = "tea-party"
 TEAS = ("Earl Grey", "chamomile", "Darjeeling", "jasmine", "oolong", "peppermint", "Assam")
+TEA = re.compile("|".join(TEAS), re.IGNORECASE)
+ORDER = re.compile(r"order\D{0,12}(\d{1,9})", re.IGNORECASE)
 
 _ORDERS = ("is being packed", "left with the Fish-Footman an hour ago", "will arrive by tea time")
 

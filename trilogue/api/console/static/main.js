@@ -12,7 +12,8 @@ let polling = null;
 
 function navigate() {
   openAddressed();
-  const { poll, every } = currentPage();
+  const { enter, poll, every } = currentPage();
+  enter?.();
   clearInterval(polling);
   if (poll) {
     poll();

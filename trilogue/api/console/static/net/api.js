@@ -49,3 +49,12 @@ export async function request(path, body, bearer = token.get(), deadline = DEADL
 // Not randomUUID, which a page served over plain HTTP lacks.
 export const newId = () =>
   `console_${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
+
+/** Gives equal requests one operation id, so that a second try after a lost answer makes no twin. */
+export function repeatableIds() {
+  let [last, id] = [];
+  return (request) => {
+    if (JSON.stringify(request) !== last) [last, id] = [JSON.stringify(request), newId()];
+    return id;
+  };
+}

@@ -8,29 +8,33 @@ const LONGEST_DELAY = 4000;
 
 export const feed = { state: "connecting" };
 
-export async function follow(onFrame) {
+/** `filter` is the query of `/events`. Only the unfiltered feed speaks for the connection. */
+export async function follow(onFrame, filter = null, signal = null) {
+  const shown = filter ? {} : feed;
   let position = null;
   let delay = FIRST_DELAY;
-  for (;;) {
+  while (!signal?.aborted) {
     try {
       const { ticket } = await call("ticket");
-      await listen({ ticket, ...(position !== null && { after: position }) }, (frame) => {
-        [position, delay, feed.state] = [frame.position, FIRST_DELAY, "live"];
+      const query = { ticket, ...filter, ...(position !== null && { after: position }) };
+      await listen(query, signal, (frame) => {
+        [position, delay, shown.state] = [frame.position, FIRST_DELAY, "live"];
         onFrame(frame);
         redraw();
       });
     } catch (error) {
       if (error.status === 401) return;
     }
-    feed.state = "offline";
+    shown.state = "offline";
     redraw();
     await new Promise((wake) => setTimeout(wake, delay * (0.5 + Math.random() / 2)));
     delay = Math.min(2 * delay, LONGEST_DELAY);
   }
 }
 
-/** Resolves when the socket has closed, or the device has lost its network. */
-function listen(query, onFrame) {
+/** Resolves when the socket has closed, the device has lost its network, or on `signal`. */
+function listen(query, signal, onFrame) {
+  signal?.throwIfAborted();
   const url = new URL(`events?${new URLSearchParams(query)}`, location.href);
   url.protocol = url.protocol.replace("http", "ws");
   const socket = new WebSocket(url);
@@ -40,6 +44,7 @@ function listen(query, onFrame) {
   return new Promise((resolve) => {
     socket.addEventListener("close", resolve, options);
     addEventListener("offline", resolve, options);
+    signal?.addEventListener("abort", resolve, options);
   }).finally(() => {
     done.abort();
     socket.close();

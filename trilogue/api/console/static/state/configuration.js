@@ -2,6 +2,7 @@
 
 import { Remote } from "../lib/remote.js";
 import { call } from "../net/api.js";
+import { bindings, owners } from "./contacts.js";
 import { may, session } from "./session.js";
 
 export const list = async (operation, body) => (await call(operation, body)).items;
@@ -23,6 +24,8 @@ export const webhooks = new Remote(async () => {
 export function refreshConfiguration() {
   accounts.refresh();
   routes.refresh();
+  owners.refresh();
+  bindings.refresh();
 }
 
 /** Why an account's customers are not being answered, if there is a reason. */

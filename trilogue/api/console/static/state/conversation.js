@@ -8,11 +8,13 @@ import { Draft } from "./draft.js";
 import { Files } from "./files.js";
 import { inbox } from "./inbox.js";
 import { Pages } from "./pages.js";
+import { may } from "./session.js";
 
 export class Conversation {
   /** The reader has scrolled up, away from the latest message. */
   lookingBack = false;
   log = null;
+  mayAct = may.act();
   #chosenSession = null;
 
   constructor(scope) {

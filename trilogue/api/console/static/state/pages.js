@@ -35,6 +35,13 @@ export class Pages {
     this.#items.set(item[this.key], item);
   }
 
+  /** For a session's log: take a frame of a feed that carries it, among others. */
+  follow(frame) {
+    if (frame.accounts) this.readNewest();
+    else if (frame.session === this.query.session)
+      for (const item of frame.entries) this.hear(item);
+  }
+
   readNewest() {
     return (this.#reads = this.#reads.then(() => this.#read(null)));
   }

@@ -20,6 +20,7 @@ export const may = {
   inspect: () => is("admin", "read-only"),
   configure: () => is("admin"),
   seeEveryAccount: () => !session.caller.account,
+  oversee: () => may.inspect() && may.seeEveryAccount(),
 };
 
 access.addEventListener("unauthorized", () => {

@@ -1,4 +1,4 @@
-// Each account, with its state and its routes.
+// Each account, with its state, its routes and its owners.
 
 import { h } from "../lib/dom.js";
 import { clock, sentence, span } from "../lib/format.js";
@@ -8,6 +8,7 @@ import { may } from "../state/session.js";
 import { addAccount, replaceCredentials } from "./account-form.js";
 import { confirm } from "./dialog.js";
 import { icon } from "./icons.js";
+import { ownerList } from "./owners.js";
 import { avatar, button, declaredChip, empty, platformName, remote } from "./parts.js";
 import { routeList } from "./routes.js";
 import { toast } from "./toast.js";
@@ -80,6 +81,7 @@ function card(account) {
     ),
     facts(account),
     remote(routes, own),
+    ownerList(account),
   );
 }
 

@@ -7,7 +7,7 @@ import { openAddressed } from "../state/live.js";
 import { session } from "../state/session.js";
 import { attachButton, attached } from "./files.js";
 import { showLatest } from "./messages.js";
-import { segments } from "./parts.js";
+import { segments, toggle } from "./parts.js";
 
 const touchScreen = matchMedia("(pointer: coarse)");
 let asCustomer = true;
@@ -39,16 +39,7 @@ export function composer({ key, draft, replies }) {
       role,
     );
   }
-  const takeOver = h(
-    "label.check",
-    { title: "Pause the agent until you resume it" },
-    h("input", {
-      type: "checkbox",
-      checked: draft.takeOver,
-      onchange: ({ target }) => (draft.takeOver = target.checked),
-    }),
-    "Take over",
-  );
+  const takeOver = toggle("Take over", draft, "takeOver", "Pause the agent until you resume it");
   const send = () => {
     showLatest();
     draft.reply();

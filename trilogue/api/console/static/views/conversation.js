@@ -2,17 +2,17 @@
 
 import { h, redraw } from "../lib/dom.js";
 import { clock } from "../lib/format.js";
-import { may } from "../state/session.js";
 import { agentPane } from "./agent.js";
+import { boundTo } from "./bindings.js";
 import { composer } from "./composer.js";
 import { icon } from "./icons.js";
 import { messageList } from "./messages.js";
-import { avatar, button, flag } from "./parts.js";
+import { avatar, backTo, button, flag, labelled } from "./parts.js";
 import { replyWindow } from "./reply-window.js";
 import { toast } from "./toast.js";
 
-// These are settled at the reply itself. The agent has done its part.
-const ABOUT_ONE_REPLY = ["approval", "send-unknown"];
+// These are settled at the reply or the request itself. The agent has done its part.
+const SETTLED_ELSEWHERE = ["approval", "send-unknown", "permission"];
 
 export function conversationPanes(chat) {
   // On a narrow screen the two panes take turns.
@@ -27,10 +27,11 @@ export function conversationPanes(chat) {
       "section.chat",
       { "aria-label": "Conversation" },
       header(chat, turn(true, ".agent header button")),
+      boundTo(chat),
       flags(chat),
       messageList(chat),
       replyWindow(chat),
-      may.act() && composer(chat),
+      chat.mayAct && composer(chat),
     ),
     agentPane(chat, turn(false, ".chat .to-agent")),
   );
@@ -41,14 +42,14 @@ function header(chat, showAgent) {
   const title = customer?.title ?? chat.scope.conversation;
   return h(
     "header",
-    h("a.button.quiet.back", { href: "#/inbox", "aria-label": "Back to the inbox" }, icon("back")),
+    backTo("#/inbox", "Back to the inbox"),
     avatar(title),
     h(
       "div.who",
       h("h2", { dir: "auto" }, title),
       h("p", customer && handling(customer), place(chat.scope)),
     ),
-    customer && may.act() && controls(chat, customer),
+    customer && chat.mayAct && controls(chat, customer),
     button(icon("agent"), showAgent, { class: "to-agent", "aria-label": "Show the agent's side" }),
   );
 }
@@ -56,21 +57,20 @@ function header(chat, showAgent) {
 const place = ({ account, conversation, thread }) =>
   h("span.place", [account, conversation, thread].filter(Boolean).join(" · "));
 
-function handling({ paused, paused_by: by, paused_until: until, flags }) {
+export function handling({ paused, paused_by: by, paused_until: until, flags }) {
   if (!paused) return h("span.state.good", "Agent on");
   const who = flags.includes("handoff") ? " for a handoff" : by ? ` by ${by}` : "";
   return h("span.state.warn", `Paused${who}${until ? ` until ${clock(until)}` : ""}`);
 }
 
-function controls(chat, { paused, flags }) {
+export function controls(chat, { paused, flags }) {
   async function toggle() {
     const { in_flight: inFlight } = await chat.run("handling_set", { paused: !paused });
     if (!paused && inFlight.length)
       toast("Paused. One reply was already on its way, and may still arrive.");
   }
-  const labelled = (symbol, text) => [icon(symbol), h("span.label", text)];
   return [
-    (paused || flags.some((name) => name !== "approval")) &&
+    (paused || flags.some((name) => !["approval", "permission"].includes(name))) &&
       button(labelled("check", "Resolve"), () => chat.run("handling_resolve"), {
         class: "primary",
         title: "Clear the flags and resume the agent",
@@ -82,12 +82,12 @@ function controls(chat, { paused, flags }) {
   ];
 }
 
-function flags(chat) {
+export function flags(chat) {
   const customer = chat.customer.value;
   if (!customer?.flags.length) return null;
   const handOver = () => chat.run("handling_resolve", { hand_over: true });
   const title = "Resolve, and have the agent answer the messages that are waiting";
-  const unanswered = customer.flags.some((name) => !ABOUT_ONE_REPLY.includes(name));
+  const unanswered = customer.flags.some((name) => !SETTLED_ELSEWHERE.includes(name));
   return h(
     "div.flags",
     h(
@@ -96,6 +96,6 @@ function flags(chat) {
         h("li", flag(name), h("span", { dir: "auto" }, customer.reasons[name])),
       ),
     ),
-    may.act() && unanswered && button("Hand to agent", handOver, { class: "small", title }),
+    chat.mayAct && unanswered && button("Hand to agent", handOver, { class: "small", title }),
   );
 }

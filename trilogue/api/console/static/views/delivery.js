@@ -2,7 +2,6 @@
 
 import { h } from "../lib/dom.js";
 import { newId } from "../net/api.js";
-import { may } from "../state/session.js";
 import { confirm, field, openDialog } from "./dialog.js";
 import { icon } from "./icons.js";
 import { button } from "./parts.js";
@@ -57,7 +56,7 @@ function describe({ state, reason, awaits_approval: awaitsApproval }) {
 }
 
 export function deliveryActions(chat, reply) {
-  if (!may.act()) return null;
+  if (!chat.mayAct) return null;
   const run = (operation, body) => chat.run(operation, { request_id: reply.request_id, ...body });
   if (reply.state === "pending" && reply.awaits_approval)
     return h("div.actions", approval(reply, run));

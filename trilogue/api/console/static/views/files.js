@@ -82,3 +82,9 @@ function onceInSight(element, then) {
 function save({ name, url }) {
   Object.assign(document.createElement("a"), { href: url, download: name }).click();
 }
+
+export function download(text, name) {
+  const url = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  save({ name, url });
+  setTimeout(() => URL.revokeObjectURL(url), 60_000); // The browser reads it after the click.
+}

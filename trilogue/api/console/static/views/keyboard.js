@@ -4,16 +4,17 @@ import { h } from "../lib/dom.js";
 import { openDialog } from "./dialog.js";
 
 const SHORTCUTS = [
-  ["J K", "Next or previous conversation"],
+  ["J K", "Next or previous conversation or session"],
   ["/", "Search"],
   ["N", "Switch between All and Needs you"],
-  ["R", "Write a reply"],
+  ["R", "Write a reply or a prompt"],
   ["A", "Ask the agent privately"],
   ["P", "Pause or resume the agent"],
   ["E", "Resolve"],
+  ["S", "Start a session or a rehearsal"],
   ["Enter", "Send. With Shift, start a new line"],
   ["Esc", "Leave a text box or a dialog"],
-  ["1 2 3 4", "Inbox, Activity, Accounts, Runtime"],
+  ["1 … 6", "Go to a page, in the order of the side bar"],
   ["?", "This list"],
 ];
 
@@ -21,7 +22,7 @@ export function showShortcuts() {
   const row = ([keys, effect]) => [
     h(
       "dt",
-      keys.split(" ").map((key) => h("kbd", key)),
+      keys.split(" ").map((key) => (key === "…" ? "to " : h("kbd", key))),
     ),
     h("dd", effect),
   ];

@@ -25,6 +25,25 @@ export function button(label, action, props = {}) {
   return h("button.button", { type: "button", onclick, ...props }, label);
 }
 
+/** A button's contents, whose text a narrow screen may hide. */
+export const labelled = (symbol, text) => [icon(symbol), h("span.label", text)];
+
+export const backTo = (href, label) =>
+  h("a.button.quiet.back", { href, "aria-label": label }, icon("back"));
+
+/** A checkbox that shows and sets one property of `holder`. */
+export const toggle = (label, holder, name, title) =>
+  h(
+    "label.check",
+    { title },
+    h("input", {
+      type: "checkbox",
+      checked: holder[name],
+      onchange: ({ target }) => (holder[name] = target.checked),
+    }),
+    label,
+  );
+
 /** One of a few, as buttons in a row. `choices` are `[value, label, props?]`. */
 export function segments(name, choices, chosen, choose) {
   const segment = ([value, label, props]) => {
@@ -68,6 +87,7 @@ const FLAGS = new Map([
   ["unanswered", ["Unanswered", "warn"]],
   ["handoff", ["Handoff", "warn"]],
   ["approval", ["Approval", "info"]],
+  ["permission", ["Permission", "warn"]],
   ["send-unknown", ["Send in doubt", "bad"]],
 ]);
 

@@ -7,6 +7,7 @@ import { may } from "../state/session.js";
 import { confirm } from "./dialog.js";
 import { icon } from "./icons.js";
 import { button, chip, declaredChip } from "./parts.js";
+import { rehearse } from "./rehearsal-form.js";
 import { editRoute } from "./route-form.js";
 
 export function routeList(account, routes) {
@@ -37,7 +38,7 @@ function row(route) {
   );
 }
 
-function subject({ kind, target }) {
+export function subject({ kind, target }) {
   if (target === "all") return kind === "direct" ? "All direct chats" : "All groups";
   return `${kind === "direct" ? "Direct chat" : "Group"} ${target}`;
 }
@@ -67,6 +68,7 @@ function actions(route) {
       call("route_delete", { id, revision, workspace }),
     );
   return [
+    may.oversee() && button("Rehearse", () => rehearse(route), { class: "small" }),
     button(
       enabled ? "Disable" : "Enable",
       () => call("route_save", { id, revision, enabled: !enabled }),

@@ -1,22 +1,41 @@
-// The frame around every page: navigation, and word of a lost connection.
+// The frame around every page: navigation, permission requests, and word of a lost connection.
 
 import { h } from "../lib/dom.js";
 import { token } from "../net/api.js";
 import { feed } from "../net/feed.js";
 import { address } from "../state/address.js";
 import { accounts, webhooks } from "../state/configuration.js";
+import { rehearsals } from "../state/rehearsals.js";
 import { may, session, signOut } from "../state/session.js";
+import { permissions, sessions } from "../state/sessions.js";
 import { accountsPage } from "./accounts.js";
 import { activityPage, traffic } from "./activity.js";
 import { dialog } from "./dialog.js";
 import { icon } from "./icons.js";
 import { flaggedCount, inboxPage } from "./inbox.js";
 import { showShortcuts } from "./keyboard.js";
+import { permissionRequests } from "./permissions.js";
+import { rehearsalsPage } from "./rehearsals.js";
 import { report, runtimePage } from "./runtime.js";
+import { sessionsPage } from "./sessions.js";
 import { toasts } from "./toast.js";
 
 const PAGES = [
   { name: "inbox", title: "Inbox", view: inboxPage },
+  {
+    name: "sessions",
+    title: "Sessions",
+    view: sessionsPage,
+    allowed: may.oversee,
+    enter: () => sessions.refresh(),
+  },
+  {
+    name: "rehearsals",
+    title: "Rehearsals",
+    view: rehearsalsPage,
+    allowed: may.oversee,
+    enter: () => rehearsals.refresh(),
+  },
   {
     name: "activity",
     title: "Activity",
@@ -39,7 +58,7 @@ const PAGES = [
     name: "runtime",
     title: "Runtime",
     view: runtimePage,
-    allowed: () => may.inspect() && may.seeEveryAccount(),
+    allowed: may.oversee,
     poll: () => report.refresh(),
     every: 2000,
   },
@@ -52,7 +71,8 @@ export const currentPage = () => pages().find((page) => page.name === address().
 export function shell() {
   const page = currentPage();
   const flagged = flaggedCount();
-  document.title = `${flagged ? `(${flagged}) ` : ""}${page.title} · Trilogue`;
+  const asking = permissions.value?.length ? "Permission needed · " : "";
+  document.title = `${asking}${flagged ? `(${flagged}) ` : ""}${page.title} · Trilogue`;
   return h(
     "div.shell",
     { "data-feed": feed.state },
@@ -62,6 +82,7 @@ export function shell() {
         { role: "alert" },
         "The connection is lost. Reconnecting… Your drafts are kept.",
       ),
+    permissionRequests(),
     navigation(page, flagged),
     h("main", { key: page.name, class: `page-${page.name}` }, page.view()),
     dialog(),
