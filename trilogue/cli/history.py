@@ -16,7 +16,7 @@ from .terminal import escaped, print_json, progress, say
 
 async def import_file(client: Client, path: Path, arguments: dict[str, Any], as_json: bool) -> None:
     with progress(f"Importing {path.name}"):
-        counts = await client.call_json("history_import", arguments | {"lines": _read(path)})
+        counts = await client.call_json("history_import", arguments | {"lines": read_lines(path)})
     if as_json:
         print_json(counts)
     else:
@@ -38,7 +38,7 @@ async def export_file(client: Client, path: Path, scope: dict[str, Any]) -> None
         say(f"Exported {count:,} to {path}.")
 
 
-def _read(path: Path) -> str:
+def read_lines(path: Path) -> str:
     source = sys.stdin.fileno() if path == STANDARD_STREAM else path
     try:
         with open(source, encoding="utf-8-sig") as file:
