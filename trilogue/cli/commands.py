@@ -219,16 +219,19 @@ def doctor(*, config: Path = DEFAULT_CONFIG, as_json: Json = False) -> int:
     return trio.run(run, config, as_json)
 
 
-def backup(destination: Path, /, *, as_json: Json = False, local: Local = HERE) -> None:
+def backup(
+    destination: Path, /, *, whole: bool = False, as_json: Json = False, local: Local = HERE
+) -> None:
     """Copy the database, running or not, and check the copy.
 
     Args:
         destination: The file to write. An existing one is never overwritten.
+        whole: Write a folder that also has the secrets and saved presets, ready to serve from.
     """
     from . import remote
     from .backup import run
 
-    run(remote.data_dir(local), destination, as_json)
+    run(remote.data_dir(local), destination, as_json, whole)
 
 
 def mcp(
