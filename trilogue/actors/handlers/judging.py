@@ -1,4 +1,4 @@
-"""The model judge. It is a bare model call: a session would have tools for a transcript to steer."""
+"""The model judge. A bare model call, as a session would have tools for a transcript to steer."""
 
 import contextlib
 

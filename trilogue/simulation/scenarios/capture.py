@@ -1,4 +1,4 @@
-"""Writing a real conversation down as a scenario, which fails for as long as the agent repeats itself."""
+"""Writing a real conversation down as a scenario that fails while the agent repeats itself."""
 
 import itertools
 import json
@@ -52,7 +52,7 @@ def scenario_from(
 def _split(
     messages: Sequence[Message], exchanges: int
 ) -> tuple[Sequence[Message], list[Message], Sequence[Message]]:
-    """The history, what to replay, and the agent's last answer. Whatever follows that is dropped."""
+    """The history, what to replay, and the last answer. Whatever follows that is dropped."""
     runs = [(role, list(run)) for role, run in itertools.groupby(messages, role_of)]
     asked = [number for number, (role, _) in enumerate(runs) if role == "customer"]
     if not asked:

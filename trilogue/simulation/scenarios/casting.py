@@ -67,7 +67,7 @@ async def cast_all(runtime: Operations, scenarios: Sequence[Scenario]) -> list[C
     """Raises for a route or a preset that the runtime lacks, before any scenario has run."""
     routes = (await runtime.route_list()).items
     presets = [preset.name for preset in (await runtime.preset_list()).items]
-    saved = [preset.id for preset in (await runtime.preset_list_saved()).presets]
+    saved = [preset.id for preset in (await runtime.preset_list_saved()).items]
     casts = []
     for scenario in scenarios:
         with blaming(str(scenario.path)):

@@ -1,4 +1,4 @@
-"""Results as JUnit XML: a test case for each scenario, with the outcome that the command gave it."""
+"""Results as JUnit XML: a test case for each scenario, with the same outcome as on screen."""
 
 import re
 from collections.abc import Sequence
