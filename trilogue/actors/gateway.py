@@ -16,6 +16,7 @@ from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests.common import Change
 from trilogue.domain.schemas import tool_schema
 from trilogue.domain.simulations import chat_of
+from trilogue.domain.turns import Progress
 from trilogue.storage import free_sessions, scopes, sessions, setups, simulations
 from trilogue.storage.store import Store
 
@@ -37,7 +38,7 @@ class Gateway:
         self.lent: dict[str, Mapping[str, Tool]] = {}
         """By session: further tools that a harness, for as long as it runs, reaches over MCP."""
         self._store, self._roster, self._key = store, roster, key
-        self._granted = GrantedTools(servers)
+        self.granted = GrantedTools(store, servers)
         self._tools: dict[frozenset[Right], tuple[Tool, ...]] = {}
 
     def token(self, session: str) -> str:
@@ -84,19 +85,24 @@ class Gateway:
         return frozenset((*whole, *self._roster.options_of(preset).imports))
 
     def context(self, session: str) -> ToolContext:
-        """What can be vouched for in a call that comes by a session's token, outside any turn."""
+        """What can be vouched for in a call that comes by a session's token."""
         generation = self._store.read(sessions.generation, session)
         assert generation, "A token is given only to a session that exists"
         scope = self._store.read(scopes.read, generation.scope)
         chat = chat_of(scope, self._store.read(setups.get, scope.account).account)
-        return ToolContext(chat, None, "", session)
+        progress = Progress()
+        for turn in self._store.read(sessions.open_turns, scope.id):
+            if turn.session == session:
+                for position, entry in self._store.read(sessions.load, session, False, turn):
+                    progress.note(position, entry)
+        return ToolContext(chat, progress.sender, "", session)
 
     async def tools(self, session: str) -> tuple[Tool, ...]:
         """What it may call now. Sessions with the same rights and grants get the same tuple."""
         if (caller := self.caller(session)) is None:
             return ()
         if "imports" in caller.rights:
-            return await self._granted.after(self._operations(caller), self.grants(session))
+            return await self.granted.after(self._operations(caller), self.grants(session))
         return self._operations(caller)
 
     def _operations(self, caller: Caller) -> tuple[Tool, ...]:

@@ -11,6 +11,9 @@ from trilogue.agents.model import ToolSpec
 from trilogue.agents.tool import Tool, ToolContext, ToolError, parse_object
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.imports import ImportedTool, ToolReply, is_granted, server_of
+from trilogue.storage import imports
+from trilogue.storage.store import Store
+from trilogue.storage.writes import watching
 from trilogue.transports.imported import NotCalled, Unanswered
 
 from .server import Server
@@ -22,8 +25,8 @@ _MOST_KEPT = 256
 
 
 class GrantedTools:
-    def __init__(self, servers: Servers) -> None:
-        self._servers = servers
+    def __init__(self, store: Store, servers: Servers) -> None:
+        self._store, self._servers = store, servers
         self._kept: dict[tuple[int, frozenset[str]], tuple[object, tuple[Tool, ...]]] = {}
 
     async def after(self, own: tuple[Tool, ...], grants: frozenset[str]) -> tuple[Tool, ...]:
@@ -52,27 +55,30 @@ class GrantedTools:
     async def _run(self, tool: ImportedTool, arguments: str, context: ToolContext) -> str:
         try:
             server = self._servers.check_known(tool.alias)
-            reply = await call_tool(server, tool.name, parse_object(arguments), context)
+            reply = await self.call(server, tool.name, parse_object(arguments), context)
         except TrilogueError as error:
             raise ToolError(error.message) from None
         if reply.isError:
             raise ToolError(reply.text)
         return reply.text
 
-
-async def call_tool(
-    server: Server, tool: str, arguments: Mapping[str, Any], context: ToolContext | None
-) -> ToolReply:
-    """The context travels beside the arguments, where nothing that a model writes can reach."""
-    meta = None
-    if context and server.access.pass_context:
-        meta = {"trilogue/context": attrs.asdict(context)}
-    try:
-        return await server.call(tool, arguments, meta=meta)
-    except NotCalled as error:
-        raise TrilogueError(Code.UNREACHABLE, f"{error}. The tool did not run.") from None
-    except Unanswered as error:
-        raise TrilogueError(Code.UNREACHABLE, f"{error}. The tool may have run.") from None
+    async def call(
+        self, server: Server, tool: str, arguments: Mapping[str, Any], context: ToolContext | None
+    ) -> ToolReply:
+        """The context travels beside the arguments, where nothing that a model writes can reach."""
+        meta, authorize = None, None
+        if context and server.access.pass_context:
+            meta = {"trilogue/context": attrs.asdict(context)}
+        if context and self._store.read(imports.answered_chat, context.session):
+            authorize = functools.partial(
+                self._store.write, watching.check_unpaused, context.session
+            )
+        try:
+            return await server.call(tool, arguments, meta=meta, authorize=authorize)
+        except NotCalled as error:
+            raise TrilogueError(Code.UNREACHABLE, f"{error}. The tool did not run.") from None
+        except Unanswered as error:
+            raise TrilogueError(Code.UNREACHABLE, f"{error}. The tool may have run.") from None
 
 
 def _warn_of_missing(server: Server, grants: frozenset[str]) -> None:

@@ -7,6 +7,7 @@ import attrs
 
 from .endpoints import USUAL_MODE, Mode
 from .outbox import Reason, Reply, State
+from .sparse import Sparse
 
 CODE_PREFIX = "pair-"
 _CODE = re.compile(rf"\b{CODE_PREFIX}[0-9a-f]{{20}}\b")
@@ -43,6 +44,8 @@ class Binding:
     """In Unix milliseconds, as are the other times."""
     lastSeenTs: int
     expiresTs: int | None
+    request_id: str | None = None
+    """Of the transmission that made it."""
 
 
 @attrs.frozen(kw_only=True)
@@ -81,13 +84,15 @@ class Transmission:
     """The session to bind once it is sent."""
     by_operator: bool = False
     expires_in: float | None = None
+    displaced: Binding | None = None
+    """It comes back if the platform later reports that this message was not delivered."""
     ask: str | None = None
     blocked_reason: str | None = None
     suggestion: str | None = None
 
 
 @attrs.frozen(kw_only=True)
-class Transmitted:
+class Transmitted(Sparse):
     sent: bool
     bound: bool = False
     message_id: str | None = None
@@ -109,7 +114,7 @@ class DeliveryStatus:
 
 
 @attrs.frozen(kw_only=True)
-class BotToken:
+class BotToken(Sparse):
     ok: bool = True
     configured: bool
     alias: str
@@ -119,11 +124,13 @@ class BotToken:
 
 
 @attrs.frozen(kw_only=True)
-class BotWebhook:
+class BotWebhook(Sparse):
     ok: bool = True
     alias: str
     url: str
-    secret_token: str | None = attrs.field(repr=False)
+    path: str
+    """Where in Trilogue the `url` must lead."""
+    secret_token: str | None = attrs.field(default=None, repr=False)
     """Given once, and only if it was generated."""
 
 
@@ -149,7 +156,7 @@ def outcome_of(reply: Reply, transmission: Transmission) -> Transmitted:
     if reply.state == "result-unknown":
         error = f"result-unknown: {reply.reason}"
         advice = "It may have arrived, so do not send it again. check_delivery tells more later."
-    elif reply.message_ids:
+    elif 0 < len(reply.message_ids) < len(reply.parts):
         advice = (
             f"{len(reply.message_ids)} of its {len(reply.parts)} parts left. Do not repeat them."
         )

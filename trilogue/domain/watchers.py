@@ -10,6 +10,7 @@ import attrs
 
 from .endpoints import Mode
 from .errors import Code, TrilogueError, suggest
+from .messages import Message
 from .spawning import Spawn
 
 MOST_BUSY = 8
@@ -33,6 +34,8 @@ class WatcherRecord:
     label: str
     template: str
     interval_ms: int
+    prefix: str
+    """What the ids of its conversations have ahead of the contact."""
     mode: Mode
     allow_from: tuple[str, ...] | None
     spawn: Spawn
@@ -94,6 +97,12 @@ def prompt_of(template: str, source: str, contact: str, events: Sequence[str]) -
         "count": str(len(events)),
     }
     return _PLACEHOLDER.sub(lambda found: values[found[1]], template)
+
+
+def event_of(message: Message, contact: str) -> str:
+    """Stands in for the polled event of a message that is handed over later."""
+    text = message.text[:MOST_CHARACTERS]
+    return inert_json({"timestamp": message.occurred_at, "contact_ref": contact, "text": text})
 
 
 def inert_json(value: Any) -> str:

@@ -11,20 +11,14 @@ from .transaction import Reader, Tx, to_json
 _ONE = "account = ? AND conversation = ? AND sender = ?"
 
 
-def save(
-    tx: Tx,
-    contact: Contact,
-    session: str,
-    provider: str,
-    by_operator: bool,
-    expires_at: float | None,
-) -> Binding:
-    old = get(tx, contact)
-    if not old or old.sessionId != session or old.expiresTs or expires_at:
-        _announce(tx, contact)
-    sql = "REPLACE INTO bindings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *"
-    values = contact.source, contact.contact_ref, session, provider, by_operator
-    return _binding(tx.rows(sql, *_key(contact), *values, tx.now, tx.now, expires_at)[0])
+def save(tx: Tx, binding: Binding) -> None:
+    tx.run(
+        "REPLACE INTO bindings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *_key(binding),
+        *(binding.source, binding.contact_ref, binding.sessionId, binding.provider),
+        *(binding.by_operator, binding.createdTs / 1000, binding.lastSeenTs / 1000),
+        *(binding.expiresTs and binding.expiresTs / 1000, binding.request_id),
+    )
 
 
 def get(db: Reader, contact: Contact) -> Binding | None:
@@ -74,7 +68,7 @@ def _key(of: Contact | Binding) -> tuple[str, str, str]:
 
 def _binding(row: tuple[Any, ...]) -> Binding:
     account, conversation, sender, source, contact_ref, session, provider = row[1:8]
-    by_operator, created_at, seen_at, expires_at = row[8:]
+    by_operator, created_at, seen_at, expires_at, request_id = row[8:]
     return Binding(
         alias=account,
         source=source,
@@ -84,7 +78,8 @@ def _binding(row: tuple[Any, ...]) -> Binding:
         sessionId=session,
         provider=provider,
         by_operator=bool(by_operator),
-        createdTs=int(created_at * 1000),
-        lastSeenTs=int(seen_at * 1000),
-        expiresTs=expires_at and int(expires_at * 1000),
+        createdTs=round(created_at * 1000),
+        lastSeenTs=round(seen_at * 1000),
+        expiresTs=expires_at and round(expires_at * 1000),
+        request_id=request_id,
     )

@@ -3,7 +3,7 @@
 import hashlib
 
 from trilogue.domain.accounts import Setup
-from trilogue.domain.contacts import Owner, Pairing
+from trilogue.domain.contacts import Contact, Owner, Pairing
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Kind, Sender
 
@@ -42,13 +42,27 @@ def expects(
     return is_owners or bool(db.value(sql, account, to_json(names), now, kind == "direct"))
 
 
-def expire(tx: Tx, account: str) -> None:
+def next_expiry(db: Reader, account: str) -> float | None:
+    sql = """SELECT min(due) FROM (
+        SELECT min(expires_at) AS due FROM bindings WHERE account = ?1 AND expires_at IS NOT NULL
+        UNION ALL SELECT expires_at FROM asks WHERE account = ?1 AND status = 'pending'
+        UNION ALL SELECT expires_at FROM pairings WHERE account = ?1 AND hash IS NOT NULL
+        UNION ALL SELECT due_at FROM parked CROSS JOIN scopes ON id = scope
+                  WHERE due_at IS NOT NULL AND account = ?1)"""
+    due: float | None = db.value(sql, account)
+    return due
+
+
+def expire(tx: Tx, account: str) -> list[Contact]:
+    """Returns those whose bindings have ended."""
     for sql in (
-        "DELETE FROM bindings WHERE account = ?",
         "UPDATE asks SET status = 'expired' WHERE account = ? AND status = 'pending'",
         "UPDATE pairings SET hash = NULL WHERE account = ? AND hash IS NOT NULL",
     ):
         tx.run(f"{sql} AND expires_at <= ?", account, tx.now)
+    sql = """DELETE FROM bindings WHERE account = ? AND expires_at <= ?
+             RETURNING account, source, contact_ref, conversation, sender"""
+    return [Contact(*row) for row in tx.rows(sql, account, tx.now)]
 
 
 def forget(tx: Tx, account: str) -> None:

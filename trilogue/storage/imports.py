@@ -3,9 +3,11 @@
 import msgspec
 
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.messages import Message
 from trilogue.domain.scopes import Scope
 from trilogue.domain.watchers import WatcherRecord
 
+from . import messages
 from .transaction import Reader, Tx, to_json
 
 _decode = msgspec.json.Decoder(WatcherRecord).decode
@@ -38,13 +40,21 @@ def watcher(db: Reader, watcher_id: str) -> WatcherRecord:
     raise TrilogueError(Code.WATCHER_NOT_FOUND, f"There is no watcher {watcher_id!r}.")
 
 
+def watcher_of(db: Reader, scope: Scope) -> tuple[WatcherRecord, str] | None:
+    """The running one that polls a conversation, and what it calls the contact."""
+    for each in running_watchers(db, scope.account):
+        if scope.conversation.startswith(each.prefix):
+            return each, scope.conversation.removeprefix(each.prefix)
+    return None
+
+
 def save_watcher(tx: Tx, record: WatcherRecord) -> None:
     sql = "INSERT INTO watchers VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = ?2"
     tx.run(sql, record.id, to_json(record))
 
 
 def queue(tx: Tx, of: WatcherRecord, scope: Scope, seq: int, contact: str, event: str) -> None:
-    sql = "INSERT INTO watched_messages VALUES (?, ?, ?, ?, ?, ?, ?)"
+    sql = "INSERT OR IGNORE INTO watched_messages VALUES (?, ?, ?, ?, ?, ?, ?)"
     tx.run(sql, scope.id, seq, scope.epoch, of.alias, of.source, contact, event)
 
 
@@ -68,9 +78,13 @@ def dequeue(tx: Tx, of: WatcherRecord, scope: int, through: int) -> None:
     tx.run(sql, of.alias, of.source, scope, through)
 
 
-def drop_revoked(tx: Tx, of: WatcherRecord, scope: Scope) -> bool:
-    sql = f"DELETE FROM watched_messages {_OF_SOURCE} AND scope = ? AND epoch != ?"
-    return bool(tx.run(sql, of.alias, of.source, scope.id, scope.epoch))
+def take_revoked(tx: Tx, scope: Scope) -> list[Message]:
+    """Take out of the queue those that a pause has overtaken."""
+    sql = (
+        "DELETE FROM watched_messages WHERE account = ? AND scope = ? AND epoch != ? RETURNING seq"
+    )
+    seqs = [seq for (seq,) in tx.rows(sql, scope.account, scope.id, scope.epoch)]
+    return messages.by_seq(tx, scope.id, seqs)
 
 
 def counted_sessions(db: Reader, of: WatcherRecord) -> list[tuple[str, int, float]]:
@@ -79,9 +93,15 @@ def counted_sessions(db: Reader, of: WatcherRecord) -> list[tuple[str, int, floa
     return db.rows(sql, of.alias, of.source)
 
 
-def count_session(tx: Tx, of: WatcherRecord, session: str, scope: int) -> None:
-    sql = "INSERT INTO watched_sessions VALUES (?, ?, ?, ?, ?)"
-    tx.run(sql, session, of.alias, of.source, scope, tx.now)
+def count_session(tx: Tx, of: WatcherRecord, session: str, scope: Scope) -> None:
+    sql = "INSERT INTO watched_sessions VALUES (?, ?, ?, ?, ?, ?)"
+    tx.run(sql, session, of.alias, of.source, scope.id, scope.epoch, tx.now)
+
+
+def answered_chat(db: Reader, session: str) -> tuple[int, int] | None:
+    """For a watcher's session: its contact's scope, and the epoch that it started in."""
+    row = db.row("SELECT scope, epoch FROM watched_sessions WHERE session = ?", session)
+    return (row[0], row[1]) if row else None
 
 
 def forget_session(tx: Tx, session: str) -> None:

@@ -19,8 +19,8 @@ Cause = Literal[
 _decode = msgspec.json.Decoder(UserMessage).decode
 
 
-def add(tx: Tx, scope_id: int, seq: int, cause: Cause) -> None:
-    tx.run("REPLACE INTO parked VALUES (?, ?, ?, NULL, NULL)", scope_id, seq, cause)
+def add(tx: Tx, scope_id: int, seq: int, cause: Cause, due_at: float | None = None) -> None:
+    tx.run("REPLACE INTO parked VALUES (?, ?, ?, NULL, NULL, ?)", scope_id, seq, cause, due_at)
 
 
 def remove(tx: Tx, scope_id: int, seq: int) -> None:
@@ -32,9 +32,26 @@ def listed(db: Reader, scope_id: int, cause: Cause) -> list[Message]:
     return messages.by_seq(db, scope_id, [seq for (seq,) in rows]) if rows else []
 
 
+def for_operator(db: Reader, scope_id: int) -> list[Message]:
+    """Those left to the operator, and those that have been held too long."""
+    sql = "SELECT seq FROM parked WHERE scope = ? AND cause != 'flood' AND due_at IS NULL"
+    return messages.by_seq(db, scope_id, [seq for (seq,) in db.rows(sql, scope_id)])
+
+
+def take_overdue(tx: Tx, account: str) -> set[int]:
+    """The scopes in which a held message's time has run out. The messages stay held."""
+    sql = """UPDATE parked SET due_at = NULL WHERE due_at <= ?
+             AND (SELECT account FROM scopes WHERE id = scope) = ? RETURNING scope"""
+    return {scope_id for (scope_id,) in tx.rows(sql, tx.now, account)}
+
+
 def line_up(tx: Tx, scope_id: int, seq: int, target: int, entry: UserMessage) -> None:
     tx.run(
-        "REPLACE INTO parked VALUES (?, ?, 'flood', ?, ?)", scope_id, seq, target, to_json(entry)
+        "REPLACE INTO parked VALUES (?, ?, 'flood', ?, ?, NULL)",
+        scope_id,
+        seq,
+        target,
+        to_json(entry),
     )
 
 

@@ -9,7 +9,7 @@ from trilogue.domain.changes import SetupChanged
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.routes import RouteRecord
 
-from . import contacts, endpoints
+from . import contacts, endpoints, transmissions
 from .transaction import Reader, Tx, to_json
 
 _REAL = "NOT GLOB '/*'"  # As `is_internal` has it.
@@ -73,7 +73,8 @@ def refresh(tx: Tx, name: str) -> None:
 
 def review_contacts(tx: Tx, name: str) -> None:
     """Drop what has expired, and publish the setup if it gained its first contact or has none."""
-    contacts.expire(tx, name)
+    for contact in contacts.expire(tx, name):
+        transmissions.disown(tx, contact)
     setup = tx.setups.get(name)  # Not `current`, which would load what the actors have not seen.
     if not setup or not (setup.owners or setup.attended == contacts.is_attended(tx, name)):
         refresh(tx, name)

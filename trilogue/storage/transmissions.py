@@ -1,7 +1,9 @@
 """What is kept about each message to a contact, beside its row in the outbox."""
 
+import math
 from collections.abc import Sequence
 
+import attrs
 import msgspec
 
 from trilogue.domain.contacts import Contact, Transmission
@@ -41,16 +43,33 @@ def find(db: Reader, some_id: str, account: str | None, actor: str | None) -> in
     return reply_id
 
 
+def undelivered(db: Reader, request_id: str | None) -> Transmission | None:
+    sql = """SELECT record FROM transmissions CROSS JOIN outbox ON id = reply
+             WHERE transmissions.request_id = ? AND state = 'confirmed-failed'"""
+    record = db.value(sql, request_id)
+    return _decode(record) if record else None
+
+
 def quoted(
-    db: Reader, account: str, names: Sequence[str], message_id: str
+    tx: Tx, account: str, names: Sequence[str], message_id: str
 ) -> tuple[Transmission, bool] | None:
-    """The one that a message of this chat was part of, and whether none has followed it."""
-    sql = f"""SELECT record, NOT EXISTS (SELECT 1 FROM transmissions WHERE account = ?1
-                                         AND conversation {AMONG} AND reply > part.reply)
+    """The one that a message of this chat was part of, and whether none has followed it.
+
+    It names a session only if it was all sent, and for as long as it asked to bind that.
+    """
+    sql = f"""SELECT record, state, created_at,
+                     NOT EXISTS (SELECT 1 FROM transmissions WHERE account = ?1
+                                 AND conversation {AMONG} AND reply > part.reply)
               FROM transmitted_parts AS part CROSS JOIN transmissions USING (reply)
+              CROSS JOIN outbox ON id = reply
               WHERE account = ?1 AND conversation {AMONG} AND message_id = ?3"""
-    row = db.row(sql, account, to_json(names), message_id)
-    return (_decode(row[0]), bool(row[1])) if row else None
+    if (row := tx.row(sql, account, to_json(names), message_id)) is None:
+        return None
+    record, state, created_at, is_latest = row
+    found = _decode(record)
+    if state != "sent" or created_at + (found.expires_in or math.inf) <= tx.now:
+        found = attrs.evolve(found, session=None)
+    return found, bool(is_latest)
 
 
 def disown(tx: Tx, contact: Contact) -> None:

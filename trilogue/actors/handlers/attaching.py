@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import attrs
 import trio
 
 from trilogue.agents.workspace_scan import read_bytes
@@ -15,29 +16,39 @@ from trilogue.storage import free_sessions, workspaces
 from .call import Call
 
 
-async def read_attachments(call: Call, wanted: Sequence[FileAt]) -> list[Upload]:
-    folders = _folders(call)
-    if call.services.world.threads:
-        return await trio.to_thread.run_sync(_read_all, call, folders, wanted)
-    return _read_all(call, folders, wanted)
-
-
-def _folders(call: Call) -> list[str] | None:
+@attrs.frozen
+class _Reach:
+    folders: list[str] | None
     """`None` stands for anywhere."""
+    own: str | None = None
+    """The folder that a harness with no cwd works in, which lies in the data folder."""
+
+
+async def read_attachments(call: Call, wanted: Sequence[FileAt]) -> list[Upload]:
+    reach = _reach(call)
+    if call.services.world.threads:
+        return await trio.to_thread.run_sync(_read_all, call, reach, wanted)
+    return _read_all(call, reach, wanted)
+
+
+def _reach(call: Call) -> _Reach:
     caller, store = call.caller, call.services.store
     if caller.session:
-        spawn = store.read(free_sessions.require, caller.session).spawn
+        spawn, own = store.read(free_sessions.require, caller.session).spawn, None
+        if spawn.harness and not spawn.cwd:
+            own = os.path.join(call.data_dir.resolve(), "harnesses", spawn.harness, caller.session)
         workspace = (each for each in store.read(workspaces.listed) if each.name == spawn.workspace)
-        return list(filter(None, (spawn.cwd, *(each.folder for each in workspace))))
+        folders = spawn.cwd or own, *(each.folder for each in workspace)
+        return _Reach(list(filter(None, folders)), own)
     if caller.role != "admin" or caller.account:
         raise TrilogueError(Code.FORBIDDEN, "This caller may not attach the daemon's files.")
-    return None
+    return _Reach(None)
 
 
-def _read_all(call: Call, folders: list[str] | None, wanted: Sequence[FileAt]) -> list[Upload]:
+def _read_all(call: Call, reach: _Reach, wanted: Sequence[FileAt]) -> list[Upload]:
     uploads, room = [], call.services.limits.max_file_size
     for file in wanted:
-        data = _read(call, folders, file.path, room + 1)
+        data = _read(call, reach, file.path, room + 1)
         if (room := room - len(data)) < 0:
             problem = f"The files are over {call.services.limits.max_file_size:,} bytes."
             raise TrilogueError(Code.TOO_LARGE, problem)
@@ -46,14 +57,16 @@ def _read_all(call: Call, folders: list[str] | None, wanted: Sequence[FileAt]) -
     return uploads
 
 
-def _read(call: Call, folders: list[str] | None, path: str, limit: int) -> bytes:
+def _read(call: Call, reach: _Reach, path: str, limit: int) -> bytes:
+    folders = reach.folders
     if "\0" in path or (folders is None and not os.path.isabs(path)):
         raise TrilogueError(Code.INVALID, "An attachment needs an absolute path.")
     private = [os.path.realpath(each) for each in (call.data_dir, call.declared_in)]
     is_within_reach = False
     for folder in [os.path.dirname(os.path.realpath(path))] if folders is None else folders:
         real = Path(os.path.realpath(os.path.join(folder, path)))
-        is_private = any(map(real.is_relative_to, private))
+        is_own = reach.own and real.is_relative_to(reach.own)
+        is_private = any(map(real.is_relative_to, private)) and not is_own
         if real.is_relative_to(os.path.realpath(folder)) and not is_private:
             is_within_reach = True
             if (data := read_bytes(Path(folder), str(real), limit)) is not None:

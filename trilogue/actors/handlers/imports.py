@@ -19,7 +19,6 @@ from trilogue.storage import imports, setups
 from trilogue.storage.transaction import Tx
 from trilogue.storage.writes import watching
 
-from ..grants import call_tool
 from ..server import Server
 from ..servers import access_of
 from .call import Call
@@ -93,7 +92,7 @@ async def mcp_imported_call(call: Call, request: requests.McpImportedCall) -> To
         hint = suggest(f"{server.alias}.{tool}", grants)
         raise TrilogueError(Code.FORBIDDEN, f"This session is not granted {tool!r}. {hint}")
     context = call.services.gateway.context(session) if session else None
-    return await call_tool(server, tool, request.args, context)
+    return await call.services.gateway.granted.call(server, tool, request.args, context)
 
 
 async def ensure_account(call: Call, alias: str) -> None:

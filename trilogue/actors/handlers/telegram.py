@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from typing import Any, Protocol, cast
 from urllib.parse import urlsplit
 
+import trio
+
 from trilogue.domain.accounts import AccountRecord
 from trilogue.domain.contacts import BotToken, BotWebhook
 from trilogue.domain.errors import Code, TrilogueError
@@ -21,6 +23,7 @@ from trilogue.transports.protocol import TransportError, describe_fault
 from .call import Call
 
 _PLATFORM = "telegram"
+_START_TIME = 10.0
 
 
 class _Bot(Protocol):
@@ -44,6 +47,8 @@ async def telegram_bot_token_set(call: Call, request: requests.TelegramBotTokenS
         wanted = {"name": alias, "platform": _PLATFORM, "secrets": token, "options": options}
         setup = await _run(call, "account_preview", wanted)
         await _run(call, "account_confirm", {"setup_id": setup.setup_id})
+    with trio.move_on_after(_START_TIME):  # So that the very next call can use it.
+        await call.accounts.wait_for(alias)
     return _described(alias, request.token)
 
 
@@ -62,10 +67,12 @@ async def telegram_bot_set_webhook(
     call: Call, request: requests.TelegramBotSetWebhook
 ) -> BotWebhook:
     call.caller.check_account(None)
-    alias, store, slug = request.alias, call.services.store, _slug(request.url)
+    alias, store = request.alias, call.services.store
     if _bot(call, alias) is None:
         problem = f"There is no bot {alias!r}. Add it with telegram_bot_token_set."
         raise TrilogueError(Code.ACCOUNT_NOT_FOUND, problem)
+    own = (each.slug for each in store.read(endpoints.listed, alias) if each.provider == _PLATFORM)
+    slug = _slug(request.url) or next(own, alias)  # A proxy may serve it under another path.
     old = store.read(endpoints.get, slug)
     if old and (old.alias, old.provider) != (alias, _PLATFORM):
         raise TrilogueError(Code.CONFLICT, f"The endpoint {slug!r} is not this bot's.")
@@ -87,16 +94,16 @@ async def telegram_bot_set_webhook(
         raise TrilogueError(Code.INVALID, f"The webhook was not set: {cause}.") from None
     if secret != current:
         await _run(call, "inbound_endpoint_create", wanted)
-    is_generated = secret not in (current, request.secret_token)
-    return BotWebhook(alias=alias, url=request.url, secret_token=secret if is_generated else None)
+    shown = None if secret in (current, request.secret_token) else secret
+    return BotWebhook(alias=alias, url=request.url, path=f"/inbound/{slug}", secret_token=shown)
 
 
 def _slug(url: str) -> str:
-    with contextlib.suppress(ValueError):
+    try:
         _, found, slug = urlsplit(url).path.rpartition("/inbound/")
-        if found and slug:
-            return slug
-    raise TrilogueError(Code.INVALID, "Bad value for 'url': it must end in /inbound/<slug>.")
+    except ValueError:
+        raise TrilogueError(Code.INVALID, "Bad value for 'url': it is no URL.") from None
+    return slug if found else ""
 
 
 def _bot(call: Call, alias: str) -> AccountRecord | None:

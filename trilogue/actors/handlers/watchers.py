@@ -9,6 +9,7 @@ from trilogue.domain.watchers import Watcher, WatcherRecord, check_template
 from trilogue.storage import imports
 from trilogue.storage.transaction import Tx
 from trilogue.storage.writes import watching
+from trilogue.transports.generic.addresses import address
 
 from ..watchers import check_agent
 from .call import Call
@@ -63,6 +64,7 @@ async def _checked(call: Call, request: requests.InboundWatcherStart) -> Watcher
         label=request.label or f"{request.alias}:{request.source}",
         template=request.promptTemplate,
         interval_ms=request.pollIntervalMs,
+        prefix=address(request.source, "").conversation,
         mode=request.mode,
         allow_from=request.allow_from,
         spawn=await call.spawner.settle(choices),

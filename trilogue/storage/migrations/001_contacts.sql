@@ -13,6 +13,7 @@ CREATE TABLE bindings (
     created_at   REAL NOT NULL,
     seen_at      REAL NOT NULL,
     expires_at   REAL,
+    request_id   TEXT,                      -- of the transmission that made it
     UNIQUE (account, conversation, sender)
 ) STRICT;
 CREATE INDEX bindings_by_expiry ON bindings (account, expires_at) WHERE expires_at IS NOT NULL;
@@ -81,6 +82,8 @@ CREATE TABLE parked (
     cause        TEXT NOT NULL,             -- storage.parked.Cause
     target       INTEGER,                   -- in a flood: the scope of its session
     entry        TEXT,                      -- and the UserMessage for it, as JSON
+    due_at       REAL,                      -- when a held one is flagged, until it has been
     PRIMARY KEY (scope, seq)
 ) STRICT;
+CREATE INDEX parked_by_time ON parked (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX parked_by_cause ON parked (scope, cause, target, seq);

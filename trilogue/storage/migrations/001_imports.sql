@@ -18,7 +18,7 @@ CREATE TABLE watched_messages (
     contact     TEXT NOT NULL,
     event       TEXT NOT NULL               -- JSON, as a prompt shows it
 ) STRICT;
-CREATE UNIQUE INDEX watched_messages_by_scope ON watched_messages (account, source, scope, seq);
+CREATE UNIQUE INDEX watched_messages_by_scope ON watched_messages (account, scope, seq);
 
 -- The sessions that count against a source's limits: those that are recent, or still busy.
 CREATE TABLE watched_sessions (
@@ -26,5 +26,6 @@ CREATE TABLE watched_sessions (
     account     TEXT NOT NULL,
     source      TEXT NOT NULL,
     scope       INTEGER NOT NULL,           -- The contact's
+    epoch       INTEGER NOT NULL,
     started_at  REAL NOT NULL
 ) STRICT, WITHOUT ROWID;

@@ -12,11 +12,26 @@ from ..transaction import Tx
 
 
 def bind(
-    tx: Tx, contact: Contact, session: str, by_operator: bool, expires_in: float | None = None
+    tx: Tx,
+    contact: Contact,
+    session: str,
+    by_operator: bool,
+    expires_in: float | None = None,
+    request_id: str | None = None,
 ) -> Binding:
-    platform = setups.require(tx, contact.alias).account.platform
-    expires_at = None if expires_in is None else tx.now + expires_in
-    binding = bindings.save(tx, contact, session, platform, by_operator, expires_at)
+    now = round(tx.now * 1000)
+    binding = Binding(
+        **attrs.asdict(contact),
+        sessionId=session,
+        provider=setups.require(tx, contact.alias).account.platform,
+        by_operator=by_operator,
+        createdTs=now,
+        lastSeenTs=now,
+        expiresTs=None if expires_in is None else now + round(expires_in * 1000),
+        request_id=request_id,
+    )
+    setups.review_contacts(tx, contact.alias)  # One that has expired ends before it is replaced.
+    bindings.save(tx, binding)
     setups.review_contacts(tx, contact.alias)
     return binding
 
@@ -43,7 +58,23 @@ def note_part_sent(tx: Tx, reply: Reply) -> None:
     is_late = tx.now - reply.created_at > tx.limits.send_timeout * len(reply.parts)
     # One that was long in doubt does not undo a binding that has been made since.
     if not (old and is_late and old.createdTs > reply.created_at * 1000):
-        bind(tx, sent.contact, sent.session, sent.by_operator, sent.expires_in)
+        bind(tx, sent.contact, sent.session, sent.by_operator, sent.expires_in, reply.request_id)
+        transmissions.save(tx, reply, attrs.evolve(sent, displaced=old))
+
+
+def note_undelivered(tx: Tx, reply: Reply) -> None:
+    """The platform took it and then failed, so the binding goes back to what it was."""
+    failed = transmissions.get(tx, reply.id)
+    standing = failed and bindings.get(tx, failed.contact)
+    if not (failed and standing and standing.request_id == reply.request_id):
+        return
+    bindings.delete(tx, failed.contact)
+    earlier = failed.displaced
+    while earlier and (also_failed := transmissions.undelivered(tx, earlier.request_id)):
+        earlier = also_failed.displaced
+    if earlier:
+        bindings.save(tx, earlier)
+    setups.review_contacts(tx, failed.contact.alias)
 
 
 def note_refusal(tx: Tx, reply: Reply, refusal: Refused) -> None:

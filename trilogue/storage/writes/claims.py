@@ -1,5 +1,7 @@
 """Who has a claim on a counterpart's message, ahead of its route. Nothing here writes."""
 
+from collections.abc import Callable
+
 import attrs
 
 from trilogue.domain.accounts import Setup
@@ -46,6 +48,7 @@ class Bound:
 
 
 Claim = Answer | Ambiguous | Choice | Bound
+Finder = Callable[[Tx, Scope, Setup, Message, Mode], Claim | None]
 
 
 def claim_on(tx: Tx, scope: Scope, setup: Setup, message: Message, mode: Mode) -> Claim | None:

@@ -12,16 +12,18 @@ from trilogue.domain.endpoints import USUAL_MODE, Routed
 from trilogue.domain.entries import Relay, UserMessage
 from trilogue.domain.messages import Chat, Message
 from trilogue.domain.outbox import Draft
-from trilogue.domain.scopes import Flag, Scope, ScopeName
-from trilogue.domain.views import Handling
+from trilogue.domain.scopes import Flag, Scope
+from trilogue.domain.watchers import event_of
 
-from .. import asks, bindings, free_sessions, messages, parked, prompts, scopes, setups
+from .. import asks, bindings, free_sessions, imports, messages, parked, prompts, scopes, setups
 from ..transaction import Tx
-from . import backlog, claims, handling, prompting, sending
+from . import backlog, claims, prompting, sending
 
 MOST_QUEUED = 20
 """Of one chat's messages, for one session. The rest wait where they are stored."""
 _MOST_HELD = 10
+_HELD_FOR = 600.0
+_UNASSIGNED = "Its sender has not said which question a message answers."
 
 PAUSED = Routed("skipped", reason="paused")
 _ANSWER = Routed("routed", reason="answer")
@@ -39,7 +41,10 @@ def relay(tx: Tx, scope: Scope, setup: Setup, message: Message, claim: claims.Cl
         for held in claim.held:
             parked.remove(tx, scope.id, held.seq)
             if claim.ask is None:
-                _pass_on(tx, scope, setup, held)
+                pass_on(tx, scope, setup, held, claims.binding_on)
+        is_flagged_for_it = scopes.flags(tx, scope.id).get(Flag.WAITING) == _UNASSIGNED
+        if is_flagged_for_it and not parked.for_operator(tx, scope.id):
+            scopes.clear_flags(tx, scope, [Flag.WAITING])
         return _answer(tx, scope, claim.ask, claim.held) if claim.ask else _ANSWER
     if isinstance(claim, claims.Answer):
         result = _answer(tx, scope, claim.ask, [message])
@@ -52,7 +57,15 @@ def relay(tx: Tx, scope: Scope, setup: Setup, message: Message, claim: claims.Cl
 def flag_unassigned(tx: Tx, scope: Scope, later: Message) -> None:
     """Its sender has moved on without saying which question their held messages answer."""
     held = claims.held_of(tx, scope, later)
-    set_aside(tx, scope, held, "Its sender did not say which question a message answers.")
+    set_aside(tx, scope, held, _UNASSIGNED)
+
+
+def expire(tx: Tx, account: str) -> None:
+    for scope_id in parked.take_overdue(tx, account):
+        if Flag.WAITING not in scopes.flags(tx, scope_id):
+            scopes.raise_flag(tx, scopes.get(tx, scope_id), Flag.WAITING, _UNASSIGNED)
+    if setups.current(tx, account):
+        setups.review_contacts(tx, account)
 
 
 def is_blocked(tx: Tx, scope: Scope, setup: Setup) -> bool:
@@ -85,27 +98,21 @@ def refill(tx: Tx, scope_id: int, target: int) -> None:
             set_aside(tx, scope, parked.listed(tx, scope_id, "flood"), "It was paused in a flood.")
 
 
-def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
-    """Like `handling.resolve`, but each message goes to whoever has a claim on it."""
-    setup, scope = setups.require(tx, name[0]), scopes.ensure(tx, *name)
-    left = parked.listed(tx, scope.id, "operator")
-    if not (left or setup.attended):
-        return handling.resolve(tx, name, hand_over)
-    again = not left and handling.has_lost_answer(tx, scope)
-    result, scope = handling.resolve(tx, name, False), scopes.get(tx, scope.id)
-    if hand_over:
-        left += parked.listed(tx, scope.id, "flood") + backlog.left_unanswered(tx, scope, again)
-    for seq, message in sorted({message.seq: message for message in left}.items()):
-        parked.remove(tx, scope.id, seq)
-        if not hand_over:
-            continue
-        find = claims.binding_on if message.stage == "submitted" else claims.claim_on
-        if claim := find(tx, scope, setup, message, USUAL_MODE):
-            relay(tx, scope, setup, message, claim)
-        elif (route := handling.require_route(setup, scope)).allows(message.sender.id):
-            backlog.requeue(tx, scope, route, message)
-    scopes.save(tx, scope)
-    return result
+def pass_on(
+    tx: Tx, scope: Scope, setup: Setup, message: Message, find_claim: claims.Finder
+) -> bool:
+    """Send a stored message where it would go if it came now. Tells whether anything covers it."""
+    watcher, contact = imports.watcher_of(tx, scope) or (None, "")
+    if claim := find_claim(tx, scope, setup, message, watcher.mode if watcher else USUAL_MODE):
+        relay(tx, scope, setup, message, claim)
+    elif watcher and watcher.mode != "route":
+        messages.restage(tx, scope.id, message.seq, "kept")
+        imports.queue(tx, watcher, scope, message.seq, contact, event_of(message, contact))
+    elif (route := setup.route_for(scope.kind, scope.conversation)) is None:
+        return False
+    elif route.allows(message.sender.id):
+        backlog.requeue(tx, scope, route, message)
+    return True
 
 
 def _answer(tx: Tx, scope: Scope, ask: Ask, parts: Sequence[Message]) -> Routed:
@@ -120,20 +127,12 @@ def _answer(tx: Tx, scope: Scope, ask: Ask, parts: Sequence[Message]) -> Routed:
 
 def _ask_which(tx: Tx, scope: Scope, message: Message, waiting: Sequence[Ask]) -> Routed:
     if len(claims.held_of(tx, scope, message)) < _MOST_HELD:
-        parked.add(tx, scope.id, message.seq, "which")
+        parked.add(tx, scope.id, message.seq, "which", tx.now + _HELD_FOR)
+        setups.review_contacts(tx, scope.account)
         tell(tx, scope, which(waiting))
     else:
-        set_aside(tx, scope, [message], "Its sender does not say which question it answers.")
+        set_aside(tx, scope, [message], _UNASSIGNED)
     return Routed("routed", reason="asked_which")
-
-
-def _pass_on(tx: Tx, scope: Scope, setup: Setup, message: Message) -> None:
-    """A message that answers no ask goes where it would have gone without them."""
-    route = setup.route_for(scope.kind, scope.conversation)
-    if bound := claims.binding_on(tx, scope, setup, message, USUAL_MODE):
-        _deliver(tx, scope, setup, message, bound)
-    elif route and route.allows(message.sender.id):
-        backlog.requeue(tx, scope, route, message)
 
 
 def _deliver(tx: Tx, scope: Scope, setup: Setup, message: Message, bound: claims.Bound) -> Routed:
@@ -173,3 +172,9 @@ def _top_up(tx: Tx, scope_id: int, target_id: int) -> None:
         else:
             prompts.queue(tx, target, entry, "next-turn")
             scopes.save(tx, target)
+
+
+def resolve(tx: Tx, name: tuple[str, str, str], hand_over: bool) -> object:
+    from . import resolving
+
+    return resolving.resolve(tx, name, hand_over)

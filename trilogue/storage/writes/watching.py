@@ -17,9 +17,9 @@ from trilogue.domain.messages import Message
 from trilogue.domain.scopes import Flag, Scope
 from trilogue.domain.watchers import WatcherRecord, WatcherStopped
 
-from .. import free_sessions, imports, messages, scopes, setups
+from .. import free_sessions, imports, messages, scopes, sessions, setups
 from ..transaction import Tx
-from . import exposing, spawning
+from . import exposing, relaying, spawning
 
 PLATFORM = "agentpush"
 _HOUR = 3600
@@ -75,8 +75,8 @@ def fire(tx: Tx, watcher_id: str, is_held: Callable[[Scope], bool]) -> None:
         scope = scopes.get(tx, scope_id)
         if not watcher.allows(contact):  # An earlier watcher on this source did.
             imports.dequeue(tx, watcher, scope.id, scope.last_seq)
-        elif imports.drop_revoked(tx, watcher, scope):
-            scopes.raise_flag(tx, scope, Flag.WAITING, "A pause came before a message's session.")
+        elif revoked := imports.take_revoked(tx, scope):
+            relaying.set_aside(tx, scope, revoked, "A pause came before a message's session.")
         elif (
             recent[scope.id] >= watchers.MOST_PER_CONTACT_HOUR
             or recent.total() >= watchers.MOST_PER_HOUR
@@ -92,6 +92,18 @@ def fire(tx: Tx, watcher_id: str, is_held: Callable[[Scope], bool]) -> None:
 def flag_waiting(tx: Tx, watcher: WatcherRecord, flag: Flag, detail: str) -> None:
     for scope_id, _ in imports.waiting_contacts(tx, watcher, _MOST_CONSIDERED):
         scopes.raise_flag(tx, scopes.get(tx, scope_id), flag, detail)
+
+
+def check_unpaused(tx: Tx, session: str) -> None:
+    """A watcher's session answers through imported tools, and so past the outbox and its fence."""
+    turns = sessions.open_turns(tx, free_sessions.require(tx, session).scope)
+    is_answering = any(turn.start == 0 for turn in turns)  # Any later turn is someone else's.
+    if is_answering and (chat := imports.answered_chat(tx, session)):
+        scope = scopes.get(tx, chat[0])
+        setup = setups.current(tx, scope.account)
+        if scope.epoch != chat[1] or not setup or relaying.is_blocked(tx, scope, setup):
+            problem = "A person has taken over this contact's chat. The tool did not run."
+            raise TrilogueError(Code.FORBIDDEN, problem)
 
 
 def _load(tx: Tx, watcher: WatcherRecord) -> tuple[Counter[int], Counter[int]]:
@@ -117,9 +129,9 @@ def _start_session(tx: Tx, watcher: WatcherRecord, scope: Scope, contact: str) -
     prompt = UserMessage(text, "contact", relay=Relay(scope.id, max(taken)))
     session = spawning.start(tx, watcher.spawn, watcher.label, prompt)
     imports.dequeue(tx, watcher, scope.id, max(taken))
-    imports.count_session(tx, watcher, session.id, scope.id)
+    imports.count_session(tx, watcher, session.id, scope)
     for seq in taken:
-        messages.move(tx, scope.id, seq, seq, "kept", "submitted")
+        messages.restage(tx, scope.id, seq, "submitted", session.id)
     scopes.clear_flags(tx, scope, [Flag.TURN_CAP, Flag.AGENT_FAILED])
     watcher = attrs.evolve(watcher, spawned=watcher.spawned + 1, fired_at=tx.now)
     imports.save_watcher(tx, watcher)

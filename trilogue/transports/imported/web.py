@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 import httpx2
+import msgspec
 import trio
 from mcp.client.streamable_http import streamable_http_client
 
@@ -46,6 +47,11 @@ class Exchange:
 EXCHANGE: contextvars.ContextVar[Exchange | None] = contextvars.ContextVar("exchange", default=None)
 
 
+@attrs.frozen
+class _Frame:
+    method: str | None = None
+
+
 class _Carrier(httpx2.AsyncBaseTransport):
     def __init__(self, timeout: float) -> None:
         self._http, self._timeout = HttpClient(), timeout
@@ -69,10 +75,25 @@ class _Carrier(httpx2.AsyncBaseTransport):
             raise httpx2.TransportError(exchange.fault) from None
         # Nothing is unpacked, as that would get round the limit.
         headers = [pair for pair in response.headers.raw if pair[0].lower() != b"content-encoding"]
-        return httpx2.Response(response.status, headers=headers, content=response.body)
+        whole = httpx2.Response(response.status, headers=headers, content=response.body)
+        is_stream = whole.headers.get("content-type", "").lower().startswith("text/event-stream")
+        return await _as_json(whole) if is_stream and whole.status_code == 200 else whole
 
     async def aclose(self) -> None:
         await self._http.aclose()
+
+
+async def _as_json(stream: httpx2.Response) -> httpx2.Response:
+    """The answer among its events. The SDK would stop at that, and abandon its generators."""
+    answer = ""
+    async for event in httpx2.EventSource(stream, max_event_size=LONGEST_MESSAGE):
+        with contextlib.suppress(ValueError, RecursionError):
+            if not answer and msgspec.json.decode(event.data, type=_Frame).method is None:
+                answer = event.data
+    headers = {"content-type": "application/json"}
+    if session := stream.headers.get("mcp-session-id"):
+        headers["mcp-session-id"] = session
+    return httpx2.Response(200, headers=headers, text=answer) if answer else stream
 
 
 @contextlib.asynccontextmanager

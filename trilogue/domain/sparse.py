@@ -1,0 +1,15 @@
+"""Replies whose optional fields are absent on the wire, where others' are null."""
+
+import attrs
+
+
+class Sparse:
+    __slots__ = ()
+
+
+def on_the_wire(reply: object) -> object:
+    if not (isinstance(reply, Sparse) and attrs.has(type(reply))):
+        return reply
+    return attrs.asdict(
+        reply, filter=lambda field, value: value is not None or field.default is not None
+    )
