@@ -75,7 +75,9 @@ class _Carrier(httpx2.AsyncBaseTransport):
             raise httpx2.TransportError(exchange.fault) from None
         # Nothing is unpacked, as that would get round the limit.
         headers = [pair for pair in response.headers.raw if pair[0].lower() != b"content-encoding"]
-        whole = httpx2.Response(response.status, headers=headers, content=response.body)
+        whole = httpx2.Response(
+            response.status, headers=headers, content=response.body, request=request
+        )
         is_stream = whole.headers.get("content-type", "").lower().startswith("text/event-stream")
         return await _as_json(whole) if is_stream and whole.status_code == 200 else whole
 
