@@ -1,0 +1,17 @@
+import sys
+
+import pytest
+
+from tests.cli.conftest import cli, desk  # noqa: F401
+from tests.scenarios.support import Folder
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _leave_the_process_as_it_is(monkeypatch):
+    monkeypatch.setattr("trilogue.cli.logs.configure_logging", lambda *arguments: None)
+    monkeypatch.setattr("sys.path", sys.path.copy())
