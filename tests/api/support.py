@@ -38,7 +38,7 @@ class Site:
 
 
 @contextlib.asynccontextmanager
-async def open_site(folder, chat, wrap=lambda app: app):
+async def open_site(folder, chat, wrap=lambda app: app, **settings):
     with server.bind("127.0.0.1", 0) as listener, trio.fail_after(30):
         url, stop = server.url_of(listener), trio.Event()
         async with (
@@ -48,6 +48,7 @@ async def open_site(folder, chat, wrap=lambda app: app):
                 presets={"support": trilogue.Preset(agent=answer)},
                 routes=[trilogue.Route(account="shop", kind="direct", preset="support")],
                 transports=[chat, MemoryTransport("spare")],
+                **settings,
             ) as runtime,
             open_plain_nursery() as nursery,
             httpx.AsyncClient(base_url=url, trust_env=False) as http,
