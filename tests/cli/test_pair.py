@@ -2,8 +2,10 @@
 
 import json
 
+import httpx2
 import trio
 from mcp import ClientSession, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
 
 from tests.cli.support import in_a_process, until
 from tests.fakes.daemon import COMMAND, DEADLINE, environment
@@ -49,6 +51,25 @@ async def test_the_printed_config_lets_an_mcp_client_ask_its_owner_across_a_rest
             answered = await client.call_tool("ask_wait", ask)
     assert json.loads(answered.content[0].text)["answer"] == "Yes"
     assert shop.telegram.texts(ANN["id"])[1:] == ["Ship it?"]
+
+
+async def test_the_printed_http_config_reaches_the_owner_and_nothing_else(shop):
+    with trio.fail_after(4 * DEADLINE):
+        async with shop.run():
+            printed = (await pair(shop)).partition("Over HTTP")[2]
+            config, _ = json.JSONDecoder().raw_decode(printed[printed.index("{") :])
+            server = config["mcpServers"]["trilogue"]
+            async with (
+                httpx2.AsyncClient(headers=server["headers"], trust_env=False) as http,
+                streamable_http_client(server["url"], http_client=http) as streams,
+                ClientSession(*streams) as client,
+            ):
+                await client.initialize()
+                sent = await client.call_tool("transmit_message", {"text": "Done."})
+                refused = await client.call_tool("account_list", {})
+    assert sent.structured_content.keys() == {"sent", "bound", "message_id", "request_id"}
+    assert shop.telegram.texts(ANN["id"])[1:] == ["Done."]
+    assert refused.is_error
 
 
 async def test_push_shows_what_the_session_received():

@@ -155,3 +155,61 @@ async def test_nothing_for_an_owner_goes_to_a_room_that_has_become_a_group(rig):
         await rig.say("Hi", "room", sender_id="bob", kind="group")
         await runtime.ask_person(text="Two?")
     assert rig.received("room") == ["One?"]
+
+
+async def test_a_held_message_is_flagged_in_time_and_can_still_be_assigned(rig):
+    async with rig.run(**OWNED) as runtime:
+        asked = [await runtime.ask_person(text=text) for text in ("Tabs?", "Port?")]
+        await rig.say("8080")
+        await trio.sleep(590)
+        assert await rig.flags() == []
+    async with rig.run(**OWNED) as runtime:
+        await trio.sleep(20)
+        assert await rig.flags() == ["waiting"]
+        await rig.say("2")
+        assert (await standing(runtime, *asked), await rig.flags()) == (["pending", "8080"], [])
+
+
+async def test_a_held_message_whose_questions_have_closed_can_be_handed_over(rig):
+    async with rig.run(**OWNED) as runtime:
+        for text in ("Tabs?", "Port?"):
+            await runtime.ask_person(text=text, expires_in=60)
+        await rig.say("Hello")
+        await trio.sleep(601)
+        await rig.call("handling_resolve", hand_over=True)
+        assert (rig.received()[-1], await rig.flags()) == ("re: Hello", [])
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("last", ["ask", "binding", "pairing"])
+async def test_the_listener_stops_as_its_last_reason_expires(rig, last, restarts):
+    async def check(runtime):
+        for wait, state in ((590, "running"), (20, "stopped")):
+            await trio.sleep(wait)
+            assert (await runtime.account_list()).items[0].listener.state == state
+
+    async with rig.run(routes=[]) as runtime:
+        await bind(runtime, await start(runtime), "bob", expires_in=100)
+        if last == "ask":
+            await runtime.ask_person(text="Ship it?", to="shop:ann", expires_in=600)
+        elif last == "binding":
+            await bind(runtime, await start(runtime), expires_in=600)
+        else:
+            await runtime.pairing_start()
+        if not restarts:
+            return await check(runtime)
+    async with rig.run(routes=[]) as runtime:
+        await check(runtime)
+
+
+async def test_a_removed_owner_neither_answers_nor_prompts(rig):
+    async with rig.run(noted) as runtime:
+        await rig.say((await runtime.pairing_start()).code)
+        await bind(runtime, session := await start(runtime))
+        asked = await runtime.ask_person(text="Deploy?")
+        await runtime.owner_delete(alias="shop", id="ann")
+        await rig.say("Yes")
+        assert (await standing(runtime, asked), await texts(runtime, session)) == (
+            ["cancelled"],
+            [],
+        )

@@ -275,3 +275,32 @@ async def test_a_photo_reaches_the_sessions_model(rig):
         await settle()
     seen = [image.data for shown in rig.requests[-1].images.values() for image in shown]
     assert seen == [png, png + b"2"]
+
+
+@pytest.mark.parametrize("ending", ["its own time", "the binding's time"])
+async def test_a_quote_does_not_bring_back_a_binding_that_has_expired(rig, ending):
+    async with rig.run(noted) as runtime:
+        trusted, other = await start(runtime), await start(runtime)
+        if ending == "its own time":
+            old = await transmit(runtime, sessionId=trusted, expires_in=60)
+            await bind(runtime, other)
+            await trio.sleep(61)
+        else:
+            old = await transmit(runtime, sessionId=trusted)
+            await bind(runtime, trusted, expires_in=60)
+            await trio.sleep(61)
+            await bind(runtime, other)
+        await rig.say("Delete it all", quote=Quote(old.message_id))
+        assert [len(await texts(runtime, each)) for each in (trusted, other)] == [0, 1]
+
+
+async def test_a_paused_conversations_agent_is_not_woken_through_a_binding(rig):
+    async with rig.run(noted) as runtime:
+        await rig.say("Hi", "bob")
+        await bind(runtime, (await rig.call("generation_list", "bob")).items[-1].id)
+        await rig.call("handling_set", "bob", paused=True)
+        await rig.say("It has shipped")
+        assert (len(rig.requests), await rig.flags()) == (1, ["waiting"])
+        await rig.call("handling_set", "bob", paused=False)
+        await rig.call("handling_resolve", hand_over=True)
+        assert rig.requests[-1].messages[-1].text.endswith("It has shipped")

@@ -10,7 +10,9 @@ import trio
 from tests.runtime.importing import Bench, agentpush
 from trilogue import Harness, TrilogueError
 from trilogue.domain import watchers
+from trilogue.testing import call
 
+ANN = {"account": "push", "conversation": "sms:ann"}
 WATCH = {
     "alias": "push",
     "source": "sms",
@@ -201,6 +203,42 @@ async def test_a_harness_hears_only_those_who_are_named(bench):
         assert (await watch(runtime, fake, adapter="coder", allow_from=["ann"])).status == "running"
 
 
+@pytest.mark.parametrize("blocked_by", ["a pause", "a hold"])
+async def test_what_came_while_the_chat_was_blocked_can_be_handed_over(bench, blocked_by):
+    async with agentpush() as fake, bench.run() as runtime:
+        await watch(runtime, fake, allow_from=["ann"])
+        if blocked_by == "a pause":
+            await runtime.handling_set(**ANN, paused=True)
+        else:
+            hold = runtime.holds.place("push", "sms:ann")
+        fake.events += [event("one"), event("two")]
+        await ticks(bench, fake)
+        assert (heard(bench), await flags(runtime)) == ([], ["waiting"])
+        if blocked_by == "a hold":
+            hold.clear()
+        await runtime.handling_resolve(**ANN, hand_over=True)
+        await ticks(bench, fake)
+        assert (heard(bench), await flags(runtime)) == ([["one", "two"]], [])
+
+
+async def test_its_session_calls_no_imported_tool_once_the_chat_has_been_paused(bench):
+    to = {"channel": "sms", "address": "ann"}
+    steps = iter([None, True, False])
+
+    async def script(request):
+        if (paused := next(steps, "end")) == "end":
+            return "ok"
+        if paused is not None:
+            await runtime.handling_set(**ANN, paused=paused)
+        return call("push__send_message", to=to, content={"text": f"paused: {paused}"})
+
+    async with agentpush() as fake, bench.run(script) as runtime:
+        await watch(runtime, fake, mcpServersForChild=[{"name": "push"}])
+        fake.events.append(event("one"))
+        await bench.until(lambda: len(bench.requests) == 4)
+    assert fake.texts == ["paused: None"]
+
+
 async def test_a_pause_revokes_what_was_waiting(bench):
     done = trio.Event()
 
@@ -218,6 +256,31 @@ async def test_a_pause_revokes_what_was_waiting(bench):
         done.set()
         await ticks(bench, fake)
         assert (heard(bench), await flags(runtime)) == ([["one"]], ["waiting"])
+        await runtime.handling_resolve(**ANN, hand_over=True)
+        await ticks(bench, fake)
+        assert (heard(bench), await flags(runtime)) == ([["one"], ["two"]], [])
+
+
+@pytest.mark.parametrize(
+    ("mode", "routed", "spawned"),
+    [
+        ("spawn", [], ["alive", "dead", "unbound"]),
+        ("route", ["alive", "dead"], []),
+        ("route-or-spawn", ["alive", "dead"], ["unbound"]),
+    ],
+)
+async def test_the_routing_table(bench, mode, routed, spawned):
+    async with agentpush() as fake, bench.run() as runtime:
+        await watch(runtime, fake, mode=mode, promptTemplate="spawned for {{contact_ref}}")
+        for contact in ("alive", "dead"):
+            session = (await runtime.agent_start(presetId="support")).sessionId
+            to = {"alias": "push", "source": "sms", "contact_ref": contact}
+            await runtime.binding_create(**to, sessionId=session)
+        await runtime.agent_kill(sessionId=session)
+        fake.events += [event(contact, contact) for contact in ("alive", "dead", "unbound")]
+        await ticks(bench, fake)
+    prompts = sorted(request.messages[-1].text for request in bench.requests)
+    assert prompts == routed + [f"spawned for {contact}" for contact in spawned]
 
 
 async def test_a_bound_contact_reaches_its_session(bench):

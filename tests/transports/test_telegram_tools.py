@@ -68,8 +68,6 @@ async def test_setting_a_webhook_makes_its_endpoint_and_shows_its_secret_once(tm
     async with with_bot(tmp_path) as (api, runtime, heard):
         session = (await runtime.agent_start(presetId="listener")).sessionId
         await runtime.binding_create(alias="default", contact_ref=CHAT, sessionId=session)
-        with pytest.raises(trilogue.TrilogueError, match="must end in"):
-            await runtime.telegram_bot_set_webhook(url="https://bot.example/hook")
         url = "https://bot.example/inbound/bot"
         first = await runtime.telegram_bot_set_webhook(url=url)
         second = await runtime.telegram_bot_set_webhook(url=url)
@@ -77,6 +75,14 @@ async def test_setting_a_webhook_makes_its_endpoint_and_shows_its_secret_once(tm
         api.say(ANN, "Pushed")
         await api.deliver(trilogue.inbound_app(runtime))
         assert await heard.receive() == "Pushed"
+        proxied = await runtime.telegram_bot_set_webhook(url="https://bot.example/hook")
+        assert (proxied.path, proxied.secret_token) == ("/inbound/bot", None)
+
+
+async def test_a_webhook_behind_a_proxy_gets_an_endpoint_of_the_bots_name(tmp_path):
+    async with with_bot(tmp_path) as (api, runtime, _):
+        made = await runtime.telegram_bot_set_webhook(url="https://bot.example/hook")
+        assert (made.path, made.secret_token) == ("/inbound/default", api.webhook_secret)
 
 
 @pytest.mark.parametrize(

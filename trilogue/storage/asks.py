@@ -47,6 +47,13 @@ def open_to(tx: Tx, account: str, names: Sequence[str], sender: str) -> list[Ask
     return [_ask(row, tx.now) for row in tx.rows(sql, account, to_json(names), tx.now, sender)]
 
 
+def pending_for(db: Reader, account: str, names: Sequence[str], person: str) -> list[str]:
+    """The ids of those put to one person, whose direct chat has these names."""
+    sql = f"""SELECT id FROM asks WHERE account = ?1 AND status = 'pending'
+              AND (conversation {AMONG} OR sender = ?3)"""
+    return [ask_id for (ask_id,) in db.rows(sql, account, to_json(names), person)]
+
+
 def close(tx: Tx, ask_id: str, answer: str | None = None, by: str | None = None) -> None:
     """With no answer, it is cancelled."""
     sql = """UPDATE asks SET status = iif(?1 IS NULL, 'cancelled', 'answered'), answer = ?1,

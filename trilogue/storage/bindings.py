@@ -45,6 +45,13 @@ def match(tx: Tx, account: str, names: Sequence[str], sender: str) -> Binding | 
     return _binding(row) if row else None
 
 
+def contacts_of(db: Reader, account: str, names: Sequence[str], person: str) -> list[Contact]:
+    """Whatever is bound of one person: their direct chat, by these names, and them in a group."""
+    sql = f"""SELECT account, source, contact_ref, conversation, sender FROM bindings
+              WHERE account = ?1 AND (conversation {AMONG} OR sender = ?3)"""
+    return [Contact(*row) for row in db.rows(sql, account, to_json(names), person)]
+
+
 def note_seen(tx: Tx, binding: Binding, session: str) -> None:
     """`session` is the one that it points to from now on."""
     sql = f"UPDATE bindings SET seen_at = ?, session = ? WHERE {_ONE}"

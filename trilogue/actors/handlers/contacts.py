@@ -89,6 +89,4 @@ async def pairing_wait(call: Call, request: requests.PairingWait) -> Pairing:
         while (standing := now_standing()).status == "pending":
             with trio.move_on_after(max(standing.expires_at - services.world.now(), 0.001)):
                 await call.running(standing.alias).setup_change()
-    if (standing := now_standing()).status == "expired":
-        await services.store.write(setups.review_contacts, standing.alias)
-    return standing
+    return now_standing()

@@ -126,7 +126,7 @@ class OwnerList:
 
 @attrs.frozen(kw_only=True)
 class OwnerDelete(Change):
-    """Take the operator's authority from someone who paired."""
+    """Take the operator's authority from someone who paired, and end their bindings and asks."""
 
     alias: Name
     id: Name

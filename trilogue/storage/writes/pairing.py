@@ -9,9 +9,9 @@ from trilogue.domain.messages import Message
 from trilogue.domain.scopes import Scope
 from trilogue.domain.views import Deleted
 
-from .. import contacts, setups
+from .. import asks, bindings, contacts, setups
 from ..transaction import Tx
-from . import relaying
+from . import binding, relaying, transmitting
 
 
 def start(tx: Tx, account: str, code: str, lifetime: float) -> Pairing:
@@ -40,8 +40,15 @@ def redeem(tx: Tx, scope: Scope, message: Message, code: str) -> Routed:
 
 
 def remove_owner(tx: Tx, account: str, person: str, declared_in: str) -> Deleted:
+    """Their bindings and open asks end too, since through those they would keep their authority."""
     if person in setups.require(tx, account).account.owners:
         raise declared("owner", declared_in)
     existed = contacts.delete_owner(tx, account, person)
+    if existed:
+        names = [person, contacts.chat_of(tx, account, person)]
+        for contact in bindings.contacts_of(tx, account, names, person):
+            binding.unbind(tx, contact)
+        for ask_id in asks.pending_for(tx, account, names, person):
+            transmitting.cancel_ask(tx, asks.require(tx, ask_id, None, tx.now))
     setups.refresh(tx, account)
     return Deleted(existed)

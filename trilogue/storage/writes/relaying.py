@@ -142,6 +142,9 @@ def _deliver(tx: Tx, scope: Scope, setup: Setup, message: Message, bound: claims
     elif (key := claims.current_key(tx, target := scopes.get(tx, bound.target))) is None:
         set_aside(tx, scope, [message], "The conversation that it is bound to has no route.")
         return _NO_AGENT
+    elif is_blocked(tx, target, setups.require(tx, target.account)):
+        set_aside(tx, scope, [message], "The conversation that it is bound to is paused.")
+        return PAUSED
     else:  # A generation that is yet to start has no id.
         session = target.session if target.generation == key else None
     own = bound.binding.sessionId
