@@ -8,6 +8,7 @@ import trio
 
 from tests.api.mcp_support import start_session
 from tests.api.support import TOKEN, bearer
+from tests.harnesses.support import until
 
 
 @contextlib.asynccontextmanager
@@ -115,3 +116,23 @@ async def test_only_those_who_may_read_the_output_may_follow(site):
     assert await status(await site.token("read-only", "shop")) == 403
     assert await status(TOKEN, "nobody") == 404
     assert await status(TOKEN, **{"last-event-id": "-1"}) == 400
+
+
+async def test_a_silent_stream_is_kept_alive(site, monkeypatch):
+    monkeypatch.setattr("trilogue.api.following._KEEPALIVE", 0.01)
+    session, _ = await start_session(site)
+    async with follow(site, session) as events:
+        assert [await events.until(b"\n\n") for _ in range(3)] == [": open", *[": waiting"] * 2]
+
+
+async def test_a_reader_that_never_reads_holds_up_nobody(site, monkeypatch):
+    monkeypatch.setattr("trilogue.api.following._END_PATIENCE", 0.01)
+    session, _ = await start_session(site)
+    async with follow(site, session, await site.token("read-only")):
+        for _ in range(100):  # 12 MB, which is more than the sockets hold.
+            await ask(site, session, "x" * 60_000)
+        async with follow(site, session) as events:
+            for _ in range(100):
+                await events.turn()
+        await site.runtime.token_revoke(name="a-read-only")
+        await until(lambda: site.runtime.statistics().subscribers == 0)

@@ -63,7 +63,7 @@ ON, OFF = {"browser": True}, {"browser": False}
             (ON | {"call": {"browser": off}, "role": ON, "preset": ON}, "browser", False)
             for off in (False, "false", "off", "none", " Off")
         ),
-        (ON | SKILLS | {"role": ON, "preset": {"harness": None}}, "browser", False),
+        (ON | SKILLS | {"role": ON, "preset": {"harness": None}}, "browser", True),
         ({"call": {"deferredTools": False}, "depth": 1}, "deferred", False),
         ({"depth": 1}, "deferred", None),
         ({"depth": 1}, "deferred_by_role", True),
@@ -109,7 +109,7 @@ def test_an_allow_list_beats_levels_and_a_denial_beats_both():
         ({"call": {"options": {"api_key": "abc"}}}, "no secret in 'api_key'"),
         ({"call": {"contextContinuity": "auto"}}, "Unknown key 'contextContinuity'"),
         ({"call": {"posture": "plan"}, "preset": {"harness": None}}, "harness takes 'posture'"),
-        ({"preset": {"harness": None, "browser": True}}, "harness takes 'browser'"),
+        ({"preset": {"harness": None, "effort": "high"}}, "harness takes 'effort'"),
         ({"max_depth": 9}, "'max_depth'"),
         ({"roles": {"executor": {}}}, "'roles': the role 'executor' is built in"),
         ({"roles": {"x": 3}}, "a table for 'x'"),

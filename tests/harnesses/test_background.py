@@ -13,14 +13,16 @@ def finish(stage, script=""):
     (stage.folder / "script").rename(stage.folder / "finish")
 
 
-@pytest.mark.parametrize("is_inside", [True, False])
-async def test_it_is_woken_with_the_end_of_the_output(stage, tmp_path, monkeypatch, is_inside):
+@pytest.mark.parametrize(("is_inside", "sandbox"), [(True, []), (False, []), (True, ["env"])])
+async def test_it_is_woken_with_the_end_of_the_output(
+    stage, tmp_path, monkeypatch, is_inside, sandbox
+):
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     output = (temporary if is_inside else tmp_path) / "output"
     output.write_text("".join(f"line {number}.\n" for number in range(100)))
     (link := temporary / "link").symlink_to(output)
-    async with stage.run(wake_after=0.01):
+    async with stage.run(wake_after=0.01, harness={"sandbox": sandbox}):
         await stage.finished(session := await stage.start(f"!task {link}"))
         finish(stage)
         await stage.ends(2, session)
@@ -28,7 +30,7 @@ async def test_it_is_woken_with_the_end_of_the_output(stage, tmp_path, monkeypat
     assert inputs[1]["source"] == "runtime"
     woken = stage.prompts()[1]
     assert "[background task t1 failed]\n[runtime] Run the tests" in woken
-    assert ("line 80." in woken, "line 99." in woken) == (is_inside, is_inside)
+    assert ("line 80." in woken, "line 99." in woken) == (is_inside and not sandbox,) * 2
     assert "line 79." not in woken
 
 

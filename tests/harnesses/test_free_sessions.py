@@ -103,7 +103,7 @@ async def test_a_missing_program_is_named(stage):
     [
         ({"harness": "fakr"}, "no harness 'fakr'. Did you mean 'fake'"),
         ({"harness": "fake", "reply": "final-text"}, "takes no"),
-        ({"model": "openai:x", "browser": "headless"}, "'browser' needs a harness"),
+        ({"model": "openai:x", "effort": "high"}, "'effort' needs a harness"),
     ],
 )
 async def test_a_preset_that_cannot_work_is_refused_at_start_up(stage, preset, problem):

@@ -112,15 +112,19 @@ async def scene(tmp_path_factory, nursery):
         env = (f"env.{k} = {json.dumps(v)}" for k, v in offline(model_url, dead_end).items())
         (folder / "trilogue.toml").write_text(f"""
             server.listen = "127.0.0.1:0"
+            sessions.browser_command = {json.dumps(browser)}
 
             [harnesses.opencode]
             command = ["{PROGRAMS / "opencode"}", "acp"]
-            browser_command = {json.dumps(browser)}
             {os.linesep.join(env)}
 
             [presets.coder]
             harness = "opencode"
             model = "fake/big"
+
+            [presets.plain]
+            model = "openai:big"
+            base_url = "{model_url}/v1"
 
             [accounts.shop]
             platform = "telegram"
@@ -139,9 +143,8 @@ async def scene(tmp_path_factory, nursery):
 
 
 async def start(daemon, prompt, **choices):
-    return (await daemon.call("agent_start", presetId="coder", prompt=prompt, **choices))[
-        "sessionId"
-    ]
+    started = await daemon.call("agent_start", **{"presetId": "coder", "prompt": prompt} | choices)
+    return started["sessionId"]
 
 
 async def finished(daemon, session):
@@ -219,11 +222,12 @@ async def test_it_answers_a_conversation_once_the_operator_has_allowed_its_comma
     assert "6 * 7" in calls[0]["arguments"]
 
 
-async def test_its_browser_loads_a_page_and_ends_with_the_session(scene):
+@pytest.mark.parametrize(("preset", "tool"), [("coder", "_new_page"), ("plain", "__new_page")])
+async def test_a_browser_loads_a_page_and_ends_with_the_session(scene, preset, tool):
     page = HTMLResponse("<script>document.title = 'Made ' + 'by script'</script>")
     async with serve(page) as url, scene.daemon() as daemon:
-        scene.model.answers = [call("browser_new_page", url=url, timeout=60_000), "Seen."]
-        session = await start(daemon, "Look at the page.", browser="headless")
+        scene.model.answers = [call(f"browser{tool}", url=url, timeout=60_000), "Seen."]
+        session = await start(daemon, "Look at the page.", presetId=preset, browser="headless")
         assert await finished(daemon, session) == "Seen."
         assert "Made by script" in scene.model.requests[1].last_text
         [profile] = scene.folder.glob("tmp/trilogue-*/profile")

@@ -7,7 +7,7 @@ import trio
 
 from tests.rig import Puppet, settle
 from tests.runtime.families import family, parrot, root, settings
-from trilogue import AssistantMessage, TrilogueError
+from trilogue import AssistantMessage, Preset, TrilogueError
 from trilogue.domain.envelopes import NOTE
 from trilogue.testing import call
 
@@ -232,3 +232,35 @@ async def test_a_session_prompts_only_its_own_children(rig):
         for other in (top, low):
             with pytest.raises(TrilogueError, match="own children"):
                 await top("agent_prompt", sessionId=other.id, prompt="Hello")
+
+
+async def test_the_runtime_tells_a_parent_once_that_its_child_has_failed(rig):
+    async def agent(turn):
+        if turn.prompt == "Fail":
+            await trio.sleep(1)
+            raise ValueError("no luck")
+
+    async with rig.run(presets={"support": Preset(agent=agent)}):
+        parent, child = await family(rig)
+        for _ in range(3):
+            await parent("agent_prompt", sessionId=child.id, prompt="Fail")
+        await trio.sleep(10)
+        [notice] = [each for each in await parent.transcript() if each["role"] == "user"]
+    assert notice["text"].startswith(f"Your child {child.id} has stopped. Its turn failed.")
+    assert (notice["from"]["relation"], notice["from"]["sessionId"]) == ("system", child.id)
+
+
+async def test_a_parent_hears_when_another_kills_its_busy_child(rig):
+    async def agent(turn):
+        if turn.prompt == "Work":
+            await trio.sleep_forever()
+
+    async with rig.run(presets={"support": Preset(agent=agent)}) as runtime:
+        parent, idle = await family(rig)
+        busy, dismissed = [await parent.child(prompt="Work") for _ in range(2)]
+        await parent("agent_kill", sessionId=dismissed.id)
+        for child in idle, busy:
+            await runtime.agent_kill(sessionId=child.id)
+        assert await parent.inbox(**{"from": "children"}) == [
+            f"Your child {busy.id} has stopped. It was killed before it had finished."
+        ]

@@ -293,3 +293,23 @@ async def test_presets_saved_at_once_are_all_kept(tmp_path):
             for name in "abc":
                 nursery.start_soon(runtime.call, "preset_save", REVIEW | {"id": name})
         assert sorted((await saved(runtime))[0]) == ["a", "b", "c"]
+
+
+async def test_a_mistyped_always_on_tool_is_refused(rig):
+    with pytest.raises(TrilogueError, match="Did you mean 'agent_start'"):
+        async with running(rig, deferred_tools=("docs__find", "tool_search", "agent_strat")):
+            pass
+
+
+async def test_sessions_started_at_once_each_keep_their_credentials(tmp_path):
+    keys = {}
+
+    async def start_one(key):
+        keys[(await start(runtime, harness="codex", auth={"KEY": key})).sessionId] = key
+
+    async with open_runtime(tmp_path, harnesses=HARNESSES) as runtime, trio.open_nursery() as tasks:
+        for number in range(20):
+            tasks.start_soon(start_one, f"key-number-{number}")
+    filed = json.loads((tmp_path / "credentials.json").read_text())
+    assert len(filed) == 20
+    assert filed == {f"/sessions/{session}": {"KEY": key} for session, key in keys.items()}

@@ -1,31 +1,44 @@
-"""The runtime as one session's harness sees it: the `Host` that it is given."""
+"""Hosts an agent that runs a program for each session: a harness, or a browser."""
 
 import contextlib
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 
+import trio
+
 from trilogue.agents.acp.host import Place, Recipe
-from trilogue.agents.acp.session import HarnessSession, open_harness
+from trilogue.agents.acp.session import HarnessSession
+from trilogue.agents.browser import BrowserSession, Surfer
 from trilogue.agents.tool import Tool
 from trilogue.domain.entries import UserMessage
 from trilogue.domain.errors import StoreUnavailable
 from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.harnesses import Permission, PermissionOption, Standing
 from trilogue.domain.secrets import Secret
-from trilogue.storage import harnesses
+from trilogue.domain.spawning import auth_key
+from trilogue.storage import free_sessions, harnesses
 
 from .context import ScopeContext, Services
+
+Hosted = HarnessSession | BrowserSession
 
 
 @contextlib.asynccontextmanager
 async def harnessed(
-    context: ScopeContext, session: str, recipe: Recipe
-) -> AsyncIterator[HarnessSession]:
-    try:
-        async with open_harness(recipe, _Host(context, session, recipe)) as agent:
-            yield agent
-    finally:
-        context.services.gateway.lent.pop(session, None)
+    context: ScopeContext, session: str, recipe: Recipe | Surfer
+) -> AsyncIterator[Hosted]:
+    """The program starts with the first turn, and ends with the block."""
+    services = context.services
+    async with trio.open_nursery() as nursery:
+        try:
+            if isinstance(recipe, Recipe):
+                yield HarnessSession(recipe, _Host(context, session, recipe), nursery)
+            else:
+                program, slots = services.session_settings.browser_command, services.roster.slots
+                yield BrowserSession(recipe, program, slots, _limit(services, session), nursery)
+        finally:
+            services.gateway.lent.pop(session, None)
+            nursery.cancel_scope.cancel()
 
 
 class _Host:
@@ -80,9 +93,9 @@ class _Host:
 
 def _place(services: Services, session: str, recipe: Recipe) -> Place:
     root, cwd = services.data_dir / "harnesses" / recipe.name, recipe.preset.cwd
-    given = services.credentials.get(f"{SESSIONS}/{session}") or {}
+    given = services.credentials.get(auth_key(session)) or {}
     return Place(
-        home=root / "home",
+        home=root / "homes" / session,
         folder=(Path(cwd) if cwd else root / session).resolve(),
         owns_folder=not cwd,
         credentials={name: services.secrets.adopt(value) for name, value in given.items()},
@@ -90,4 +103,13 @@ def _place(services: Services, session: str, recipe: Recipe) -> Place:
         token=Secret(services.gateway.token(session)),
         secrets=services.secrets,
         wake_after=services.session_settings.wake_after,
+        browser_command=services.session_settings.browser_command,
+        slots=services.roster.slots,
+        slot_limit=_limit(services, session),
     )
+
+
+def _limit(services: Services, session: str) -> int:
+    """Each level gets one more, or parents that wait for their children could shut them out."""
+    free = services.store.read(free_sessions.get, session)
+    return services.session_settings.max_programs + (free.depth if free else 0)

@@ -8,6 +8,7 @@ import structlog
 
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.free_sessions import FreeSession
+from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.shapes import build
 from trilogue.domain.spawn_choices import Basis, SpawnChoices, posture_name
 from trilogue.domain.spawn_rules import beyond, resolve, resolve_child
@@ -34,6 +35,7 @@ class Spawner:
         """At start-up. A mistake in the settings is an error, and one in the file a warning."""
         with blaming("sessions"):
             build(SessionSettings, attrs.asdict(self._settings, recurse=False))
+            _check_always_on(self._settings.deferred_tools)
         for name in self._settings.adapters:
             with blaming("sessions.adapters"):
                 self._check_harness(name)
@@ -54,6 +56,8 @@ class Spawner:
         if call.cwd:
             call = attrs.evolve(call, cwd=self._folders.given(call.cwd))
         spawn = await (self._for_child(call, parent) if parent else self._for_operator(call))
+        if spawn.browser and not call.browser and self._roster.is_function(spawn):
+            spawn = attrs.evolve(spawn, browser=False)  # A default must not keep it from starting.
         self._check(spawn)
         return spawn
 
@@ -152,6 +156,15 @@ class Spawner:
 
     def _check_harness(self, name: str) -> None:
         self._roster.spawned(Spawn(harness=name))
+
+
+def _check_always_on(names: bool | tuple[str, ...]) -> None:
+    """An imported tool's name, such as `server__tool`, is known only once its server runs."""
+    known = {*OPERATIONS, "tool_search"}
+    for name in () if isinstance(names, bool) else names:
+        if name not in known and "__" not in name:
+            problem = f"'deferred_tools' names no tool {name[:100]!r}. {suggest(name, known)}"
+            raise TrilogueError(Code.INVALID, problem)
 
 
 def _no_agent() -> TrilogueError:

@@ -50,7 +50,7 @@ class PresetOptions:
     effort: str | None = None
     skills: tuple[str, ...] | None = None
     browser: bool | None = attrs.field(default=None, converter=browser_choice)
-    """With "headless", each of the harness's sessions gets a browser of its own."""
+    """With "headless", each of its sessions gets a browser of its own."""
 
     @property
     def time_limit(self) -> float:

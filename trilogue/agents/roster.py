@@ -17,6 +17,7 @@ from trilogue.transports.http import HttpClient
 from .acp.harness import Harness, check_exposure, check_name
 from .acp.host import Recipe
 from .asking import Asker
+from .browser import Surfer
 from .chat_tools import CHAT_TOOLS
 from .clients import connect_model
 from .function_tool import function_tool
@@ -24,12 +25,15 @@ from .http_tool import HttpTool, http_tool
 from .model_loop import ModelLoop
 from .preset import Preset, PresetOptions
 from .protocol import Agent
+from .slots import Slots
 from .tool import Tool
 from .turn import FunctionAgent
 from .workspace import EMPTY, Content, WorkspaceFolder
 
 _DEFAULTS = PresetOptions()
-_FOR_HARNESSES = ("posture", "effort", "skills", "browser")
+_FOR_HARNESSES = ("posture", "effort", "skills")
+
+AnyAgent = Agent | Recipe | Surfer
 
 
 class Roster:
@@ -46,12 +50,13 @@ class Roster:
         self._resources = contextlib.AsyncExitStack()
         self._http = HttpClient()
         self._resources.push_async_callback(self._http.aclose)
+        self.slots = Slots()
         self._steerable: set[str] = set()
         self._bare = {name: self._bare_recipe(name, each) for name, each in harnesses.items()}
         self.harnesses = self._bare.keys()
         """The names of those that are configured."""
-        self._agents: dict[str, tuple[Agent | Recipe, Preset]] = {}
-        self._variants: dict[tuple[str | None, str | None], tuple[Agent | Recipe, Preset]] = {}
+        self._agents: dict[str, tuple[AnyAgent, Preset]] = {}
+        self._variants: dict[tuple[object, ...], tuple[AnyAgent, Preset]] = {}
         for name, preset in presets.items():
             try:
                 self._agents[name] = self._make_agent(preset), preset
@@ -80,7 +85,7 @@ class Roster:
             for name, (_, preset) in self._agents.items()
         ]
 
-    def agent(self, preset: str | None) -> tuple[Agent | Recipe, Preset]:
+    def agent(self, preset: str | None) -> tuple[AnyAgent, Preset]:
         """A recorded preset is used as it is: nothing stands in for one that is missing."""
         name = preset or self.default_preset
         if name is None:
@@ -89,17 +94,17 @@ class Roster:
             raise _invalid(f"There is no preset {name!r}. {suggest(name, self._agents)}")
         return self._agents[name]
 
-    def spawned(self, spawn: Spawn) -> tuple[Agent | Recipe, Preset]:
+    def spawned(self, spawn: Spawn) -> tuple[AnyAgent, Preset]:
         """The agent of a free session."""
         if spawn.harness:
             preset = self._preset_with_harness(spawn)
             return attrs.evolve(self._recipe(preset), options=spawn.options), preset
         agent, preset = self.agent(spawn.preset)
-        if spawn.model in (None, preset.model):
+        if spawn.model in (None, preset.model) and spawn.browser == bool(preset.browser):
             return agent, preset
-        key = spawn.preset, spawn.model
+        key = spawn.preset, spawn.model, spawn.browser
         if key not in self._variants:
-            preset = attrs.evolve(preset, model=spawn.model)
+            preset = attrs.evolve(preset, model=spawn.model or preset.model, browser=spawn.browser)
             self._variants[key] = self._make_agent(preset), preset
         return self._variants[key]
 
@@ -107,8 +112,11 @@ class Roster:
         """Whether input can enter its running turn. A harness says so when it is first started."""
         if harness := spawn.harness or self.options_of(spawn.preset).harness:
             return harness in self._steerable
+        return not self.is_function(spawn)
+
+    def is_function(self, spawn: Spawn) -> bool:
         found = self._agents.get(spawn.preset or self.default_preset or "")
-        return not (found and found[1].agent)
+        return bool(found and found[1].agent and not spawn.harness)
 
     def check_exposure(
         self, preset: str | None, allow_from: Sequence[str] | None, harness: str | None = None
@@ -133,7 +141,7 @@ class Roster:
     async def aclose(self) -> None:
         await self._resources.aclose()
 
-    def _make_agent(self, preset: Preset) -> Agent | Recipe:
+    def _make_agent(self, preset: Preset) -> AnyAgent:
         fields = attrs.fields(PresetOptions)
         options = build(
             PresetOptions, {field.name: getattr(preset, field.name) for field in fields}
@@ -143,8 +151,8 @@ class Roster:
         if given := [key for key in _FOR_HARNESSES if getattr(preset, key)]:
             raise _invalid(f"{given[0]!r} needs a harness.")
         if preset.agent is not None:
-            if preset.model is not None or preset.tools:
-                raise _invalid("An agent function takes no model and no tools.")
+            if preset.model is not None or preset.tools or preset.browser:
+                raise _invalid("An agent function takes no model, no tools and no browser.")
             return FunctionAgent(preset.agent)
         model = preset.model
         if model is None:
@@ -159,7 +167,10 @@ class Roster:
                 secrets=self._secrets,
             )
             self._resources.push_async_callback(hosted.aclose)
-        return ModelLoop(Asker(model, options, self._world, self._secrets), self._tools(preset))
+        asker, tools = Asker(model, options, self._world, self._secrets), self._tools(preset)
+        if preset.browser:
+            return Surfer(lambda more: ModelLoop(asker, [*more, *tools]))
+        return ModelLoop(asker, tools)
 
     def _bare_recipe(self, name: str, harness: Harness) -> Recipe:
         try:
@@ -192,7 +203,7 @@ class Roster:
         own_model = preset.model if preset.harness == spawn.harness else None
         return attrs.evolve(
             preset,
-            **{key: getattr(spawn, key) for key in ("harness", "cwd", *_FOR_HARNESSES)},
+            **{key: getattr(spawn, key) for key in ("harness", "cwd", "browser", *_FOR_HARNESSES)},
             model=spawn.model or own_model,
             agent=None,
             base_url=None,

@@ -124,7 +124,7 @@ class Filter:
 
     def matches(self, mail: Mail) -> bool:
         if self.senders == "children":
-            is_theirs = mail.sender.relation == "child"
+            is_theirs = mail.sender.relation in ("child", "system")  # That speaks only of them.
         else:
             is_theirs = not self.senders or mail.sender.sessionId in self.senders
         is_of_kind = not self.kinds or mail.kind in self.kinds

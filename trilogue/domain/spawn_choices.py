@@ -17,6 +17,10 @@ Folder = Annotated[str, msgspec.Meta(min_length=1, max_length=4096)]
 Names = Annotated[tuple[Name, ...], msgspec.Meta(max_length=256)]
 Skills = Names
 Options = Annotated[dict[Name, Any], msgspec.Meta(max_length=64)]
+Variables = Annotated[
+    dict[Name, Annotated[str, msgspec.Meta(min_length=1, max_length=32_000)]],
+    msgspec.Meta(max_length=32),
+]
 
 _MODE = "harnessModeId"
 _BROWSERS = {
@@ -42,6 +46,13 @@ def posture_choice(value: Name | dict[str, Name] | None) -> str | dict[str, str]
 
 def posture_name(posture: str | dict[str, str] | None) -> str | None:
     return posture[_MODE] if isinstance(posture, dict) else posture
+
+
+def auth_variables(given: Variables) -> dict[str, str]:
+    for name, value in given.items():  # Neither is quoted back: they may have been swapped.
+        if not (name.isascii() and name.isidentifier() and value.isprintable()):
+            raise ValueError("Expected names of environment variables, each with a line of text")
+    return given
 
 
 def plain_options(value: Options) -> dict[str, Any]:

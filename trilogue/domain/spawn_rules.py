@@ -13,7 +13,7 @@ from .spawning import AdapterDefaults, SessionSettings, Spawn
 
 T = TypeVar("T")
 
-_HARNESS_ONLY = ("posture", "effort", "skills", "options", "browser")
+_HARNESS_ONLY = ("posture", "effort", "skills", "options")
 
 
 def resolve(call: SpawnChoices, basis: Basis, settings: SessionSettings, depth: int = 0) -> Spawn:
@@ -35,6 +35,7 @@ def resolve(call: SpawnChoices, basis: Basis, settings: SessionSettings, depth: 
         may_start=may_start,
         instructions="\n\n".join(part.strip() for part in parts if part.strip()),
         servers=tuple(dict.fromkeys(call.servers)),
+        browser=bool(_first(call.browser, role.browser, basis.browser, settings.browser)),
         deferred=call.deferredTools,
         deferred_by_role=role.deferred_tools,
         trace=_first(call.trace, basis.trace),
@@ -50,7 +51,6 @@ def resolve(call: SpawnChoices, basis: Basis, settings: SessionSettings, depth: 
         effort=call.effort or basis.effort,
         skills=_first(call.skills, role.skills, basis.skills, usual_skills),
         options=settings.options | adapter.options | basis.options | call.options,
-        browser=bool(_first(call.browser, role.browser, basis.browser, settings.browser)),
     )
 
 

@@ -118,6 +118,11 @@ class SessionSettings:
     """By preset: the other presets that its sessions may start."""
     exposed_folders: tuple[Folder, ...] = ()
     """Folders that may be a `cwd` although they hold the config or the data folder."""
+    max_programs: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 8
+    """Sessions that may run a harness or a browser at once. Further turns wait."""
+    browser_command: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = (
+        "chrome-devtools-mcp",
+    )
     browser: bool | None = attrs.field(default=None, converter=browser_choice)
     options: dict[str, Any] = attrs.field(factory=dict, converter=plain_options)
     skills: Skills = ()

@@ -21,7 +21,7 @@ State = Literal[
 _UNDELIVERED = "state IN ('queued', 'parked', 'fyi')"
 _UNREAD = "state IN ('queued', 'parked', 'fyi', 'kept', 'handed') AND acked_at IS NULL"
 _SELECT = "SELECT record, delivered, acked_at FROM mail"
-_MATCHING = """recipient = ?1 AND (NOT ?2 OR relation = 'child')
+_MATCHING = """recipient = ?1 AND (NOT ?2 OR relation IN ('child', 'system'))
     AND (?3 IS NULL OR sender IN (SELECT value FROM json_each(?3)))
     AND (?4 IS NULL OR kind IN (SELECT value FROM json_each(?4)))
     AND (?5 IS NULL OR correlation = ?5)"""

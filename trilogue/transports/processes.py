@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -168,7 +169,7 @@ async def open_child(
     """
     marked = {**environment, SCRATCH: scratch} if scratch else environment
     async with (
-        _spawned([sys.executable, "-IS", "-c", _WARDEN, SCRATCH, scratch], {}, None) as warden,
+        _warden(scratch) as warden,
         _spawned(command, marked, cwd) as process,
     ):
         child = Child(process, grace, limit)
@@ -180,6 +181,23 @@ async def open_child(
             await child.stop()
             if scratch:
                 await _sweep(warden, grace)
+
+
+@contextlib.asynccontextmanager
+async def open_scratch(grace: int = 2) -> AsyncIterator[str]:
+    """A temporary folder that ends with the block, as does any process that `SCRATCH` marks."""
+    with tempfile.TemporaryDirectory(prefix="trilogue-", ignore_cleanup_errors=True) as scratch:
+        async with _warden(scratch) as warden:
+            try:
+                with trio.CancelScope(shield=True):
+                    await _piped(warden.stdin).send_all(f"0 {grace} 1".encode())  # It has no group.
+                yield scratch
+            finally:
+                await _sweep(warden, grace)
+
+
+def _warden(scratch: str) -> contextlib.AbstractAsyncContextManager[trio.Process]:
+    return _spawned([sys.executable, "-IS", "-c", _WARDEN, SCRATCH, scratch], {}, None)
 
 
 async def _sweep(warden: trio.Process, grace: int) -> None:

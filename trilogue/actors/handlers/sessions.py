@@ -5,6 +5,7 @@ from typing import Any
 
 import trio
 
+from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.free_sessions import (
     SESSIONS,
     Author,
@@ -15,6 +16,7 @@ from trilogue.domain.free_sessions import (
 )
 from trilogue.domain.requests import sessions as requests
 from trilogue.domain.scopes import Flag
+from trilogue.domain.spawning import auth_key
 from trilogue.domain.views import Listing
 from trilogue.storage import free_sessions, scopes, sessions
 from trilogue.storage.transaction import Reader, Tx
@@ -65,11 +67,28 @@ async def agent_output(call: Call, request: requests.AgentOutput) -> SessionOutp
 
 
 async def agent_kill(call: Call, request: requests.AgentKill) -> Any:
-    return await _change(call, request, prompting.kill)
+    key = auth_key(call.free_session(request.sessionId).id)
+    if call.onboarding.has(key) and not call.is_repeat(request.operation_id):
+        await call.onboarding.file(key, None)  # First, so that no crash can leave them behind.
+
+    def kill(tx: Tx, session: FreeSession) -> None:
+        if call.caller.session != session.parent and _summary(tx, session.id).status == "busy":
+            prompting.tell_parent(tx, session, "It was killed before it had finished.")
+        prompting.kill(tx, session)
+
+    return await _change(call, request, kill)
 
 
 async def agent_revive(call: Call, request: requests.AgentRevive) -> Any:
-    return await _change(call, request, prompting.revive)
+    session = call.free_session(request.sessionId)
+    if not request.auth or call.is_repeat(request.operation_id):
+        return await _change(call, request, prompting.revive)
+    if not session.spawn.harness or session.ended_at is None:
+        raise TrilogueError(Code.INVALID, "Only a harness's killed session takes 'auth'.")
+    for value in request.auth.values():
+        call.services.secrets.adopt(value)
+    async with call.onboarding.filing(auth_key(session.id), request.auth):
+        return await _change(call, request, prompting.revive)
 
 
 async def session_list(call: Call, request: requests.SessionList) -> Listing[SessionSummary]:
@@ -99,7 +118,6 @@ async def _change(
         prompting.lift_quarantine(tx, session)
         return _summary(tx, request.sessionId)
 
-    call.free_session(request.sessionId)
     result = await call.change(request.operation_id, write, urgent=True)
     call.release((SESSIONS, request.sessionId, ""))
     return result

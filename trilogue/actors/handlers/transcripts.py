@@ -2,7 +2,6 @@
 
 from trilogue.domain import transcripts
 from trilogue.domain.entries import UserMessage
-from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.requests.sessions import AgentExport
 from trilogue.domain.scopes import Scope
 from trilogue.domain.transcripts import Meta, Tokens, Transcript
@@ -20,8 +19,6 @@ async def agent_export(call: Call, request: AgentExport) -> Transcript:
     if call.caller.session:
         call.free_session(session)
     scope = call.scope_of(session)
-    if request.source == "native":
-        raise TrilogueError(Code.UNSUPPORTED, "Only the runtime's own log can be exported.")
     start = position(request.cursor) if request.cursor else 0
     models = {preset.name: preset.model for preset in call.services.roster.summaries()}
 

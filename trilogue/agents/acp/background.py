@@ -47,7 +47,7 @@ class Tasks:
                     self.settled[key] = task
 
 
-def wake_prompt(tasks: Iterable[Task], folder: Path) -> str:
+def wake_prompt(tasks: Iterable[Task], folder: Path, is_confined: bool) -> str:
     """This reads files."""
     blocks = []
     for task in tasks:
@@ -56,19 +56,18 @@ def wake_prompt(tasks: Iterable[Task], folder: Path) -> str:
             task.description[:1000],
             task.output_file and f"Output: {task.output_file[:1000]}",
             task.summary[:2000],
-            task.output_file and _tail(task.output_file, folder),
+            task.output_file and _tail(task.output_file, folder, is_confined),
         )
         blocks.append(labelled(RUNTIME, "\n".join(lines)))
     return "\n\n".join(blocks)
 
 
-def _tail(name: str, folder: Path) -> str:
+def _tail(name: str, folder: Path, is_confined: bool) -> str:
     """A sandboxed harness must not get us to read for it what it cannot read itself."""
     with contextlib.suppress(OSError, ValueError):
         path = Path(os.path.realpath(folder / name))
-        if path.is_relative_to(folder) or path.is_relative_to(
-            Path(tempfile.gettempdir()).resolve()
-        ):
+        is_temporary = path.is_relative_to(Path(tempfile.gettempdir()).resolve())
+        if path.is_relative_to(folder) or (is_temporary and not is_confined):
             with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
                 if stat.S_ISREG((found := os.fstat(file.fileno())).st_mode):
                     file.seek(max(found.st_size - _TAIL_BYTES, 0))

@@ -28,6 +28,7 @@ AWOKE = f"{RUNTIME}A background task has ended, and the agent has gone on by its
 _CARRY_ON = "A restart cut you off. Carry on with what is left to do, and repeat nothing."
 _IN_DOUBT = "It may have had this turn's input, which is therefore not given again."
 _BROWSER = "You have a headless browser of your own: the tools of the server named browser."
+_FORGOT = "This session had earlier turns, which you no longer recall. To read them, use {}."
 _RESTARTS = 2
 _QUIET = 3.0  # Nothing marks the end of work that a harness began by itself.
 
@@ -125,6 +126,9 @@ class Exchange:
         digest = hashlib.sha256(f"{link.session} {briefing}".encode()).hexdigest()
         if texts and digest != standing.briefed:
             texts.insert(0, briefing)
+            if standing.id not in (None, link.session):
+                tool = "agent_export" if self.turn.spawn else "im_query_history"
+                texts.insert(1, f"{RUNTIME}{_FORGOT.format(tool)}\n\n")
         briefed = digest if texts else standing.briefed
         offered = inputs[-1][0] + 1
         await self.host.remember(Standing(link.session, offered, standing.offered, briefed))

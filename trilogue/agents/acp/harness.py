@@ -33,12 +33,15 @@ def check_name(name: str) -> None:
         raise TrilogueError(Code.CONFIG_INVALID, problem)
 
 
-def check_exposure(harness: Harness, allow_from: Sequence[str] | None) -> None:
-    """Refuse to let strangers instruct an agent that has the full power of the daemon's user."""
+def check_exposure(harness: Harness | None, allow_from: Sequence[str] | None) -> None:
+    """Refuse to let strangers instruct a harness, or with `None` a browser.
+
+    Either has the full power of the daemon's user.
+    """
     if not allow_from:
         problem = "Name in 'allow_from' those who may talk to it."
-    elif "*" in allow_from and not harness.sandbox:
-        problem = "To let everyone talk to it, give its harness a 'sandbox' command."
+    elif "*" in allow_from and not (harness and harness.sandbox):
+        problem = "To let everyone talk to it, it must be a harness with a 'sandbox' command."
     else:
         return
     raise TrilogueError(

@@ -11,6 +11,7 @@ from trilogue.domain.harnesses import PermissionOption, Standing
 from trilogue.domain.secrets import Secret, Secrets
 
 from ..preset import Preset
+from ..slots import Slots
 from ..tool import Tool
 from .harness import Harness
 
@@ -41,6 +42,9 @@ class Place:
     token: Secret
     secrets: Secrets
     wake_after: float | None
+    browser_command: Sequence[str]
+    slots: Slots
+    slot_limit: int
 
     def redact(self, text: str) -> str:
         return self.secrets.redact(text).replace(self.token.reveal(), "[secret]")

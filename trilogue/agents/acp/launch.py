@@ -7,25 +7,14 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.transports.processes import SCRATCH, Child, NotStarted, inherited, open_child
+from trilogue.transports.processes import Child, NotStarted, inherited, open_child
 
+from ..browser import BROWSER, INHERITED, browser_server
 from .host import Place, Recipe
 
 SERVER = "trilogue"
 
 _LONGEST_LINE = 16 * 2**20  # An update may hold a screenshot.
-_INHERITED = ("PATH", "LANG", "LC_ALL", "TZ", "TMPDIR", "SHELL", "USER")
-_BROWSER_FLAGS = (
-    "--headless",
-    "--viewport=1440x900",
-    "--no-usage-statistics",
-    "--no-performance-crux",
-    "--chromeArg=--disable-component-update",
-)
-_BROWSER_VARIABLES = {
-    "CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS": "1",
-    "CHROME_DEVTOOLS_MCP_NO_CONFIG_DISCOVERY": "1",
-}
 
 
 @contextlib.asynccontextmanager
@@ -33,8 +22,8 @@ async def launch(recipe: Recipe, place: Place) -> AsyncIterator[tuple[Child, str
     """Yields the process, and a temporary folder that ends with it."""
     harness, credentials = recipe.harness, {**recipe.credentials, **place.credentials}
     environment = {
-        **inherited(_INHERITED),
-        "HOME": str(place.home),  # The user's own holds their logins.
+        **inherited(INHERITED),
+        "HOME": str(place.home),  # A shared one would pass logins on.
         **harness.env,
         **{name: secret.reveal() for name, secret in credentials.items()},
     }
@@ -78,13 +67,7 @@ def mcp_servers(recipe: Recipe, place: Place, scratch: str, http: bool) -> list[
         access = {"TRILOGUE_URL": url.removesuffix("/mcp"), "TRILOGUE_TOKEN": place.token.reveal()}
         servers.append(_stdio(SERVER, [sys.executable, "-Pm", "trilogue", "mcp"], access))
     if recipe.preset.browser:
-        command = (
-            *recipe.harness.browser_command,
-            *_BROWSER_FLAGS,
-            f"--userDataDir={scratch}/profile",
-        )
-        variables = {SCRATCH: scratch, **_BROWSER_VARIABLES}
-        servers.append(_stdio("browser", command, variables))
+        servers.append(_stdio(BROWSER, *browser_server(place.browser_command, scratch)))
     return servers
 
 

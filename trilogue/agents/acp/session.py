@@ -1,8 +1,5 @@
 """A harness as one session's agent. It owns the process, which lives across turns."""
 
-import contextlib
-from collections.abc import AsyncIterator
-
 import trio
 
 from trilogue.domain.entries import TurnEnd
@@ -10,6 +7,7 @@ from trilogue.domain.harnesses import PermissionOption, option_for
 from trilogue.supervision import Mailbox
 
 from ..protocol import OutOfTime, TurnPort
+from ..slots import Loss, Slot
 from .background import Tasks, wake_prompt
 from .exchange import AWOKE, Exchange
 from .host import Host, Recipe
@@ -43,8 +41,8 @@ class HarnessSession:
 
     @property
     def is_busy(self) -> bool:
-        """Whether it has work between turns, which ending the process would lose."""
-        return bool(self._tasks.running or self._is_waking)
+        """Whether ending the process would lose something, even between turns."""
+        return self._loss() > Loss.NOTHING
 
     @property
     def is_calling(self) -> bool:
@@ -77,6 +75,14 @@ class HarnessSession:
                 self._link.cancel(self._nursery)
             for question in self._questions:
                 question.cancel()
+            self._host.place.slots.review()
+
+    def _loss(self) -> Loss:
+        if self._turn or self._tasks.running or self._is_waking:
+            return Loss.WORK
+        link = self._link
+        has_state = link and link.is_alive and (self._recipe.preset.browser or not link.can_load)
+        return Loss.STATE if has_state else Loss.NOTHING
 
     async def _connect(self) -> Link:
         if self._link:
@@ -85,8 +91,8 @@ class HarnessSession:
                 return self._link
         link = self._link = Link(self._recipe, self._host.place, self._note, self._answer)
         try:
+            await self._nursery.start(self._keep, link)
             with trio.move_on_after(_START_WAIT):
-                await self._nursery.start(self._keep, link)
                 await link.open(self._host.standing.id)
                 return link
             raise Gone(f"The harness was not ready after {_START_WAIT:g} s.")
@@ -95,7 +101,9 @@ class HarnessSession:
             raise
 
     async def _keep(self, link: Link, task_status: trio.TaskStatus[None]) -> None:
-        async with self._one_process:
+        place = self._host.place
+        slot = Slot(place.slot_limit, self._loss, link.close)
+        async with self._one_process, place.slots.holding(slot):
             try:
                 await link.run(task_status)
             finally:
@@ -107,6 +115,7 @@ class HarnessSession:
             if self._tasks.settled and not self._is_waking:
                 self._is_waking = True
                 self._nursery.start_soon(self._wake)
+            self._host.place.slots.review()
         elif update.session_update in _ACTIVITY:
             self._transcript.note(update)
             self._note_activity()
@@ -118,13 +127,14 @@ class HarnessSession:
         self._tasks.settled.clear()
 
     async def _wake(self) -> None:
-        place = self._host.place
+        place, is_confined = self._host.place, bool(self._recipe.harness.sandbox)
         await trio.sleep(place.wake_after or _TURN_WAIT)
         while place.wake_after and (unnoticed := list(self._tasks.settled.values())):
             self._tasks.settled.clear()
-            text = await trio.to_thread.run_sync(wake_prompt, unnoticed, place.folder)
+            text = await trio.to_thread.run_sync(wake_prompt, unnoticed, place.folder, is_confined)
             await self._host.prompt(place.redact(text))
         self._is_waking = False
+        place.slots.review()
 
     async def _answer(self, asking: Asking) -> str | None:
         place, call = self._host.place, self._transcript.complete(asking.tool_call)
@@ -150,11 +160,3 @@ class HarnessSession:
             finally:
                 self._questions.discard(question)
         return None
-
-
-@contextlib.asynccontextmanager
-async def open_harness(recipe: Recipe, host: Host) -> AsyncIterator[HarnessSession]:
-    """The process starts with the first turn, and ends with the block."""
-    async with trio.open_nursery() as nursery:
-        yield HarnessSession(recipe, host, nursery)
-        nursery.cancel_scope.cancel()

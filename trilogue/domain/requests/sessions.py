@@ -9,6 +9,7 @@ from ..access import EVERYONE, INSPECTORS
 from ..free_sessions import Prompted, SessionOutput, SessionSummary, SessionToken
 from ..operation import Calls, Operation
 from ..routes import Name
+from ..spawn_choices import Folder, auth_variables
 from ..transcripts import Transcript
 from ..views import Listing
 from .common import Change, Paged, Text
@@ -42,6 +43,10 @@ class AgentExport(OneSession):
 
     format: Literal["markdown", "json"] = "markdown"
     source: Literal["auto", "daemon", "native"] = "auto"
+    """Each gives the runtime's log, which holds what a harness has reported too."""
+    adapter: Name | None = None
+    """Not needed, nor is `cwd`: the id alone finds a log."""
+    cwd: Folder | None = None
     cursor: Name | None = None
 
 
@@ -53,6 +58,9 @@ class AgentKill(OneSession, Change):
 @attrs.frozen(kw_only=True)
 class AgentRevive(OneSession, Change):
     """Bring back a killed session, with its log."""
+
+    auth: dict[str, str] = attrs.field(factory=dict, converter=auth_variables, repr=False)
+    """As for agent_start. A kill deletes those that the session had."""
 
 
 @attrs.frozen(kw_only=True)

@@ -10,7 +10,7 @@ from trilogue.domain.turns import OpenTurn
 from .. import mail, prompts, sessions
 from ..transaction import Tx
 from . import collecting
-from .prompting import flag_relayed
+from .prompting import flag_relayed, report_failure
 
 
 def take(tx: Tx, scope: Scope, turn: OpenTurn, mid_turn: bool, budget: int) -> UserMessage | None:
@@ -38,6 +38,8 @@ def fail_next(tx: Tx, scope: Scope, detail: str) -> UserMessage | None:
         return None
     entry, _ = taken
     flag_relayed(tx, [entry], f"Its session cannot run. {detail}")
+    if scope.account == SESSIONS and scope.session:
+        report_failure(tx, scope.session, detail)
     if entry.message_id and (message := mail.get(tx, entry.message_id)):
         mail.save(tx, message, "parked")
     elif scope.account == SESSIONS and scope.session:
