@@ -16,11 +16,11 @@ timeout = "10m"
 [customer]
 persona = "A talkative tea drinker who always has one more question."
 goal = "Learn when the shop opens, and what it sells."
-max_messages = 4
+max_messages = 3
 
 [expect]
 silent = false
-max_turns = 4
+max_turns = 3
 """
 
 
@@ -32,7 +32,7 @@ def talker(line, instructions=""):
         instructions=instructions,
         reply="final-text",
         context_window=4096,
-        max_output_tokens=60,
+        max_output_tokens=30,
     )
 
 
@@ -43,5 +43,5 @@ def test_two_models_that_never_stop_talking_are_ended_by_a_limit(tmp_path):
     [run] = assert_scenario(path, agent, presets=presets, mock_clock=not URL).runs
     print(run.transcript)
     said = [line.role for line in run.lines if line.role != "tool"]
-    assert said == ["customer", "agent"] * 4 + ["note"]
-    assert run.lines[-1].text == "A limit ended the chat. It reached its message limit, 4."
+    assert said == ["customer", "agent"] * 3 + ["note"]
+    assert run.lines[-1].text == "A limit ended the chat. It reached its message limit, 3."

@@ -8,8 +8,7 @@ import pytest
 
 from tests.cli.support import in_a_process
 from tests.scenarios.support import CONFIG, EXAMPLES, HOURS, at_nine
-from trilogue import Account, Preset, open_runtime
-from trilogue.testing import MemoryTransport
+from trilogue import Preset, open_runtime
 
 NINE = HOURS + 'expect.says = "nine"\n'
 
@@ -68,14 +67,9 @@ async def test_the_file_on_disk_is_tested_unless_the_daemon_is_asked_for(cli, de
 
 async def test_routes_made_through_the_api_are_found_and_the_data_stays_as_it_was(cli, folder):
     data = folder.path / "data"
-    async with open_runtime(
-        data,
-        accounts={"shop": Account("telegram-like")},
-        presets={"support": Preset(agent=at_nine)},
-        transports=[MemoryTransport("telegram-like")],
-    ) as runtime:
-        setup = await runtime.account_preview(platform="generic", options={})
-        await runtime.account_confirm(setup_id=setup.setup_id, name="added")
+    async with open_runtime(data, presets={"support": Preset(agent=at_nine)}) as runtime:
+        setup = await runtime.account_preview(name="added", platform="generic")
+        await runtime.account_confirm(setup_id=setup.setup_id)
         await runtime.route_create(account="added", kind="direct", preset="support")
 
     def state():
