@@ -26,9 +26,11 @@ PATIENCE = 180
 
 
 class Model(FakeOpenAI):
-    """Streams its answers. opencode's request for a title has no tools, and is not counted."""
+    """Streams if asked to. opencode's request for a title has no tools, and is not counted."""
 
     async def _answer(self, request):
+        if not request.body.get("stream"):
+            return await super()._answer(request)
         if request.tool_names:
             whole = (await super()._answer(request)).body
         else:
