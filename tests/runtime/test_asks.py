@@ -197,9 +197,10 @@ async def test_the_listener_stops_as_its_last_reason_expires(rig, last, restarts
         else:
             await runtime.pairing_start()
         if not restarts:
-            return await check(runtime)
-    async with rig.run(routes=[]) as runtime:
-        await check(runtime)
+            await check(runtime)
+    if restarts:
+        async with rig.run(routes=[]) as runtime:
+            await check(runtime)
 
 
 async def test_a_removed_owner_neither_answers_nor_prompts(rig):
