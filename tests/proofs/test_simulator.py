@@ -1,0 +1,67 @@
+"""The simulator finds nothing in a quick set of seeds, and a seed replays exactly."""
+
+import os
+import random
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import apsw
+import pytest
+
+from tests.proofs.simulator import simulate
+from tests.proofs.simulator.disk import VolatileDisk
+from tests.proofs.simulator.fate import FAULTS
+
+QUICK = range(60)
+ONCE_FAILED = [352, 450, 523]
+"""Any change moves what a seed does, so each of these faults has a direct test too."""
+
+
+def test_the_quick_seeds_meet_every_fault_and_break_no_promise():
+    fates = [simulate(seed) for seed in QUICK]
+    assert {fate.seed: fate.violations for fate in fates if fate.violations} == {}
+    assert sum((fate.counts for fate in fates), Counter()).keys() >= FAULTS.keys()
+
+
+@pytest.mark.parametrize("seed", ONCE_FAILED)
+def test_a_seed_that_once_failed_passes(seed):
+    assert simulate(seed).violations == []
+
+
+def test_a_seed_replays_exactly_whatever_ran_before_it():
+    forwards = [simulate(seed).trace for seed in (0, 1, 2, 3)]
+    backwards = [simulate(seed).trace for seed in (3, 2, 1, 0)]
+    assert forwards == backwards[::-1]
+    assert forwards[0] != forwards[1]
+
+
+@pytest.mark.parametrize("seed", [4, 5])
+def test_the_command_tells_the_same_story_under_another_hash_seed(seed):
+    run = subprocess.run(
+        [sys.executable, "-m", "tests.proofs.simulator", "--seeds", str(seed)],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"PYTHONHASHSEED": str(seed)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert run.stdout.startswith(simulate(seed).story())
+
+
+def test_a_power_cut_keeps_what_was_synced_and_may_keep_drop_or_tear_the_rest(tmp_path):
+    disk, outcomes = VolatileDisk(lambda operation, is_log: None), set()
+    old, new = b"o" * 4096, b"n" * 4096
+    for seed in range(20):
+        path = tmp_path / str(seed)
+        flags = apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_CREATE | apsw.SQLITE_OPEN_READWRITE
+        file = disk.xOpen(str(path), [flags, 0])
+        file.xWrite(old + old, 0)
+        file.xSync(0)
+        file.xWrite(new, len(old))
+        file.xClose()
+        disk.lose_power(random.Random(seed))
+        assert path.read_bytes().startswith(old)
+        outcomes.add({old: "dropped", new: "kept"}.get(path.read_bytes()[len(old) :], "torn"))
+    assert outcomes == {"kept", "dropped", "torn"}
