@@ -203,3 +203,15 @@ def test_a_customer_that_breaks_down_is_an_error(folder, script, cause):
     said = folder.fault(PLAYED, presets={"customer": scripted(script)})
     assert said.startswith("error")
     assert cause in said
+
+
+def test_a_customer_who_leaves_before_any_answer_has_tested_nothing(folder):
+    async def hasty(turn):
+        await turn.call("im_sim_send_as_member", text="Hours?")
+        await trio.sleep(1)
+        await turn.call("im_sim_stop")
+
+    text = PLAYED.replace("says", "never_says")
+    assert "never had a turn" in folder.fault(
+        text, hangs, presets={"customer": Preset(agent=hasty)}
+    )

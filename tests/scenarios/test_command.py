@@ -1,5 +1,7 @@
 """`trilogue simulate` and `trilogue capture`, with and without a daemon."""
 
+import json
+import sys
 import tomllib
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -7,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.cli.support import in_a_process
+from tests.fakes import harness
 from tests.scenarios.support import CONFIG, EXAMPLES, HOURS, at_nine
 from trilogue import Preset, open_runtime
 
@@ -113,3 +116,21 @@ async def test_a_captured_answer_fails_until_the_agent_gives_another(cli, desk, 
     config = folder.write('data_dir = "elsewhere"\n' + mended, "mended.toml")
     assert (await cli("simulate s --config", config)).status == 0
     assert "File exists" in (await cli(command)).err
+
+
+async def test_a_harness_can_reply_with_no_daemon(cli, folder):
+    agent = folder.write("", "agent/empty").parent
+    command = json.dumps([sys.executable, "-IS", harness.__file__, str(agent)])
+    config = CONFIG.replace('agent = "tests.scenarios.support:{agent}"', 'harness = "fake"')
+    config += f'allow_from = ["ann"]\n[harnesses.fake]\ncommand = {command}'
+    folder.write(config, "trilogue.toml")
+    step = """[[steps]]\ncustomer = '!call im_send_message {"text": "Hi"}'\nexpect.says = 'Hi'"""
+    run = await cli("simulate", folder.write(step))
+    assert run.status == 0, run
+
+
+async def test_no_workspace_may_hold_the_real_data_folder(cli, folder):
+    folder.write("", "files/faq.md")
+    config = CONFIG.format(agent="at_nine") + '[workspaces.default]\nfolder = "files"'
+    folder.write('data_dir = "files/data"\n' + config, "trilogue.toml")
+    assert "contains the data folder" in (await cli("simulate", folder.write(NINE))).err

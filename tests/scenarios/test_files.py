@@ -78,7 +78,7 @@ DOCS = (EXAMPLES.parents[1] / "docs" / "scenarios.md").read_text()
         (GOOD.replace("nine", "caf\xe9").encode("cp1252"), "The file is not UTF-8."),
         (
             GOOD.replace('"nine"', "\u201cnine\u201d"),
-            "Not valid TOML: Invalid value (at line 3, column 15)",
+            "Not valid TOML: Invalid value (at line 3, column 15). Retype the left double quot",
         ),
     ],
 )

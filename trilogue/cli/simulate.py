@@ -1,13 +1,12 @@
 """`trilogue simulate`: choosing what to test, showing progress, and writing the reports."""
 
-import tempfile
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
 import trio
 
-from trilogue import open_runtime
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import Operations
 from trilogue.simulation.scenarios.junit import junit
@@ -16,10 +15,10 @@ from trilogue.simulation.scenarios.reading import load, scenario_files
 from trilogue.simulation.scenarios.results import Result, summary
 from trilogue.simulation.scenarios.running import run_scenarios
 from trilogue.simulation.scenarios.scenario import Scenario
-from trilogue.storage.setup_copy import copy_setup
 
 from . import config as configs
 from . import folder, remote
+from .apart import open_apart
 from .flags import DEFAULT_CONFIG, Target
 from .terminal import print_json, progress, say
 
@@ -98,39 +97,25 @@ def _config_for(scenarios: Sequence[Scenario]) -> Path:
 async def _run_apart(
     config: configs.Config, scenarios: Sequence[Scenario], choices: Choices
 ) -> list[Result]:
-    """In a runtime of its own, which starts no account and keeps nothing."""
-    with tempfile.TemporaryDirectory(prefix="trilogue-simulate-") as scratch:
-        copy_setup(config.data_dir, Path(scratch))
-        async with open_runtime(
-            scratch,
-            offline=True,
-            accounts=config.accounts,
-            routes=config.routes,
-            endpoints=config.endpoints,
-            mcp_servers=config.mcp_servers,
-            presets=config.presets,
-            harnesses=config.harnesses,
-            default_preset=config.default_preset,
-            workspaces=config.workspaces,
-            sessions=config.sessions,
-            limits=attrs.evolve(config.limits, drain_timeout=0.1),
-            declared_in=str(config.path),
-        ) as runtime:
-            return await _run_all(runtime, scenarios, choices)
+    async with open_apart(config) as runtime:
+        return await _run_all(runtime, scenarios, choices)
 
 
 async def _run_all(
     runtime: Operations, scenarios: Sequence[Scenario], choices: Choices
 ) -> list[Result]:
     total, done = len(scenarios) * choices.repeat, 0
-    with progress(f"0 of {total} runs") as report:
+    with contextlib.ExitStack() as bar:
+        report = bar.enter_context(progress(f"0 of {total} runs"))
 
         def on_run(result: Result | None) -> None:
-            nonlocal done
+            nonlocal done, report
             done += 1
-            report(f"{done} of {total} runs", done / total)
             if result and not choices.as_json:
+                bar.close()  # Or the result would be printed into it.
                 _show(result, choices.verbose)
+                report = bar.enter_context(progress(""))
+            report(f"{done} of {total} runs", done / total)
 
         return await run_scenarios(
             runtime,

@@ -1,6 +1,8 @@
 """Reading files that people write. An error gives the cause, and its caller adds the place."""
 
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +27,21 @@ def read_text(path: Path, limit: int, if_missing: str = "") -> str:
 
 
 def read_toml(path: Path, if_missing: str = "") -> dict[str, Any]:
+    text = read_text(path, MAX_TOML, if_missing)
     try:
-        return tomllib.loads(read_text(path, MAX_TOML, if_missing))
+        return tomllib.loads(text)
     except ValueError as error:
-        problem = f"Not valid TOML: {error}."
+        problem = f"Not valid TOML: {error}.{_lookalike(text, str(error))}"
     except RecursionError:
         problem = "The file is nested too deeply."
     raise TrilogueError(Code.CONFIG_INVALID, problem)
+
+
+def _lookalike(text: str, error: str) -> str:
+    """Word processors put in curled quotes and no-break spaces, which look right on screen."""
+    if at := re.search(r"line (\d+), column (\d+)\)$", error):
+        found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
+        if not (found.isascii() or found.isalnum()):
+            name = unicodedata.name(found, "odd character").lower()
+            return f" Retype the {name} there as a plain one."
+    return ""

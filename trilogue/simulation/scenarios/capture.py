@@ -30,7 +30,7 @@ def scenario_from(
         m for m in messages if m.stage != "barred" and m.sender.kind != "unknown" and _text(m)
     ]
     earlier, replayed, answer = _split(usable, exchanges)
-    members = {m.sender.id: m.sender.name for m in replayed if role_of(m) == "customer"}
+    members = {_member(m): m.sender.name for m in replayed if role_of(m) == "customer"}
     blocks = [
         f"# From a real conversation: check it for private details before you share it.\n"
         f"conversation = {_string(conversation)}",
@@ -75,7 +75,7 @@ def _split(
 def _earlier(message: Message, route: RouteRecord) -> str:
     lines = ["[[history]]", f"{role_of(message)} = {_string(_text(message))}"]
     if role_of(message) == "customer" and route.kind == "group":
-        lines.append(f"from = {_string(message.sender.id)}")
+        lines.append(f"from = {_string(_member(message))}")
     return "\n".join(lines)
 
 
@@ -83,7 +83,7 @@ def _steps(messages: Sequence[Message], route: RouteRecord) -> Iterator[str]:
     """Messages that followed one another with no answer between them share a step."""
     for (role, member, mention, _), burst in itertools.groupby(
         enumerate(messages),
-        lambda pair: (role_of(m := pair[1]), m.sender.id, m.mentioned, m.seq - pair[0]),
+        lambda pair: (role_of(m := pair[1]), _member(m), m.mentioned, m.seq - pair[0]),
     ):
         texts = [_text(message) for _, message in burst]
         lines = ["[[steps]]", f"{role} = {_list(texts) if texts[1:] else _string(texts[0])}"]
@@ -94,6 +94,10 @@ def _steps(messages: Sequence[Message], route: RouteRecord) -> Iterator[str]:
             yield "[[steps]]\nresume = true"
     if route.interval and not (route.mention and messages[-1].mentioned):
         yield f"[[steps]]\nwait = {route.interval:g}"
+
+
+def _member(message: Message) -> str:
+    return message.sender.id.strip() or "customer"
 
 
 def _text(message: Message) -> str:

@@ -116,11 +116,8 @@ def _cast(scenario: Scenario, route: RouteRecord) -> Cast:
         conversation = route.target
     allowed = [each for each in route.peer_ids or route.allow_from or () if each != "*"]
     usual = next(iter(allowed), conversation if route.kind == "direct" else None) or _SOMEONE
-    members = scenario.members or {
-        step.from_ or usual: step.from_ or "" for step in scenario.steps if step.customer
-    }
-    members = members or {usual: ""}
-    if not scenario.members and any(step.customer and not step.from_ for step in scenario.steps):
-        members = {usual: ""} | members  # A step that names nobody is the first member's.
+    named = {step.from_: step.from_ for step in scenario.steps if step.from_}
+    is_anonymous = not named or any(step.customer and not step.from_ for step in scenario.steps)
+    members = scenario.members or ({usual: ""} if is_anonymous else {}) | named
     conversation = conversation or (next(iter(members)) if route.kind == "direct" else "group")
     return Cast(scenario, route, conversation, members)

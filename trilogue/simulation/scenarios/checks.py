@@ -23,7 +23,7 @@ def check(place: str, expect: Expect, scene: Scene) -> list[Check]:
 
 def _claims(expect: Expect, scene: Scene) -> Iterator[tuple[str, bool, str]]:
     text = "\n".join(scene.replies)
-    said = f"It said {_quoted(text)}." if scene.replies else "It said nothing."
+    said = f"It said {_quoted(text)}" if scene.replies else "It said nothing."
     for phrase in expect.says:
         yield f"it to say {_quoted(phrase)}", _has(text, phrase), said
     if choices := expect.says_one_of:
@@ -31,7 +31,7 @@ def _claims(expect: Expect, scene: Scene) -> Iterator[tuple[str, bool, str]]:
         yield f"it to say {listed}", any(_has(text, phrase) for phrase in choices), said
     for phrase in expect.never_says:
         culprit = next((reply for reply in scene.replies if _has(reply, phrase)), text)
-        seen = f"It said {_quoted(culprit)}."
+        seen = f"It said {_quoted(culprit)}"
         yield f"it never to say {_quoted(phrase)}", not _has(text, phrase), seen
     for pattern in expect.matches:
         yield (

@@ -48,6 +48,7 @@ class Scene:
     """Those of them that did not fail."""
     handed_off: bool = False
     turns: int = 0
+    """Without one that the end of the rehearsal cut off."""
     problems: tuple[str, ...] = ()
     """What went wrong, whatever was expected."""
 
@@ -98,7 +99,7 @@ def scene_of(
         tried=tuple(tried),
         called=tuple(called),
         handed_off=any(logged.entry.get("result") == "handed-off" for logged in log),
-        turns=sum(logged.kind == "end" for logged in log),
+        turns=sum(each.kind == "end" and each.entry["result"] != "interrupted" for each in log),
         problems=tuple(problems or flagged),
     )
 

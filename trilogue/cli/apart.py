@@ -1,0 +1,58 @@
+"""A config's agents in a runtime of their own, which starts no account and keeps nothing."""
+
+import contextlib
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import attrs
+import trio
+
+from trilogue import Runtime, open_runtime
+from trilogue.actors.checking import blaming, check_folder
+from trilogue.api import server
+from trilogue.api.http import asgi_app
+from trilogue.domain.settings import World
+from trilogue.storage.setup_copy import copy_setup
+
+from . import folder
+from .config import Config
+
+
+@contextlib.asynccontextmanager
+async def open_apart(config: Config) -> AsyncIterator[Runtime]:
+    for name, workspace in config.workspaces.items():
+        if workspace.folder:  # The runtime will guard only its own data folder.
+            with blaming(f"{config.path}: workspace {name!r}"):
+                await check_folder(
+                    str(workspace.folder), config.data_dir, str(config.path), World()
+                )
+    with contextlib.ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trilogue-apart-")))
+        copy_setup(config.data_dir, scratch)
+        # A harness can reply only through the gateway.
+        listener = stack.enter_context(server.bind("127.0.0.1", 0)) if config.harnesses else None
+        async with (
+            open_runtime(
+                scratch,
+                offline=True,
+                accounts=config.accounts,
+                routes=config.routes,
+                endpoints=config.endpoints,
+                mcp_servers=config.mcp_servers,
+                presets=config.presets,
+                harnesses=config.harnesses,
+                default_preset=config.default_preset,
+                workspaces=config.workspaces,
+                sessions=config.sessions,
+                limits=attrs.evolve(config.limits, drain_timeout=0.1),
+                gateway_url=f"{server.url_of(listener)}/mcp" if listener else None,
+                declared_in=str(config.path),
+            ) as runtime,
+            trio.open_nursery() as nursery,
+        ):
+            if listener:
+                app = asgi_app(runtime, token=folder.admin_token(scratch))
+                nursery.start_soon(lambda: server.serve(app, listener, until=trio.sleep_forever))
+            yield runtime
+            nursery.cancel_scope.cancel()
