@@ -23,16 +23,23 @@ async def test_every_operation_is_a_command_with_help_and_a_flag_for_each_key(cl
         "secret": "secret-env",
         "options": "option",
         "attachments": "attach",
+        "auth": "auth-env",
+        "token": "secret-env",
+        "secret_token": "secret-env",
+        "members": "member",
+        "history_file": "history",
+        "from_": "from",
     }
     for name, operation in OPERATIONS.items():
         assert f"│ {name.partition('_')[0]} " in nouns
         run = await cli(name, "--help")
         assert f"trilogue {name.replace('_', ' ', 1).replace('_', '-')} " in run.out
-        if name not in ("history_import", "history_export"):
+        if name not in ("history_import", "history_export", "agent_export"):
             assert operation.__doc__.split(".")[0][:40] in run.out
             for key in attrs.fields_dict(operation.request):
                 flag = re.sub(r"_|(?=[A-Z])", "-", renamed.get(key, key)).lower()
-                assert f"--{flag} " in run.out
+                is_refused = name.startswith("message_") and key == "from_"
+                assert (f"--{flag} " in run.out) != is_refused, (name, key)
 
 
 async def test_an_answer_is_a_table_for_people_and_json_for_scripts(desk, cli):

@@ -1,6 +1,6 @@
 """What an operation's command does: call, gather the pages, show the answer."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
 
@@ -26,6 +26,11 @@ _NEWEST_LAST = (
 )
 _SENDS = ("manual_send", "manual_retry")
 _ON_ITS_WAY = ("sent", "pending", "dispatching")
+_IS_OVER: dict[str, Callable[[Any], bool]] = {
+    "simulation_wait": lambda answer: answer["quiet"],
+    "simulation_wait_stopped": lambda answer: answer["state"] in ("stopped", "failed"),
+}
+_LONGEST_WAIT = 45  # Seconds. The client gives up on a call after a minute.
 
 
 async def call(
@@ -41,6 +46,8 @@ async def call(
                     items = page + items if name in _NEWEST_LAST else items + page
                     report(f"{len(items):,} so far")
             answer: Any = {"items": items, "next": None}
+        elif name in _IS_OVER:
+            answer = await _wait(client, name, arguments)
         else:
             answer = await client.call_json(name, arguments)
     if answer.get("ok") is False and not as_json:  # How a session's message is refused.
@@ -58,6 +65,16 @@ async def call(
     if answer.get("ok") is False:
         return 1
     return int(name in _SENDS and answer["state"] not in _ON_ITS_WAY)
+
+
+async def _wait(client: Client, name: str, arguments: dict[str, Any]) -> Any:
+    left = arguments.get("timeout", 0)
+    while left > _LONGEST_WAIT:
+        answer = await client.call_json(name, arguments | {"timeout": _LONGEST_WAIT})
+        if _IS_OVER[name](answer):
+            return answer
+        left -= _LONGEST_WAIT
+    return await client.call_json(name, arguments | ({"timeout": left} if left else {}))
 
 
 async def _from_flags(client: Client, name: str, arguments: dict[str, Any]) -> dict[str, Any]:

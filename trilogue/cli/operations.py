@@ -74,6 +74,7 @@ _COMMON_HELP = {
     "alias": "The account's name.",
     "ids": 'A message\'s id, or "all". Repeat it for more.',
     "contact_ref": "The person's or the chat's id on the platform.",
+    "route_id": "The route's id, as `route list` shows it.",
     "timeoutMs": "How long to wait, in milliseconds.",
     "limit": "The most items in a page.",
     "cursor": "Go on from where an earlier page ended.",
@@ -101,7 +102,8 @@ def _command_for(name: str) -> Callable[..., int]:
         arguments = dict.fromkeys(key.replace("-", "_") for key in given.pop("clear", ()))
         if both := arguments.keys() & given.keys():
             raise TrilogueError(Code.INVALID, f"{min(both)} is both set and cleared.")
-        arguments |= {key: _from_flag(value, accepted[key]) for key, value in given.items()}
+        for key, value in given.items():  # On the wire, `from_` is "from".
+            arguments[key.removesuffix("_")] = _from_flag(value, accepted[key])
         return remote.run(daemon, calling.call, name, arguments, every_page, as_json)
 
     flags = list(_flags(request, accepted))

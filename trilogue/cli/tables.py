@@ -60,7 +60,8 @@ def show(operation: str, answer: Row) -> None:
         _show_output(answer)
         return
     if "messages" in answer and operation in _COLUMNS:
-        _show_record({key: answer[key] for key in answer if key != "messages"})
+        if rest := {key: answer[key] for key in answer if key not in ("messages", "ok")}:
+            _show_record(rest)
         show_table(answer["messages"], _COLUMNS[operation])
         return
     if "items" not in answer:

@@ -50,11 +50,17 @@ export async function request(path, body, bearer = token.get(), deadline = DEADL
 export const newId = () =>
   `console_${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
 
-/** Gives equal requests one operation id, so that a second try after a lost answer makes no twin. */
-export function repeatableIds() {
-  let [last, id] = [];
-  return (request) => {
-    if (JSON.stringify(request) !== last) [last, id] = [JSON.stringify(request), newId()];
-    return id;
+/** A way to call a change. While a try is in doubt, an equal one keeps its id and makes no twin. */
+export function repeatable(operation) {
+  let [doubted, id] = [];
+  return async (body) => {
+    if (JSON.stringify(body) !== doubted) id = newId();
+    doubted = null;
+    try {
+      return await call(operation, { ...body, operation_id: id });
+    } catch (error) {
+      if (error.inDoubt) doubted = JSON.stringify(body);
+      throw error;
+    }
   };
 }

@@ -32,7 +32,7 @@ export function permissionRequests() {
   );
 }
 
-function request(asked) {
+function request(asked, index) {
   return h(
     "li",
     { key: asked.id },
@@ -43,7 +43,7 @@ function request(asked) {
       h("strong", h("bdi", asked.title)),
       asked.arguments && h("code", { tabindex: 0 }, asked.arguments),
     ),
-    may.configure() && h("div.actions", choices(asked)),
+    may.configure() && h("div.actions", { key: `at ${index}` }, choices(asked)),
   );
 }
 

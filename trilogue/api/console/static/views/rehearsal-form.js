@@ -1,7 +1,7 @@
 // Starting a rehearsal of a route.
 
 import { h } from "../lib/dom.js";
-import { call, repeatableIds } from "../net/api.js";
+import { repeatable } from "../net/api.js";
 import { linkToRehearsal } from "../state/address.js";
 import { routes } from "../state/configuration.js";
 import { field, openDialog, select } from "./dialog.js";
@@ -9,7 +9,8 @@ import { subject } from "./routes.js";
 import { presetChoices } from "./sessions.js";
 
 export async function rehearse(route = routes.value[0]) {
-  const [all, presets, idFor] = [routes.value, await presetChoices(), repeatableIds()];
+  const [all, presets] = [routes.value, await presetChoices()];
+  const start = repeatable("simulation_start");
   const players = [["", "You"], ...presets.map(([id, name = id]) => [id, `A model: ${name}`])];
   let player = "";
   openDialog({
@@ -36,8 +37,7 @@ export async function rehearse(route = routes.value[0]) {
     ],
     action: "Start",
     async submit(values) {
-      const wanted = request(route, values);
-      const { id } = await call("simulation_start", { ...wanted, operation_id: idFor(wanted) });
+      const { id } = await start(request(route, values));
       location.hash = linkToRehearsal(id);
     },
   });

@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { ago, count } from "../lib/format.js";
 import { holdScroll } from "../lib/scroll.js";
-import { call, repeatableIds } from "../net/api.js";
+import { repeatable } from "../net/api.js";
 import { linkToSession } from "../state/address.js";
 import { list } from "../state/configuration.js";
 import { live } from "../state/live.js";
@@ -75,7 +75,7 @@ export async function presetChoices() {
 }
 
 async function startSession() {
-  const [presets, idFor] = [await presetChoices(), repeatableIds()];
+  const [presets, start] = [await presetChoices(), repeatable("agent_start")];
   openDialog({
     title: "Start a session",
     body: () => [
@@ -88,11 +88,10 @@ async function startSession() {
     ],
     action: "Start",
     async submit({ presetId, label, prompt }) {
-      const { sessionId } = await call("agent_start", {
+      const { sessionId } = await start({
         presetId,
         label: label.trim() || null,
         prompt: prompt.trim() || null,
-        operation_id: idFor([presetId, label, prompt]),
       });
       location.hash = linkToSession(sessionId);
     },
