@@ -5,9 +5,10 @@ import trio
 
 from tests.proofs.simulator import simulate, witness
 from trilogue.actors import courier, listener, pushes
+from trilogue.agents import asking
 from trilogue.domain import outbox
 from trilogue.domain.sends import Retry, Unknown
-from trilogue.storage import database, messages, scopes
+from trilogue.storage import database, scopes
 from trilogue.storage.writes import inbox
 
 
@@ -46,12 +47,14 @@ def no_flags(patch):
     patch(scopes, "raise_flag", lambda *_: None)
 
 
-def history_of_another_chat(patch):
-    def latest(db, scope, *rest, read_properly=messages.latest):
-        is_for_agent = rest[-1] is True
-        return read_properly(db, scope - is_for_agent, *rest)
+def one_model_call_at_a_time(patch):
+    lock = trio.Lock()
 
-    patch(messages, "latest", latest)
+    async def ask(*arguments, ask_properly=asking.Asker.ask):
+        async with lock:
+            return await ask_properly(*arguments)
+
+    patch(asking.Asker, "ask", ask)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +65,7 @@ def history_of_another_chat(patch):
         (blind_retry, witness.NOTHING_TWICE),
         (no_final_authorization, witness.SILENCE),
         (no_flags, witness.AN_ANSWER),
+        (one_model_call_at_a_time, witness.ISOLATION),
     ],
 )
 def test_a_planted_fault_is_found(monkeypatch, mutate, promise):

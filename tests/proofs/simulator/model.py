@@ -71,9 +71,9 @@ class Model:
             fields.update(parts=parts, answers=words, needs_approval=reviewed)
             return str(witness.write(chat, "agent", **fields))
 
-        if witness.texts[max(words, key=_number, default=None)].author == "prompter":
-            if not fate.stormy or fate.maybe(0.6):
-                return AssistantMessage("Noted.")
+        is_private = witness.texts[max(words, key=_number)].author == "prompter"
+        if is_private and (not fate.stormy or fate.maybe(0.6)):
+            return AssistantMessage("Noted.")
         match fate.chance.randrange(20) if fate.stormy else None:
             case 0:
                 return AssistantMessage("Hm.")

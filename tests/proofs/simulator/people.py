@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import trio
 
-from trilogue.actors.holds import Holds
+from trilogue import Holds
 
 from .model import CHATS, CONTACT, REVIEWED
 from .platform import ACCOUNT, GROUP
