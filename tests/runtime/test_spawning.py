@@ -205,7 +205,7 @@ async def test_a_user_preset_is_saved_replaced_used_and_deleted(rig, project):
         await runtime.preset_save(**REVIEW, model="old")
         await runtime.preset_save(**REVIEW | {"id": "other"})
         fields = {"cwd": str(project), "browser": "headless", "posture": {"harnessModeId": "m"}}
-        assert (await runtime.preset_save(**REVIEW, **fields)).browser is True
+        assert (await runtime.preset_save(**REVIEW, **fields)).browser == "headless"
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     presets = [REVIEW | fields, REVIEW | {"id": "other"}]
     assert json.loads(path.read_bytes()) == {"version": 1, "presets": presets}
@@ -236,9 +236,9 @@ async def test_a_user_presets_adapter_beats_its_harness_and_none_means_the_defau
         ({"effort": "huge"}, "'effort'"),
         ({"cwd": "here"}, "absolute"),
         ({"modle": "x"}, "Did you mean 'model'"),
-        ({"route": {"gateway": "x"}}, "'route'"),
-        ({"access": {"profileRef": "x"}}, "'access'"),
-        ({"contextProfile": "long"}, "'contextProfile'"),
+        ({"route": {"baseUrl": "x"}}, "'gateway'"),
+        ({"route": {"gateway": "x", "baseUrl": "https://ann:hunter22@example.org"}}, "no secret"),
+        ({"access": {"key": "x"}}, "'profileRef'"),
     ],
 )
 async def test_a_bad_preset_is_refused_alike_in_a_call_and_in_the_file(rig, mistake, cause):
@@ -313,3 +313,14 @@ async def test_sessions_started_at_once_each_keep_their_credentials(tmp_path):
     filed = json.loads((tmp_path / "credentials.json").read_text())
     assert len(filed) == 20
     assert filed == {f"/sessions/{session}": {"KEY": key} for session, key in keys.items()}
+
+
+@pytest.mark.parametrize("field", [{"route": {"gateway": "g"}}, {"access": {"profileRef": "p"}}])
+async def test_another_gateways_field_is_kept_and_never_passed_over(rig, field):
+    preset = REVIEW | field | {"contextProfile": "lean"}
+    async with running(rig) as runtime:
+        saved = await runtime.preset_save(**preset)
+        assert (await runtime.preset_list_saved()).items == [saved]
+        with pytest.raises(TrilogueError, match="cannot be followed"):
+            await start(runtime, presetId=preset["id"])
+    assert json.loads((rig.folder / "presets.json").read_text())["presets"] == [preset]

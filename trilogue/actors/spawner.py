@@ -10,10 +10,10 @@ from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.free_sessions import FreeSession
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.shapes import build
-from trilogue.domain.spawn_choices import Basis, SpawnChoices, posture_name
+from trilogue.domain.spawn_choices import Basis, SpawnChoices, browser_choice, posture_name
 from trilogue.domain.spawn_rules import beyond, resolve, resolve_child
 from trilogue.domain.spawning import SessionSettings, Spawn
-from trilogue.domain.user_presets import UserPreset
+from trilogue.domain.user_presets import UserPreset, check_startable
 
 from .checking import blaming
 from .context import Services
@@ -87,6 +87,7 @@ class Spawner:
         if name in self._configured:
             return self._from_configured(name)
         if preset := await self.saved.get(name):
+            check_startable(preset)
             return self._from_saved(preset)
         hint = suggest(name, await self._names())
         raise TrilogueError(Code.PRESET_NOT_FOUND, f"There is no preset {name!r}. {hint}")
@@ -121,7 +122,7 @@ class Spawner:
             "posture": posture_name(preset.posture),
             "effort": preset.effort,
             "skills": preset.skills,
-            "browser": preset.browser,
+            "browser": browser_choice(preset.browser),
         }
         return attrs.evolve(
             self._default() if is_varied else Basis(),

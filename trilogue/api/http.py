@@ -97,6 +97,12 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
         caller = gate.recheck(request.auth)  # A slow body must not outlast its token.
         return json_response(await runtime.call(name, arguments, caller=caller))
 
+    async def message(request: Request) -> Response:
+        operation_named("message_send").check(request.user)
+        arguments = await read_object(request) | {"to": request.path_params["session"]}
+        caller = gate.recheck(request.auth)
+        return json_response(await runtime.call("message_send", arguments, caller=caller))
+
     async def ticket(request: Request) -> Response:
         return json_response(Ticket(gate.issue_ticket(request.auth), TICKET_LIFETIME))
 
@@ -113,6 +119,7 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
         Route("/api/ticket", ticket, methods=["POST"]),
         Route("/api/{operation}", call, methods=["POST"]),
         Route("/sessions/{session}/stream", SessionStreams(runtime, gate), methods=["GET"]),
+        Route("/sessions/{session}/messages", message, methods=["POST"]),
         push_route(runtime),
         WebSocketRoute("/events", EventStreams(runtime).serve),
         Route("/metrics", metrics),

@@ -17,6 +17,7 @@ def other_paths(healthy: Schema) -> Schema:
         "/healthz": {"get": _health(healthy)},
         "/mcp": {"post": _mcp()},
         "/sessions/{session}/stream": {"get": _stream()},
+        "/sessions/{session}/messages": {"post": _message()},
         "/inbound": {"post": _push()},
         "/inbound/{slug}": _endpoint(),
     }
@@ -46,6 +47,16 @@ def _mcp() -> Schema:
             "202": {"description": "It was a notification."},
             "default": FAILURE,
         },
+    }
+
+
+def _message() -> Schema:
+    return {
+        "operationId": "session_message",
+        "summary": "Call message_send, with the session as `to`.",
+        "parameters": [_parameter("session", "path", _TEXT)],
+        "requestBody": {"required": True, **json_body("Its other arguments.", _OBJECT)},
+        "responses": {"200": json_body("Its answer.", _OBJECT), "default": FAILURE},
     }
 
 

@@ -84,14 +84,14 @@ class AgentChoices:
     """read-only, plan, default, accept-edits or bypass."""
     effort: Effort | None = None
     skills: Skills | None = None
-    browser: bool | None = attrs.field(default=None, converter=browser_choice)
-    """Either "headless" or false."""
 
 
 @attrs.frozen(kw_only=True, slots=False)
 class SpawnChoices(AgentChoices):
     presetId: Name | None = None
     """A configured or saved preset. A session that names none starts one like itself."""
+    browser: bool | None = attrs.field(default=None, converter=browser_choice)
+    """Either "headless" or false."""
     role: Name | None = None
     """executor, supervisor, or a configured one. A child is an executor by default."""
     promptAppend: Annotated[str, msgspec.Meta(max_length=100_000)] = ""

@@ -44,9 +44,12 @@ class Hangups:
         async with trio.open_nursery() as nursery:
             while True:
                 await self._bell.receive()
+                slow = set(self._unwatched)
                 await trio.sleep(_UNWATCHED)
-                while self._unwatched:
-                    nursery.start_soon(_watch, self._unwatched.pop())
+                slow &= self._unwatched
+                self._unwatched -= slow
+                for request in slow:
+                    nursery.start_soon(_watch, request)
 
 
 async def _watch(request: _Request) -> None:
