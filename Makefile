@@ -1,13 +1,22 @@
 PYTHON ?= python3
-BIN := .venv/bin
+PYTHON_3_13 ?= python3.13
+# How many processes share the tests. With 0 they run in pytest's own.
+WORKERS ?= auto
 
-.PHONY: run test test-real test-browser lint bench
+BIN := .venv/bin
+INSTALL := install --quiet --constraint constraints.txt --editable
+IN_PARALLEL := --numprocesses $(WORKERS) --maxprocesses 4
+
+.PHONY: run test test-3.13 test-real test-browser test-install lint bench
 
 run: .venv/.installed
 	$(BIN)/trilogue demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest $(IN_PARALLEL)
+
+test-3.13: .venv-3.13/.installed
+	.venv-3.13/bin/pytest $(IN_PARALLEL)
 
 # Set MODEL_URL to an OpenAI-compatible server to use a real model in place of the scripted one.
 # Needs Node 20.19 or later, and Chromium as for test-browser.
@@ -17,6 +26,10 @@ test-real: .venv/.installed-dev .venv-synapse/.installed tests/real/node_modules
 # Needs `chromium` on the PATH, or its path in CHROMIUM.
 test-browser: .venv/.installed-dev
 	$(BIN)/pytest -m browser
+
+# Needs git, and downloads the dependencies.
+test-install: .venv/.installed-dev
+	$(BIN)/pytest -m install tests/packaging
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -29,15 +42,20 @@ bench: .venv/.installed .venv-peers/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	$(BIN)/pip $(INSTALL) .
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip $(INSTALL) '.[dev]'
+	touch $@
+
+.venv-3.13/.installed: pyproject.toml constraints.txt
+	$(PYTHON_3_13) -m venv $(@D)
+	$(@D)/bin/pip $(INSTALL) '.[dev]'
 	touch $@
 
 tests/real/node_modules/.installed: tests/real/package.json
-	npm install --prefix $(<D) --no-package-lock --no-audit --no-fund --silent
+	npm install --prefix $(<D) --no-package-lock --no-audit --no-fund --loglevel error
 	touch $@
 
 .venv-synapse/.installed: tests/real/requirements.txt

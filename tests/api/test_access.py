@@ -1,17 +1,22 @@
 """Every kind of caller that must be refused, on every surface."""
 
+import re
 import time
+from pathlib import Path
 
 import pytest
 import trio_websocket
 
 from tests.api.support import TOKEN, bearer
+from tests.runtime.importing import PROGRAM
+from tests.simulation.support import set_target
 from trilogue.api import gate, signin
 from trilogue.domain.operations import OPERATIONS
 
 SURFACES = [("POST", f"/api/{name}") for name in (*OPERATIONS, "ticket")] + [
     ("GET", path) for path in ("/metrics", "/openapi.json", "/events.schema.json")
 ]
+SURFACES += [("POST", "/mcp"), ("POST", "/inbound"), ("GET", "/sessions/any/stream")]
 
 
 async def handshake(site, headers, query=""):
@@ -31,6 +36,11 @@ async def ticket(site, token):
     return "ticket=" + (await site.http.post("/api/ticket", headers=bearer(token))).json()["ticket"]
 
 
+async def new_session(site, **choices):
+    session = await site.client.agent_start(presetId="support", **choices)
+    return (await site.client.session_token(sessionId=session.sessionId)).token
+
+
 async def test_bad_credentials_and_foreign_origins_are_refused_everywhere(site):
     revoked = await site.token("staff")
     await site.client.token_revoke(name="a-staff")
@@ -47,13 +57,66 @@ async def test_bad_credentials_and_foreign_origins_are_refused_everywhere(site):
     assert await handshake(site, bearer(TOKEN) | {"origin": site.url}) == 101
 
 
-@pytest.mark.parametrize(("role", "metrics"), [("staff", 403), ("read-only", 200)])
+def documented_for(*callers):
+    """The reference page is the rule, so that no right can be granted without saying so."""
+    page = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \| (.+?) \|", page, re.MULTILINE)
+    return {
+        name
+        for name, who in rows
+        if set(callers) & set(who.replace("all", "admin, staff, read-only").split(", "))
+    }
+
+
+async def open_to(site, token):
+    """The unknown key keeps an operation from running for a caller whom it admits."""
+    statuses = {}
+    for name in OPERATIONS:
+        answer = await site.http.post(f"/api/{name}", json={"unknown": 1}, headers=bearer(token))
+        statuses[name] = answer.status_code
+    assert set(statuses.values()) <= {400, 403}
+    return {name for name, status in statuses.items() if status == 400}
+
+
+@pytest.mark.parametrize(
+    ("role", "metrics"), [("admin", 200), ("staff", 403), ("read-only", 200), ("messenger", 403)]
+)
 async def test_a_role_is_refused_exactly_the_operations_that_are_not_its_own(site, role, metrics):
-    headers = bearer(await site.token(role))
-    for name, operation in OPERATIONS.items():
-        status = (await site.http.post(f"/api/{name}", headers=headers)).status_code
-        assert (status == 403) == (role not in operation.roles), name
-    assert (await site.http.get("/metrics", headers=headers)).status_code == metrics
+    token = await site.token(role)
+    assert await open_to(site, token) == documented_for(role)
+    assert (await site.http.get("/metrics", headers=bearer(token))).status_code == metrics
+
+
+@pytest.mark.parametrize(
+    ("choices", "callers"),
+    [
+        ({"role": "executor"}, ["session"]),
+        ({"role": "executor", "servers": ["orders"]}, ["session", "importer"]),
+        ({"role": "supervisor"}, ["session", "supervisor"]),
+    ],
+)
+async def test_a_session_has_only_the_operations_that_it_was_started_with(site, choices, callers):
+    if "servers" in choices:
+        await site.client.mcp_import(alias="orders", command=PROGRAM)
+    token = await new_session(site, **choices)
+    assert await open_to(site, token) == documented_for(*callers)
+    assert (await site.http.get("/metrics", headers=bearer(token))).status_code == 403
+    assert await handshake(site, bearer(token)) == 403
+
+
+async def test_a_session_that_begins_to_simulate_loses_its_other_operations(site):
+    await set_target(site.runtime)
+    token = await new_session(site)
+    assert await open_to(site, token) == documented_for("session", "supervisor", "rehearser")
+    await site.http.post("/api/im_sim_create", json={"conversationId": "a"}, headers=bearer(token))
+    assert await open_to(site, token) == documented_for("rehearser", "simulated user")
+
+
+async def test_a_conversations_agent_has_no_operation(site, chat):
+    chat.say("ann", "Hello")
+    await chat.reply("ann")
+    [session] = (await site.client.generation_list(account="shop", conversation="ann")).items
+    assert await open_to(site, site.runtime.gateway.token(session.id)) == set()
 
 
 async def test_a_token_limited_to_another_account_learns_nothing_of_this_one(site, chat):
@@ -65,7 +128,7 @@ async def test_a_token_limited_to_another_account_learns_nothing_of_this_one(sit
     headers = bearer(await site.token("admin", "other"))
     schemas = (await site.http.get("/openapi.json", headers=headers)).json()["components"]
     values = {"account": "shop", "kind": "direct", "revision": 1, "role": "staff", "secrets": {}}
-    values |= {"paused": True, "arrived": True}
+    values |= {"paused": True, "arrived": True, "seq": 1}
     for name, operation in OPERATIONS.items():
         schema = schemas["schemas"][operation.request.__name__]
         if "account" in schema["properties"]:
@@ -107,7 +170,7 @@ async def test_a_sign_in_link_gives_a_token_of_the_consoles_own(site):
 
 async def test_the_large_body_of_an_import_is_for_admins_alone(site):
     body, staff = b" " * 3 * 2**20, await site.token("staff")
-    calls = [("history_import", TOKEN), ("history_import", staff), ("manual_send", TOKEN)]
+    calls = [("history_import", TOKEN), ("history_import", staff), ("handling_set", TOKEN)]
     answers = [
         await site.http.post(f"/api/{name}", content=body, headers=bearer(token))
         for name, token in calls
