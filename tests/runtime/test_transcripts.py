@@ -78,7 +78,10 @@ async def test_who_may_export(rig):
         parent, child = await family(rig)
         await rig.say("Hello")
         chat = (await rig.call("generation_list")).items[0].id
-        assert "markdown" in await parent("agent_export", sessionId=child.id)
+        exported = await parent("agent_export", sessionId=child.id)
+        hints = {"source": "native", "adapter": "opencode", "cwd": "/project"}
+        assert await parent("agent_export", sessionId=child.id, **hints) == exported
+        assert "markdown" in exported
         for session in (parent.id, chat):
             with pytest.raises(TrilogueError, match="did not start"):
                 await child("agent_export", sessionId=session)
