@@ -3,12 +3,13 @@
 import attrs
 
 
+@attrs.frozen
 class Sparse:
-    __slots__ = ()
+    pass
 
 
 def on_the_wire(reply: object) -> object:
-    if not (isinstance(reply, Sparse) and attrs.has(type(reply))):
+    if not isinstance(reply, Sparse):
         return reply
     return attrs.asdict(
         reply, filter=lambda field, value: value is not None or field.default is not None
