@@ -189,6 +189,7 @@ async def open_extended(
         supervisor.start("accounts", running.run, KEEP_TRYING)
         if not offline:
             parts.watchers.start(supervisor)
+            supervisor.start("expiries", publisher.expiries.run, KEEP_TRYING)
         stack.push_async_callback(_drain, parts)
         with trio.move_on_after(_CONTACT_WAIT):
             await running.wait_for_contact()

@@ -11,6 +11,7 @@ from trilogue.domain.events import TOKEN_REVOKED
 
 from .accounts import Accounts
 from .context import Services
+from .expiries import Expiries
 
 _log = structlog.get_logger("trilogue")
 
@@ -21,6 +22,7 @@ class Publisher:
     def __init__(self, services: Services, accounts: Accounts) -> None:
         self.totals: defaultdict[tuple[str, str], float] = defaultdict(int)
         """Everything that writes have counted since the start, by account and name."""
+        self.expiries = Expiries(services.store, services.world)
         self._services, self._accounts = services, accounts
 
     def on_commit(self, change: changes.Change) -> None:
@@ -48,6 +50,8 @@ class Publisher:
             services.roster.use_workspaces(
                 {record.name: record.folder for record in change.records}
             )
+        elif isinstance(change, changes.NextExpiry):
+            self.expiries.notice(change.account, change.due)
         elif isinstance(change, changes.SimulationChanged):
             self.on_simulation(change)
         elif isinstance(change, changes.TokenRevoked):

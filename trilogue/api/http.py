@@ -12,6 +12,7 @@ from trilogue.domain.access import INSPECTORS
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import operation_named
 from trilogue.domain.shapes import build
+from trilogue.domain.sparse import on_the_wire
 
 from . import console, openapi
 from .bodies import LARGE_BODIES, MAX_BODY, read_object
@@ -95,7 +96,7 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
         operation_named(name).check(request.user)  # Before the body is read.
         arguments = await read_object(request, LARGE_BODIES.get(name, MAX_BODY))
         caller = gate.recheck(request.auth)  # A slow body must not outlast its token.
-        return json_response(await runtime.call(name, arguments, caller=caller))
+        return json_response(on_the_wire(await runtime.call(name, arguments, caller=caller)))
 
     async def message(request: Request) -> Response:
         operation_named("message_send").check(request.user)

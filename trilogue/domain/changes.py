@@ -50,6 +50,14 @@ class Untitled:
 
 
 @attrs.define
+class NextExpiry:
+    """When the first of an account's bindings, asks, pairings and held messages runs out."""
+
+    account: str
+    due: float | None
+
+
+@attrs.define
 class SimulationChanged:
     simulation: Simulation
 
@@ -80,6 +88,7 @@ Change = (
     | ReplyChanged
     | FlagRaised
     | Untitled
+    | NextExpiry
     | SimulationChanged
     | TokenRevoked
     | Published

@@ -7,6 +7,7 @@ import attrs
 import msgspec
 
 from .routes import Name
+from .sparse import Sparse
 
 Slug = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*\Z", max_length=128)]
 Mode = Literal["spawn", "route", "route-or-spawn"]
@@ -45,7 +46,7 @@ class EndpointRecord(EndpointSettings):
 
 
 @attrs.frozen(kw_only=True)
-class NewEndpoint(EndpointRecord):
+class NewEndpoint(EndpointRecord, Sparse):
     secret: str | None = attrs.field(default=None, repr=False)
     """Given once, and only if it was generated."""
 

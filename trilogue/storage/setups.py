@@ -5,7 +5,7 @@ from typing import NoReturn
 import msgspec
 
 from trilogue.domain.accounts import AccountRecord, Setup
-from trilogue.domain.changes import SetupChanged
+from trilogue.domain.changes import NextExpiry, SetupChanged
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.routes import RouteRecord
 
@@ -75,6 +75,7 @@ def review_contacts(tx: Tx, name: str) -> None:
     """Drop what has expired, and publish the setup if it gained its first contact or has none."""
     for contact in contacts.expire(tx, name):
         transmissions.disown(tx, contact)
+    tx.changes.append(NextExpiry(name, contacts.next_expiry(tx, name)))
     setup = tx.setups.get(name)  # Not `current`, which would load what the actors have not seen.
     if not setup or not (setup.owners or setup.attended == contacts.is_attended(tx, name)):
         refresh(tx, name)

@@ -4,7 +4,7 @@ from typing import Any
 
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.requests.conversations import HandlingResolve, HandlingSet, SessionPrompt
-from trilogue.storage.writes import admission, handling, relaying
+from trilogue.storage.writes import admission, handling, resolving
 
 from .call import Call
 
@@ -19,7 +19,7 @@ async def handling_set(call: Call, request: HandlingSet) -> Any:
 
 async def handling_resolve(call: Call, request: HandlingResolve) -> Any:
     arguments = request.name, request.hand_over
-    result = await call.change(request.operation_id, relaying.resolve, *arguments, urgent=True)
+    result = await call.change(request.operation_id, resolving.resolve, *arguments, urgent=True)
     call.release(request.name)
     return result
 

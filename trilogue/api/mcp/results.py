@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+from trilogue.domain.sparse import on_the_wire
+
 Result = dict[str, Any]
 
 TOOL_FAILED = "IM_TOOL_FAILED"
@@ -21,7 +23,7 @@ def result(text: str) -> Result:
 
 
 def reply(value: object) -> Result:
-    return result(msgspec.json.encode(value).decode())
+    return result(msgspec.json.encode(on_the_wire(value)).decode())
 
 
 def failure(code: str, message: str) -> Result:

@@ -10,7 +10,7 @@ from trilogue.domain.sends import Refused, Sent
 
 from .. import customers, early_failures, messages, replies, scopes, setups
 from ..transaction import Tx
-from . import echoes, handling
+from . import binding, echoes, handling
 
 
 def apply_report(tx: Tx, account: str, report: Report) -> None:
@@ -27,6 +27,7 @@ def apply_report(tx: Tx, account: str, report: Report) -> None:
         replies.save(tx, scope, reply)
         replies.count_queued(tx, scope)
         echoes.clear_doubt_flag(tx, scope)
+        binding.note_undelivered(tx, reply)
     else:
         return
     if not replies.is_sending(tx, scope.id):

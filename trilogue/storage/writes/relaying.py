@@ -175,9 +175,3 @@ def _top_up(tx: Tx, scope_id: int, target_id: int) -> None:
         else:
             prompts.queue(tx, target, entry, "next-turn")
             scopes.save(tx, target)
-
-
-def resolve(tx: Tx, name: tuple[str, str, str], hand_over: bool) -> object:
-    from . import resolving
-
-    return resolving.resolve(tx, name, hand_over)
