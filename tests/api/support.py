@@ -39,13 +39,13 @@ class Site:
 
 @contextlib.asynccontextmanager
 async def open_site(folder, chat, wrap=lambda app: app, **settings):
+    settings.setdefault("presets", {"support": trilogue.Preset(agent=answer)})
     with server.bind("127.0.0.1", 0) as listener, trio.fail_after(30):
         url, stop = server.url_of(listener), trio.Event()
         async with (
             trilogue.open_runtime(
                 folder / "data",
                 accounts={"shop": trilogue.Account("memory")},
-                presets={"support": trilogue.Preset(agent=answer)},
                 routes=[trilogue.Route(account="shop", kind="direct", preset="support")],
                 transports=[chat, MemoryTransport("spare")],
                 **settings,

@@ -11,6 +11,7 @@ from typing import Annotated
 import cyclopts
 
 from .flags import DEFAULT_CONFIG, HERE, Json, Local, Switch, Target
+from .scenario_commands import capture, simulate
 
 _PORTS = cyclopts.validators.Number(gte=0, lte=65535)
 
@@ -263,6 +264,8 @@ COMMANDS: list[Callable[..., int | None]] = [
     status,
     tail,
     chat,
+    simulate,
+    capture,
     mcp,
     pair,
     push,

@@ -26,6 +26,7 @@ from trilogue.domain.spawning import SessionSettings
 from trilogue.domain.tracing import Tracing, TracingOptions
 from trilogue.transports.http import http_url
 
+from .agent_import import import_agent
 from .config_file import (
     SECRET_KEY,
     Table,
@@ -108,6 +109,7 @@ class _WorkspaceTable:
 @attrs.frozen(kw_only=True)
 class _PresetTable(PresetOptions):
     model: str | None = None
+    agent: str | None = None
     tools: list[str] = attrs.field(factory=list)
 
 
@@ -206,8 +208,10 @@ def _harness(data: Table, config: Path) -> Harness:
 
 def _preset(data: Table, tools: dict[str, HttpTool], config: Path) -> Preset:
     options = attrs.asdict(build(_PresetTable, data), recurse=False)
-    if not (options["model"] or options["harness"]):
-        raise invalid("The key 'model' is missing. A preset needs that, or a 'harness'.")
+    if options["agent"] is not None:
+        options["agent"] = import_agent(options["agent"], config.parent)
+    elif not (options["model"] or options["harness"]):
+        raise invalid("The key 'model' is missing. A preset needs that, a 'harness' or an 'agent'.")
     if cwd := optional_path(options["cwd"]):
         options["cwd"] = str(config.parent / cwd)
     names = options.pop("tools")

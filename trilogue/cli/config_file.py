@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,10 @@ import attrs
 
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.shapes import build
+from trilogue.storage.text_files import read_toml
 
 Table = dict[str, Any]
 
-MAX_SIZE = 2**20
 SECRET_KEY = re.compile(r"(?i)(.*[_-])?(token|secret|password|api[_-]?key|authorization)")
 
 
@@ -51,27 +50,7 @@ class TopLevel:
 
 def top_level(path: Path) -> TopLevel:
     with blame(path):
-        return build(TopLevel, without_secrets(_read(path)))
-
-
-def _read(path: Path) -> Table:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_SIZE + 1)
-        if len(text) > MAX_SIZE:
-            raise invalid(f"The file is larger than {MAX_SIZE // 2**20} MiB.")
-        return tomllib.loads(text)
-    except FileNotFoundError:
-        problem = "There is no such file. `trilogue init` writes one."
-    except OSError as error:
-        problem = f"The file cannot be read ({error.strerror})."
-    except UnicodeDecodeError:
-        problem = "The file is not UTF-8. Save it in that encoding."
-    except ValueError as error:
-        problem = f"Not valid TOML: {error}."
-    except RecursionError:
-        problem = "The file is nested too deeply."
-    raise invalid(problem)
+        return build(TopLevel, without_secrets(read_toml(path, "`trilogue init` writes one.")))
 
 
 def without_secrets(data: Table) -> Table:

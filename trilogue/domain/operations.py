@@ -13,6 +13,7 @@ from .operation import OPERATIONS, Operation
 from .outbox import Delivery
 from .requests import accounts, administration, conversations, discovery, endpoints, replies, routes
 from .requests.imports import ImportOperations
+from .requests.judging import JudgingOperations
 from .requests.mail import MailOperations
 from .requests.permissions import PermissionOperations
 from .requests.sessions import SessionOperations
@@ -40,6 +41,7 @@ class Operations(
     ImportOperations,
     PermissionOperations,
     SimulationOperations,
+    JudgingOperations,
 ):
     account_list = Operation(accounts.AccountList, Listing[views.AccountStatus], EVERYONE)
     account_preview = Operation(accounts.AccountPreview, views.AccountSetup)

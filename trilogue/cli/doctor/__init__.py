@@ -63,6 +63,8 @@ async def _examine(config: Config, report: Callable[[str], None]) -> list[Findin
     for name, preset in config.presets.items():
         if preset.harness:
             continue
+        if preset.agent or preset.harness:
+            continue
         report(f"Asking {preset.model} to call a tool")
         try:
             findings.append(await probe_model(f"preset {name}", preset, Secrets(os.environ)))
