@@ -198,22 +198,22 @@ async def test_it_looks_for_harnesses_and_servers_and_starts_none(shop, doctor, 
     program.write_text(f"#!/bin/sh\ntouch '{mark}'\n")
     program.chmod(0o700)
     shop.config.write_text("""
+        sessions.browser_command = ["no-such-browser"]
         [harnesses]
         good = {command = ["./program"]}
         gone = {command = ["no-such-harness"]}
         boxed = {command = ["only-inside"], sandbox = ["./program"]}
-        blind = {command = ["./program"], browser_command = ["no-such-browser"]}
         [mcp_servers]
         good = {command = ["./program"]}
         gone = {command = ["./no-such-server"]}
         lost = {command = ["./program"], cwd = "nowhere"}
         [presets]
         coder = {harness = "good", model = "big", imports = ["good.*"]}
-        surfer = {harness = "blind", browser = "headless"}
+        surfer = {harness = "good", browser = "headless"}
     """)
     problems = await doctor()
-    assert list(problems) == ["harness gone", "harness blind", "server gone", "server lost"]
-    assert "'no-such-browser'" in problems["harness blind"]
+    assert list(problems) == ["harness gone", "browser", "server gone", "server lost"]
+    assert "'no-such-browser'" in problems["browser"]
     assert not mark.exists()
 
 

@@ -17,6 +17,7 @@ from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, Workspace, World
 from trilogue.domain.shapes import build
+from trilogue.domain.views import WorkspaceRecord
 from trilogue.storage.writes.enrolling import check_name
 from trilogue.transports.registry import TransportRegistry, keyless_options, read_options
 
@@ -56,7 +57,8 @@ async def checked(
     needed = None if offline else secrets
     _check_accounts(declared.accounts, registry, needed)
     folders = await _checked_workspaces(declared.workspaces, data_dir, declared.source, world)
-    roster.use_workspaces({"default": None} | folders)
+    for name, folder in ({"default": None} | folders).items():
+        roster.use_workspace(name, WorkspaceRecord(name=name, folder=folder))
     _check_endpoints(declared.endpoints, registry, needed)
     aliases = {endpoint.alias for endpoint in declared.endpoints.values()}
     routes = _checked_routes(declared.routes, {*declared.accounts, *aliases}, roster, limits)

@@ -3,10 +3,11 @@
 import structlog
 
 from trilogue.agents.acp.host import Recipe
-from trilogue.agents.acp.session import HarnessSession
+from trilogue.agents.browser import Surfer
 from trilogue.agents.log import INTERRUPTED, SessionLog
 from trilogue.agents.preset import Preset
 from trilogue.agents.protocol import Agent, OutOfTime
+from trilogue.agents.roster import AnyAgent
 from trilogue.domain.access import is_internal
 from trilogue.domain.entries import TurnEnd
 from trilogue.domain.errors import StoreUnavailable, TrilogueError
@@ -20,7 +21,7 @@ from trilogue.storage.writes.admission import Admitted
 
 from .context import ScopeContext
 from .courier import Courier
-from .harnessing import harnessed
+from .harnessing import Hosted, harnessed
 from .intake import Intake
 from .live_turn import LiveTurn
 
@@ -43,7 +44,7 @@ class Generation:
         self.record = record
         self._context, self._courier = context, courier
         self._turn: LiveTurn | None = None
-        self._harness: HarnessSession | None = None
+        self._harness: Hosted | None = None
         self._waiting = self._retired = False
         self._spawn: Spawn | None = None
         """Set if this is a free session."""
@@ -92,19 +93,19 @@ class Generation:
         except TrilogueError as error:
             await self._give_up(resumed, error.message)
         else:
-            if isinstance(agent, Recipe):
+            if isinstance(agent, Recipe | Surfer):
                 async with harnessed(self._context, record.session, agent) as self._harness:
                     await self._take_turns(self._harness, preset, resumed)
             else:
                 await self._take_turns(agent, preset, resumed)
         await store.flush()  # A successor reads the log, whose last entries may be in the queue.
 
-    def _choose_agent(self) -> tuple[Agent | Recipe, Preset]:
+    def _choose_agent(self) -> tuple[AnyAgent, Preset]:
         roster, scope = self._context.services.roster, self._context.scope
         if self._spawn:
             return roster.spawned(self._spawn)
         agent, preset = roster.agent(self.record.preset)
-        if preset.harness:  # The settings may have changed since the route was checked.
+        if preset.harness or preset.browser:  # These may be newer than the route's last check.
             route = self._context.account.setup.route_for(scope.kind, scope.conversation)
             roster.check_exposure(self.record.preset, route.allow_from if route else None)
         return agent, preset

@@ -46,10 +46,8 @@ class Publisher:
                 actor.notice_setup(change.setup)
             elif change.setup and is_internal(change.account):
                 self._accounts.start(change.account)
-        elif isinstance(change, changes.WorkspacesChanged):
-            services.roster.use_workspaces(
-                {record.name: record.folder for record in change.records}
-            )
+        elif isinstance(change, changes.WorkspaceChanged):
+            services.roster.use_workspace(change.name, change.record)
         elif isinstance(change, changes.NextExpiry):
             self.expiries.notice(change.account, change.due)
         elif isinstance(change, changes.SimulationChanged):

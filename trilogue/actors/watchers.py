@@ -147,5 +147,4 @@ def check_agent(services: Services, record: WatcherRecord) -> None:
     """The settings may have changed since the watcher was started."""
     spawn = record.spawn
     services.roster.spawned(spawn)
-    if spawn.harness:
-        services.roster.check_exposure(spawn.preset, record.allow_from, harness=spawn.harness)
+    services.roster.check_exposure(spawn, record.allow_from)

@@ -11,7 +11,7 @@ from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import World
 from trilogue.domain.shapes import build
 from trilogue.domain.spawning import Spawn
-from trilogue.domain.views import PresetSummary
+from trilogue.domain.views import PresetSummary, WorkspaceRecord
 from trilogue.transports.http import HttpClient
 
 from .acp.harness import Harness, check_exposure, check_name
@@ -63,17 +63,16 @@ class Roster:
             except TrilogueError as error:
                 raise TrilogueError(Code.CONFIG_INVALID, f"preset {name!r}: {error}") from None
         self._folders: dict[str, WorkspaceFolder | None] = {}
-        self._paths: Mapping[str, str | None] = {}
+        self._paths: dict[str, str | None] = {}
 
-    def use_workspaces(self, paths: Mapping[str, str | None]) -> None:
-        """Take a new list of workspaces. A turn that is running keeps the content it leased."""
-        before, self._folders = self._folders, {}
-        for name, path in paths.items():
-            if path and path != self._paths.get(name):
-                self._folders[name] = WorkspaceFolder(Path(path), threads=self._world.threads)
-            else:
-                self._folders[name] = before[name] if path else None
-        self._paths = paths
+    def use_workspace(self, name: str, record: WorkspaceRecord | None) -> None:
+        """`None` removes it. A turn that is running keeps the content it leased."""
+        if record is None:
+            self._folders.pop(name, None)
+        elif name not in self._folders or record.folder != self._paths[name]:
+            path = self._paths[name] = record.folder
+            threads = self._world.threads
+            self._folders[name] = WorkspaceFolder(Path(path), threads=threads) if path else None
 
     def summaries(self) -> list[PresetSummary]:
         return [
@@ -118,13 +117,11 @@ class Roster:
         found = self._agents.get(spawn.preset or self.default_preset or "")
         return bool(found and found[1].agent and not spawn.harness)
 
-    def check_exposure(
-        self, preset: str | None, allow_from: Sequence[str] | None, harness: str | None = None
-    ) -> None:
-        """Refuse a route or a watcher that lets too many instruct a harness, or a preset's."""
-        harness = harness or self.options_of(preset or self.default_preset).harness
-        if harness:
-            check_exposure(self._named(harness).harness, allow_from)
+    def check_exposure(self, agent: Spawn | str | None, allow_from: Sequence[str] | None) -> None:
+        """Refuse a watcher's spawn, or a route's preset, that gives too many a powerful agent."""
+        has = agent if isinstance(agent, Spawn) else self.options_of(agent or self.default_preset)
+        if has.harness or has.browser:
+            check_exposure(self._named(has.harness).harness if has.harness else None, allow_from)
 
     def options_of(self, preset: str | None) -> PresetOptions:
         return self._agents[preset][1] if preset in self._agents else _DEFAULTS

@@ -45,6 +45,7 @@ _CODES = {
     413: [Code.TOO_LARGE],
     429: [Code.TOO_MANY],
     500: [Code.INTERNAL],
+    502: [Code.TOOL_FAILED],
     503: [
         Code.STORE_UNAVAILABLE,
         Code.DATA_DIR_UNUSABLE,

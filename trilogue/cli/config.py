@@ -152,7 +152,7 @@ def load(path: Path) -> Config:
         default_preset=top.default_preset,
         server=table("[server]", top.server, lambda data: build(Server, data)),
         limits=table("[limits]", top.limits, lambda data: build(Limits, data)),
-        sessions=table("[sessions]", top.sessions, lambda data: build(SessionSettings, data)),
+        sessions=table("[sessions]", top.sessions, lambda data: _sessions(data, path.absolute())),
         tracing=table("[tracing]", top.tracing, _tracing),
         workspaces=named("workspaces", lambda _, data: _workspace(data, path.absolute())),
         harnesses=named("harnesses", lambda _, data: _harness(data, path.absolute())),
@@ -196,14 +196,19 @@ def _harness(data: Table, config: Path) -> Harness:
     harness = build(Harness, data)
     for name in filter(SECRET_KEY.fullmatch, harness.env):
         raise invalid(f"The variable {name[:100]!r} holds a secret. Name it in 'secrets_env'.")
+    command, sandbox = _located(harness.command, config), _located(harness.sandbox, config)
+    return attrs.evolve(harness, command=command, sandbox=sandbox)
 
-    def located(command: Sequence[str]) -> list[str]:
-        """A harness runs in another folder, and paths in this file are relative to the file."""
-        programs = [str(config.parent / each) if "/" in each else each for each in command[:1]]
-        return [*programs, *command[1:]]
 
-    commands = "command", "sandbox", "browser_command"
-    return attrs.evolve(harness, **{key: located(getattr(harness, key)) for key in commands})
+def _sessions(data: Table, config: Path) -> SessionSettings:
+    settings = build(SessionSettings, data)
+    return attrs.evolve(settings, browser_command=_located(settings.browser_command, config))
+
+
+def _located(command: Sequence[str], config: Path) -> tuple[str, ...]:
+    """It runs in another folder, and paths in this file are relative to the file."""
+    programs = [str(config.parent / each) if "/" in each else each for each in command[:1]]
+    return (*programs, *command[1:])
 
 
 def _preset(data: Table, tools: dict[str, HttpTool], config: Path) -> Preset:

@@ -22,8 +22,9 @@ class SetupChanged:
 
 
 @attrs.define
-class WorkspacesChanged:
-    records: list[WorkspaceRecord]
+class WorkspaceChanged:
+    name: str
+    record: WorkspaceRecord | None
 
 
 @attrs.define
@@ -83,7 +84,7 @@ class Counted:
 
 Change = (
     SetupChanged
-    | WorkspacesChanged
+    | WorkspaceChanged
     | ScopeChanged
     | ReplyChanged
     | FlagRaised

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import attrs
 import msgspec
 
-from trilogue.domain.changes import WorkspacesChanged
+from trilogue.domain.changes import WorkspaceChanged
 from trilogue.domain.errors import Code, TrilogueError, check_revision, declared, suggest
 from trilogue.domain.views import WorkspaceRecord
 
@@ -20,19 +20,23 @@ def listed(db: Reader) -> list[WorkspaceRecord]:
     return [msgspec.json.decode(record, type=WorkspaceRecord) for (record,) in rows]
 
 
+def find(db: Reader, name: str) -> WorkspaceRecord | None:
+    record = db.value("SELECT record FROM workspaces WHERE name = ?", name)
+    return msgspec.json.decode(record, type=WorkspaceRecord) if record else None
+
+
 def get(db: Reader, name: str) -> WorkspaceRecord:
-    records = {record.name: record for record in listed(db)}
-    if name not in records:
-        hint = suggest(name, records)
-        raise TrilogueError(Code.WORKSPACE_NOT_FOUND, f"There is no workspace {name!r}. {hint}")
-    return records[name]
+    if record := find(db, name):
+        return record
+    hint = suggest(name, [each.name for each in listed(db)])
+    raise TrilogueError(Code.WORKSPACE_NOT_FOUND, f"There is no workspace {name!r}. {hint}")
 
 
 def save(
     tx: Tx, name: str, folder: str | None, revision: int | None, declared_in: str
 ) -> WorkspaceRecord:
     if revision is None:
-        if any(record.name == name for record in listed(tx)):
+        if find(tx, name):
             raise TrilogueError(Code.CONFLICT, f"The workspace {name!r} exists: give its revision.")
         return _put(tx, None, WorkspaceRecord(name=name, folder=folder))
     record = _editable(tx, name, revision, declared_in)
@@ -56,9 +60,9 @@ def declare(tx: Tx, folders: Mapping[str, str | None]) -> None:
             _remove(tx, name)
     for name, folder in folders.items():
         _put(tx, stored.get(name), WorkspaceRecord(name=name, folder=folder, declared=True))
-    if all(record.name != DEFAULT for record in listed(tx)):
+    if find(tx, DEFAULT) is None:
         _put(tx, None, WorkspaceRecord(name=DEFAULT))
-    tx.changes.append(WorkspacesChanged(listed(tx)))
+    tx.changes.extend(WorkspaceChanged(record.name, record) for record in listed(tx))
 
 
 def _editable(tx: Tx, name: str, revision: int, declared_in: str) -> WorkspaceRecord:
@@ -74,15 +78,15 @@ def _put(tx: Tx, old: WorkspaceRecord | None, new: WorkspaceRecord) -> Workspace
         return old
     new = attrs.evolve(new, revision=old.revision + 1 if old else 1)
     tx.run("REPLACE INTO workspaces VALUES (?, ?)", new.name, to_json(new))
-    _publish(tx)
+    _publish(tx, new.name, new)
     return new
 
 
 def _remove(tx: Tx, name: str) -> None:
     tx.run("DELETE FROM workspaces WHERE name = ?", name)
-    _publish(tx)
+    _publish(tx, name, None)
 
 
-def _publish(tx: Tx) -> None:
+def _publish(tx: Tx, name: str, record: WorkspaceRecord | None) -> None:
     tx.events.append(("workspaces", 0, None, None))
-    tx.changes.append(WorkspacesChanged(listed(tx)))
+    tx.changes.append(WorkspaceChanged(name, record))

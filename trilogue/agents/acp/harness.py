@@ -23,7 +23,6 @@ class Harness:
     """For each variable of its that holds a secret, the one of ours to take it from."""
     sandbox: Sequence[str] = ()
     """Goes in front of the command, to confine it."""
-    browser_command: Command = ("chrome-devtools-mcp",)
 
 
 def check_name(name: str) -> None:

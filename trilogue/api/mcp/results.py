@@ -8,9 +8,6 @@ from trilogue.domain.sparse import on_the_wire
 
 Result = dict[str, Any]
 
-TOOL_FAILED = "IM_TOOL_FAILED"
-"""The code for a granted tool's own failure, which no operation has."""
-
 
 def result(text: str) -> Result:
     """A JSON object is structured content too, and an error if its `ok` is false."""

@@ -38,7 +38,7 @@ class Toolbox:
         except TrilogueError as error:
             return results.failure(error.code, error.message)
         except ToolError as error:
-            return results.failure(results.TOOL_FAILED, str(error))
+            return results.failure(Code.TOOL_FAILED, str(error))
         except Exception as error:
             log_crash(error)
             problem = "The call failed unexpectedly. The log tells where."

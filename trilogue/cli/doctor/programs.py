@@ -12,13 +12,12 @@ from .findings import Finding
 
 def check_harnesses(config: Config, running: bool) -> Iterator[Finding]:
     for name, harness in config.harnesses.items():
-        programs = [(harness.sandbox or harness.command)[0]]
-        # A sandbox may have programs of its own, which cannot be seen from outside.
-        if not harness.sandbox and _has_browser(config, name):
-            programs.append(harness.browser_command[0])
-        for program in programs:
-            found = shutil.which(program, path=harness.env.get("PATH"))
-            yield _looked_up(f"harness {name}", program, found, running)
+        program = (harness.sandbox or harness.command)[0]
+        found = shutil.which(program, path=harness.env.get("PATH"))
+        yield _looked_up(f"harness {name}", program, found, running)
+    if _needs_browser(config):
+        program = config.sessions.browser_command[0]
+        yield _looked_up("browser", program, shutil.which(program), running)
 
 
 def check_servers(config: Config) -> Iterator[Finding]:
@@ -43,9 +42,11 @@ def server_as_the_daemon_sees(server: ServerStatus) -> Finding:
     return Finding("note" if server.state == "starting" else "problem", subject, state)
 
 
-def _has_browser(config: Config, harness: str) -> bool:
-    presets = config.presets.values()
-    return config.sessions.browser or any(p.browser for p in presets if p.harness == harness)
+def _needs_browser(config: Config) -> bool:
+    """A sandbox may have programs of its own, which cannot be seen from outside."""
+    boxed = {name for name, harness in config.harnesses.items() if harness.sandbox}
+    presets = (preset for preset in config.presets.values() if preset.harness not in boxed)
+    return any(preset.browser or config.sessions.browser for preset in presets)
 
 
 def _looked_up(subject: str, program: str, found: str | None, running: bool) -> Finding:
