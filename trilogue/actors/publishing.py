@@ -8,6 +8,7 @@ import structlog
 from trilogue.domain import changes
 from trilogue.domain.access import is_internal
 from trilogue.domain.events import TOKEN_REVOKED
+from trilogue.domain.simulations import is_simulated
 
 from .accounts import Accounts
 from .context import Services
@@ -54,6 +55,6 @@ class Publisher:
             self.on_simulation(change)
         elif isinstance(change, changes.TokenRevoked):
             services.feed.drop_all(TOKEN_REVOKED, holder=change.name)
-        else:
+        elif not is_simulated(change.scope.account):
             where = {"account": change.scope.account, "conversation": change.scope.conversation}
             _log.warning("flagged", flag=change.flag, **where)
