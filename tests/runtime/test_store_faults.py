@@ -226,3 +226,20 @@ async def test_an_outside_lock_delays_two_hundred_chats_and_costs_them_nothing(r
         assert not any(c.flags for c in (await runtime.customer_list(account="shop")).items)
     assert {tuple(rig.received(chat)) for chat in chats} == {("one", "two")}
     assert [entry for entry in logs if entry["log_level"] == "error"] == []
+
+
+async def test_a_hold_is_placed_and_cleared_while_the_store_cannot_be_read(rig, disk):
+    async with rig.run(world=disk.world) as runtime:
+        await runtime.handling_set(account="shop", conversation="ann", paused=False)
+        disk.fail(["read"], apsw.IOError)
+        hold = runtime.holds.place("shop", "ann")
+        assert disk.failures == 1
+        await rig.say("Hi")
+        assert rig.received() == []
+
+        await runtime.handling_set(account="shop", conversation="bob", paused=False)
+        disk.fail(["read"], apsw.IOError)
+        hold.clear()
+        assert disk.failures == 2
+        await settle()
+        assert rig.received() == ["re: Hi"]

@@ -7,6 +7,7 @@ import trio
 
 from trilogue.domain.access import is_internal
 from trilogue.domain.accounts import ListenerStatus, Plan, Setup, plan_for
+from trilogue.domain.errors import StoreUnavailable
 from trilogue.domain.messages import Kind
 from trilogue.domain.scopes import Flag, Scope, ScopeName
 from trilogue.domain.triggers import next_due
@@ -118,8 +119,11 @@ class AccountActor:
             self._titler.untitled.offer(scope)
 
     def notice_hold(self, name: ScopeName) -> None:
-        for scope_id in self._services.store.read(scopes.ids_of_conversation, *name[:2]):
-            self._wake_scope(scope_id)
+        try:
+            for scope_id in self._services.store.read(scopes.ids_of_conversation, *name[:2]):
+                self._wake_scope(scope_id)
+        except StoreUnavailable:  # If this raised, the host would have no hold to clear.
+            self.reconsider()
 
     async def refresh(self) -> None:
         await self.listener.refresh()
