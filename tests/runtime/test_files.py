@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from tests.rig import Puppet, echo, settle
-from tests.runtime.scripts import hang, in_order, inputs, results
+from tests.runtime.scripts import hang, in_order, inputs, results, stall_receipt
 from trilogue import ToolError, Upload, Workspace
 from trilogue.agents.model import ContextOverflow, ModelError, RequestRefused
 from trilogue.testing import call, send
@@ -227,3 +227,18 @@ async def test_an_agent_function_fetches_and_sends_files(rig, workspaces):
     async with rig.run(preset={"agent": agent}, workspaces=workspaces):
         await share(rig)
     assert sent(rig) == [("copy.png", "photo", PNG), ("prices.csv", "document", b"wool,10\r\n")]
+
+
+async def test_a_file_that_is_gone_after_a_crash_does_not_unsay_its_reply(rig, workspaces, folder):
+    stall_receipt(rig.platform)
+    async with rig.run(in_order(attach("prices.csv")), workspaces=workspaces):
+        await rig.say("Prices?")
+        rig.crash()
+    (folder / "prices.csv").unlink()
+    async with rig.run(in_order(send("Sorry")), workspaces=workspaces) as runtime:
+        await trio.sleep(60)
+        [session] = (await rig.call("generation_list")).items
+        log = repr((await runtime.session_log(session=session.id)).items)
+    assert "It may have arrived" in log
+    assert "Nothing was sent" not in log
+    assert len(sent(rig)) == 1

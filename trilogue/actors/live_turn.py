@@ -19,7 +19,7 @@ from trilogue.domain.scopes import Scope
 from trilogue.domain.spawning import Spawn
 from trilogue.domain.turns import OpenTurn
 from trilogue.domain.views import FileContent
-from trilogue.storage import messages, scopes, sessions
+from trilogue.storage import messages, replies, scopes, sessions
 from trilogue.storage.writes import admission, sending
 
 from .context import ScopeContext
@@ -154,6 +154,10 @@ class LiveTurn:
                 sessions.append, self._generation.scope, self.session, self.log.unsaved
             )
             self.log.unsaved = []
+
+    def has_reply(self, request_id: str) -> bool:
+        store = self._context.services.store
+        return store.read(replies.by_request, self._generation.scope, request_id) is not None
 
     async def send(
         self, request_id: str, text: str, reply_to: int | None, files: Sequence[Upload] = ()

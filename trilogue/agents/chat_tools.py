@@ -100,7 +100,9 @@ class ChatTools:
         cleaned = clean_reply(text)
         if not (cleaned or attachments):
             raise ToolError("Nothing was sent: without markup and labels, the text is empty.")
-        files = await self.turn.workspace.sendable.uploads(attachments) if attachments else ()
+        # A stored reply has its own copies, and the originals may be gone by now.
+        must_read = attachments and not self.turn.has_reply(self.request_id)
+        files = await self.turn.workspace.sendable.uploads(attachments) if must_read else ()
         reply = await self.turn.send(self.request_id, cleaned, reply_to, files)
         report = _fate(reply)
         if cleaned != text.strip():

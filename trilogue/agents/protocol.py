@@ -81,6 +81,9 @@ class TurnPort(Protocol):
 
     async def save(self) -> None: ...
 
+    def has_reply(self, request_id: str) -> bool:
+        """Whether it is stored already, as it may be after a crash."""
+
     async def send(
         self, request_id: str, text: str, reply_to: int | None, files: Sequence[Upload] = ()
     ) -> Reply:
