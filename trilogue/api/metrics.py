@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args, get_type_hints
 
 import attrs
+import trio
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, SummaryMetricFamily
 from starlette.responses import Response
@@ -42,6 +43,8 @@ class Reading:
 
 def _whole_runtime(statistics: Statistics) -> Iterator[Metric]:
     yield _gauge("live_scopes", "Conversations that have an actor.", value=statistics.live_scopes)
+    tasks = trio.lowlevel.current_statistics().tasks_living
+    yield _gauge("tasks", "Tasks on the event loop.", value=tasks)
     yield _gauge("subscribers", "Open subscriptions to the events.", value=statistics.subscribers)
     yield CounterMetricFamily("trilogue_commits", "Commits of the store.", statistics.commits)
 
