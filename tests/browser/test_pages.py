@@ -92,7 +92,7 @@ def test_what_the_config_file_declares_can_be_stopped_and_not_edited(console):
     expect(route).to_contain_text("Set in the config")
     route.get_by_role("button", name="Disable").click()
     route.get_by_role("button", name="Enable").click()
-    expect(route.get_by_role("button")).to_have_text(["Disable"])
+    expect(route.get_by_role("button")).to_have_text(["Rehearse", "Disable"])
     expect(card.locator("> header").get_by_role("button")).to_have_text(
         ["Pause", "Refresh", "Disconnect"]
     )

@@ -13,7 +13,8 @@ def said(console, text):
 
 def begin(console, account):
     console.link("Accounts").click()
-    console.page.get_by_role("region", name=account).get_by_role("button", name="Rehearse").click()
+    routes = console.page.get_by_role("region", name=account).get_by_role("listitem")
+    routes.filter(has_text="All direct chats").get_by_role("button", name="Rehearse").click()
 
 
 def test_the_operator_plays_both_parts_and_nothing_real_is_touched(console, shop):

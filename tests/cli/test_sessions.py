@@ -58,10 +58,10 @@ async def test_a_tree_of_sessions_is_listed_read_messaged_and_exported(daemon, c
     assert (refused.status, "no_such_session" in refused.err) == (1, True)
     assert (await cli("message send --to nobody --text Psst --json")).status == 1
 
-    assert "```text\none\n\ntwo\n```" in (await cli("agent export", parent)).out
+    assert "```text\ntwo\n```" in (await cli("agent export", parent)).out
     assert (await cli("agent export", parent, "log.json")).status == 0
     file = trio.Path("log.json")
-    assert json.loads(await file.read_text())["messages"][1]["text"] == "one\n\ntwo"
+    assert json.loads(await file.read_text())["messages"][1]["text"] == "one"
     assert (await cli("agent export", parent, "log.json")).status == 1
     assert (await cli("agent export nobody gone.md")).status == 1
     assert not await trio.Path("gone.md").exists()
