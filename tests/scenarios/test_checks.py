@@ -1,6 +1,7 @@
 """What each check lets pass, and what can never pass."""
 
 import itertools
+import time
 
 import pytest
 import trio
@@ -12,6 +13,7 @@ from trilogue.testing import call, send
 
 def look_up(order: str) -> str:
     """Find an order."""
+    time.sleep(0.01)  # It runs in a thread, which the mock clock has to wait for.
     if order != "7":
         raise ToolError("No such order.")
     return "shipped"

@@ -2,14 +2,13 @@
 
 import contextlib
 import functools
-import math
 import os
 import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import trio
 
@@ -17,7 +16,6 @@ from trilogue.actors.runtime import Runtime
 from trilogue.agents.preset import Preset
 from trilogue.agents.turn import Turn
 from trilogue.domain.accounts import Account
-from trilogue.domain.errors import first_cause
 from trilogue.domain.routes import ALL, Route
 from trilogue.domain.settings import World
 from trilogue.domain.shapes import build
@@ -30,11 +28,7 @@ from trilogue.simulation.scenarios.scene import Scene
 from trilogue.simulation.scenarios.stage import Stage, open_stage
 
 from .memory import MemoryTransport
-
-if TYPE_CHECKING:
-    from trio.testing import MockClock
-
-T = TypeVar("T")
+from .pace import Pace
 
 Agent = Callable[[Turn], Awaitable[str | None]] | Preset
 _ACCOUNT = "shop"
@@ -87,7 +81,7 @@ def open_rehearsal(
 ) -> Iterator[Rehearsal]:
     """`route` has keys of `Route`, and `settings` are keywords of `open_runtime`."""
     wanted = build(Route, {"account": _ACCOUNT, "kind": "direct", **(route or {})})
-    clock = _jumping_clock() if mock_clock else None
+    pace = Pace(mock=mock_clock)
     ready: Future[Any] = Future()
     start = {
         "account": wanted.account,
@@ -98,32 +92,26 @@ def open_rehearsal(
         "time_limit": "3650d",
     }
 
-    @contextlib.contextmanager
-    def jumping(threshold: float) -> Iterator[None]:
-        """Time stands still between steps, when the runtime is idle and would skip far ahead."""
-        if clock:
-            clock.autojump_threshold, threshold = threshold, clock.autojump_threshold
-        try:
-            yield
-        finally:
-            if clock:
-                clock.autojump_threshold = threshold
-
     async def serve() -> None:
         async with (
             _offline(agent, [wanted], mock_clock, settings) as runtime,
             open_stage(runtime, **start) as stage,
         ):
-            with trio.CancelScope() as scope, jumping(math.inf):
+            with trio.CancelScope() as scope:
+                pace.is_held = True  # Between steps the runtime is idle, and would skip far ahead.
                 ready.set_result((stage, trio.lowlevel.current_trio_token(), scope))
                 await trio.sleep_forever()
+            pace.is_held = False
 
     async def step(work: Callable[[], Awaitable[Scene]]) -> Scene:
-        with jumping(0):
+        pace.is_held = False
+        try:
             return await work()
+        finally:
+            pace.is_held = True
 
     with ThreadPoolExecutor(1) as pool:
-        served: Future[Any] = pool.submit(_run, serve, clock)
+        served: Future[Any] = pool.submit(pace.run, serve)
         wait([ready, served], return_when=FIRST_COMPLETED)
         if served.done():
             served.result()
@@ -160,25 +148,12 @@ def assert_scenario(
         async with _offline(agent, [route] if agent else [], mock_clock, settings) as runtime:
             return await run_scenarios(runtime, [scenario], repeat=repeat, pass_rate=pass_rate)
 
-    [result] = _run(run, _jumping_clock() if mock_clock else None)
+    [result] = Pace(mock=mock_clock).run(run)
     if result.outcome != "passed":
         shown = next(run for run in result.runs if run.outcome == result.outcome)
         heading = ", ".join([f"{path}: {result.outcome}", *result.remarks])
         raise AssertionError("\n".join([heading, *result.faults, "", shown.transcript]))
     return result
-
-
-def _jumping_clock() -> "MockClock":
-    from trio.testing import MockClock  # This loads pytest, wherever that is installed.
-
-    return MockClock(autojump_threshold=0)
-
-
-def _run(main: Callable[[], Awaitable[T]], clock: trio.abc.Clock | None) -> T:
-    try:
-        return trio.run(main, clock=clock)
-    except ExceptionGroup as group:
-        raise first_cause(group) from None
 
 
 @contextlib.asynccontextmanager
