@@ -264,3 +264,16 @@ async def test_a_parent_hears_when_another_kills_its_busy_child(rig):
         assert await parent.inbox(**{"from": "children"}) == [
             f"Your child {busy.id} has stopped. It was killed before it had finished."
         ]
+
+
+async def test_an_idle_parents_wait_gets_the_notice_in_place_of_a_turn(rig):
+    async def agent(turn):
+        if turn.prompt == "Fail":
+            await trio.sleep(1)
+            raise ValueError("no luck")
+
+    async with rig.run(presets={"support": Preset(agent=agent)}):
+        parent = await root(rig, prompt="Hello")
+        await parent.child(prompt="Fail")
+        [notice] = (await parent("inbox_wait"))["messages"]
+        assert (notice["from"]["relation"], await parent.inputs()) == ("system", ["Hello"])

@@ -29,9 +29,11 @@ class Publisher:
     def on_commit(self, change: changes.Change) -> None:
         services = self._services
         if isinstance(change, changes.ScopeChanged):
+            services.outcomes.notice_scope(
+                change.scope.id
+            )  # First, so a wait beats a turn to mail.
             if actor := self._accounts.get(change.scope.account):
                 actor.notice_scope(change.scope)
-            services.outcomes.notice_scope(change.scope.id)
         elif isinstance(change, changes.ReplyChanged):
             services.outcomes.notice(change.reply)
         elif isinstance(change, changes.Published):

@@ -82,6 +82,8 @@ async def _from_flags(client: Client, name: str, arguments: dict[str, Any]) -> d
         return convert(arguments)
     if name == "agent_start":
         return arguments | _for_harness(arguments.get("options", ()), arguments.get("auth", ()))
+    if name == "agent_revive":
+        return arguments | {"auth": _for_harness([], arguments.get("auth", ()))["auth"]}
     if name == "simulation_start":
         return _for_simulation(arguments)
     if "data" in arguments:

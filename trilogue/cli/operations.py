@@ -58,6 +58,8 @@ _OWN_FLAGS: dict[str, tuple[Any, Any]] = {
 # The first is taken from --history. The others exist only to be refused.
 _NO_FLAGS = (
     "SimulationStart.history_file",
+    "PresetSave.route",
+    "PresetSave.access",
     "MessageSend.from_",
     "MessageReply.from_",
     "MessageParent.from_",
