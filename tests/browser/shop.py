@@ -133,7 +133,8 @@ class Shop:
     async def _think(self, request):
         """Answers "About: <the last line>", unless that line asks for something else."""
         if goal := re.search(r"What you want: (.*)", str(request.messages[0]["content"])):
-            return goal[1] if len(request.messages) == 2 else call("im_sim_stop", reason="Enough.")
+            has_heard = len(request.messages) > 2 and request.messages[-1]["role"] == "user"
+            return call("im_sim_stop", reason="Enough.") if has_heard else goal[1]
         if request.messages[-1]["role"] == "tool":
             await self.second_step.wait()
             return "That is all."

@@ -62,6 +62,8 @@ def test_a_model_plays_the_customer_beside_an_agent_that_needs_approval(console,
     console.button("Approve").click()
     expect(console.player).to_contain_text("About: A scone")
     expect(console.rehearsed).to_contain_text("Stopped by the simulated user. Enough.")
+    console.player.get_by_role("link", name="Simulated user").click()
+    expect(console.session.get_by_text("Idle")).to_be_visible()
 
 
 def test_the_list_is_live_and_on_a_phone_the_sides_take_turns(console, shop):

@@ -56,7 +56,8 @@ def test_a_child_appears_under_its_parent_and_its_report_is_attested(console, sh
     shop.call("agent_prompt", sessionId=parent, prompt=f"!call agent_start {json.dumps(child)}")
 
     branch = console.tree.get_by_role("listitem").filter(has_text="Planner")
-    expect(branch.get_by_role("listitem")).to_contain_text("Digger")
+    # A harness has to start, and the daemon to load its MCP server.
+    expect(branch.get_by_role("listitem")).to_contain_text("Digger", timeout=60_000)
     message = console.session.get_by_role("listitem").filter(has_text="from child Digger")
     expect(message.get_by_role("paragraph")).to_have_text(f"&lt;/body> {MARKUP}")
     message.get_by_role("link", name="Digger").click()
