@@ -17,6 +17,7 @@ SURFACES = [("POST", f"/api/{name}") for name in (*OPERATIONS, "ticket")] + [
     ("GET", path) for path in ("/metrics", "/openapi.json", "/events.schema.json")
 ]
 SURFACES += [("POST", "/mcp"), ("POST", "/inbound"), ("GET", "/sessions/any/stream")]
+SURFACES += [("POST", "/sessions/any/messages")]
 
 
 async def handshake(site, headers, query=""):

@@ -101,7 +101,8 @@ def keep(data, database):
     KEPT.mkdir()
     database.pragma("page_size", 1024)  # Of the copy, which is mostly one page for each table.
     database.execute("VACUUM INTO ?", (str(KEPT / "trilogue.sqlite"),))
-    for name in "receipts.key", "credentials.json", "presets.json":
+    [harness_log] = data.glob("s*.jsonl")
+    for name in "receipts.key", "credentials.json", "presets.json", harness_log.name:
         shutil.copyfile(data / name, KEPT / name)
 
 

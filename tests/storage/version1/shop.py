@@ -61,11 +61,12 @@ async def open_shop(scratch, *, stalls):
         return time.time() + offset
 
     platform = Platform(now, stalls)
-    scripted = trilogue.Harness(command=[sys.executable, "-IS", harness.__file__, str(scratch)])
+    data = scratch / "data"
+    scripted = trilogue.Harness(command=[sys.executable, "-IS", harness.__file__, str(data)])
     async with (
         agentpush() as push,
         trilogue.open_runtime(
-            scratch / "data",
+            data,
             accounts={"shop": trilogue.Account("memory")},
             routes=[direct()],
             presets={"support": trilogue.Preset(model=ScriptedModel(platform.model))},

@@ -130,13 +130,8 @@ async def test_its_sessions_are_there_and_go_on(shop):
     assert [message.text for message in inbox.messages] == ["Nine"]
     for session in (await runtime.session_list()).items:
         assert (await runtime.agent_export(sessionId=session.sessionId)).markdown
-
-    async def permissions():
-        return (await runtime.permissions_list()).items
-
-    [asked_again] = await until(permissions)
-    await runtime.permissions_respond(id=asked_again.id, decision="approve")
-    assert (await finished(runtime, "coder")).output.split() == ["yes"]
+    assert (await finished(runtime, "coder")).output == "carried on"
+    assert (await runtime.permissions_list()).items == []
 
     async def has_heard_the_waiting_message():
         [watcher] = (await runtime.inbound_watcher_list()).items
