@@ -26,7 +26,7 @@ TABLES = {
     "[server]": [Server],
     "[limits]": [Limits],
     "[endpoints.SLUG]": [Endpoint],
-    "[presets.NAME]": [PresetOptions, "model", "tools"],
+    "[presets.NAME]": [PresetOptions, "model", "agent", "tools"],
     "[tools.NAME]": [HttpTool, HttpParameter],
     "[harnesses.NAME]": [Harness],
     "[mcp_servers.ALIAS]": [McpServer],
