@@ -2,6 +2,7 @@
 
 import attrs
 import pytest
+from msgspec.structs import replace
 
 from trilogue.domain.accounts import AccountRecord, Authorization, Setup
 from trilogue.domain.messages import Message, Sender
@@ -79,7 +80,7 @@ def test_debounce_does_not_put_off_an_interval():
 
 def test_nothing_is_due_while_the_scope_the_route_or_the_account_is_off():
     scope = waiting(100, kind="direct")
-    assert due(attrs.evolve(scope, paused=True)) is None
+    assert due(replace(scope, paused=True)) is None
     assert due(scope, enabled=False) is None
     assert due(scope, attrs.evolve(SHOP, paused=True)) is None
     assert due(scope, attrs.evolve(SHOP, connection="disconnected")) is None

@@ -117,15 +117,27 @@ class Setup:
     attended: bool = False
     """It has an owner, a binding, an open ask or a pairing, so a message may be relayed."""
     watched: bool = False
+    _in_force: Mapping[Kind, Mapping[str, RouteRecord | None]] = attrs.field(
+        init=False, eq=False, repr=False
+    )
+
+    @_in_force.default
+    def _resolve_routes(self) -> dict[Kind, dict[str, RouteRecord | None]]:
+        """A disabled specific route does not let "all" take over."""
+        table: dict[Kind, dict[str, RouteRecord | None]] = {
+            "direct": {ALL: None},
+            "group": {ALL: None},
+        }
+        for (kind, target), route in self.routes.items():
+            table[kind][target] = route if route.enabled else None
+        for targets in table.values():
+            moved = {new: targets[old] for new, old in self.former_ids.items() if old in targets}
+            targets.update(moved | targets)
+        return table
 
     def route_for(self, kind: Kind, conversation: str) -> RouteRecord | None:
-        """The route in force. A disabled specific route does not let "all" take over."""
-        routes = self.routes
-        route = routes.get((kind, conversation)) or routes.get(
-            (kind, self.former_ids.get(conversation, ALL))
-        )
-        route = route or routes.get((kind, ALL))
-        return route if route and route.enabled else None
+        targets = self._in_force[kind]
+        return targets[conversation if conversation in targets else ALL]
 
     def is_own(self, sender_id: str) -> bool:
         identity = self.account.identity

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import msgspec
 
 from .accounts import Setup
 from .outbox import Reply
@@ -27,13 +28,11 @@ class WorkspaceChanged:
     record: WorkspaceRecord | None
 
 
-@attrs.define
-class ScopeChanged:
+class ScopeChanged(msgspec.Struct):
     scope: Scope
 
 
-@attrs.define
-class ReplyChanged:
+class ReplyChanged(msgspec.Struct):
     reply: Reply
 
 

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import attrs
+import msgspec
 
 from .messages import Sender
 from .shapes import storable
@@ -23,8 +24,7 @@ Result = Literal[
 ]
 
 
-@attrs.define
-class Batch:
+class Batch(msgspec.Struct, gc=False):
     """Traces one piece of chat input to its rows, and to the configuration that admitted it."""
 
     rows: tuple[int, ...]

@@ -4,6 +4,7 @@ Every line carries its sender's label, so no text can start a line of its own. A
 line that looks like a label has its bracket turned into a parenthesis.
 """
 
+import functools
 import re
 import unicodedata
 
@@ -77,9 +78,14 @@ def _defuse(opening: re.Match[str]) -> str:
     return "(" if _LABEL_WORDS.match("".join(letters)) else opening[0]
 
 
+@functools.lru_cache(maxsize=4096)
+def _plain(text: str) -> str:
+    return " ".join("".join(map(_plain_character, text)).split())
+
+
 def plain(text: str, limit: int = 256) -> str:
     """One line with no bracket of any script, so that it cannot close the one it stands in."""
-    return " ".join("".join(map(_plain_character, text[:limit])).split())
+    return _plain(text[:limit])
 
 
 def _plain_character(character: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import attrs
+import msgspec
 
 from .shapes import storable
 
@@ -144,8 +145,7 @@ class Page:
         return not (self.messages or self.alerts or self.reports or self.moves)
 
 
-@attrs.frozen
-class Sender:
+class Sender(msgspec.Struct, frozen=True, gc=False):
     kind: SenderKind
     id: str = ""
     name: str = ""

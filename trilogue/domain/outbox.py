@@ -6,11 +6,11 @@ pending -> dispatching -> sent | confirmed-failed | result-unknown
    pre-send-failed                            sent | confirmed-failed
 """
 
-import operator
 from enum import StrEnum
 from typing import Literal
 
 import attrs
+import msgspec
 
 from .access import NOTIFIER
 from .accounts import Setup
@@ -62,8 +62,7 @@ class Postponed:
 Ending = Outcome | Withheld | Postponed
 
 
-@attrs.define
-class Fence:
+class Fence(msgspec.Struct):
     """What an automated reply was written under. It is void once any of this has moved."""
 
     generation: str | None
@@ -100,8 +99,7 @@ class Delivery:
     """The request id of the reply in doubt that this one sends again."""
 
 
-@attrs.define
-class Draft:
+class Draft(msgspec.Struct):
     """A reply that is not stored yet."""
 
     request_id: str
@@ -120,8 +118,7 @@ class Approval:
     edited: bool
 
 
-@attrs.define
-class Reply:
+class Reply(msgspec.Struct):
     """One row of the outbox. One without a fence is the operator's own."""
 
     scope: int
@@ -177,7 +174,7 @@ class Reply:
         return f"{self.id}.{part}.{self.created_at * 1e6:.0f}"
 
     def copy(self) -> "Reply":
-        return Reply(*_reply_fields(self))
+        return msgspec.structs.replace(self)
 
     def delivery(self) -> Delivery:
         return Delivery(
@@ -196,9 +193,6 @@ class Reply:
             approved_by=self.approval.by if self.approval else None,
             retry_of=self.retry_of,
         )
-
-
-_reply_fields = operator.attrgetter(*attrs.fields_dict(Reply))
 
 
 def row_of(key: str) -> int | None:

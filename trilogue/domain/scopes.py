@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 import attrs
+import msgspec
 
 from .accounts import Setup
 from .messages import Kind, Message
@@ -29,8 +30,7 @@ class Flag(StrEnum):
     QUARANTINED = "quarantined"
 
 
-@attrs.define
-class Scope:
+class Scope(msgspec.Struct):
     """Enough to tell what is due without reading a message.
 
     A write loads its own copy, changes it and saves it. Actors only ever read theirs. Fields that

@@ -1,6 +1,6 @@
 """Where a turn stands. It is a function of the turn's entries, so a crash loses none of it."""
 
-import attrs
+import msgspec
 
 from .entries import (
     AssistantMessage,
@@ -16,8 +16,7 @@ from .messages import Sender
 from .scopes import Flag
 
 
-@attrs.define
-class OpenTurn:
+class OpenTurn(msgspec.Struct):
     """A turn that has begun and not ended."""
 
     session: str
@@ -27,8 +26,7 @@ class OpenTurn:
     heard: int
 
 
-@attrs.define
-class Progress:
+class Progress(msgspec.Struct):
     steps: int = 0
     usage: Usage | None = None
     senders: tuple[Sender, ...] = ()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import apsw
-import attrs
+import msgspec
 import outcome
 import trio
 
@@ -16,8 +16,7 @@ _BATCH_TIME = 0.01  # The longest that one batch's SQL keeps the event loop.
 STORE_FAULTS = (apsw.FullError, apsw.IOError, apsw.CorruptError, apsw.ReadOnlyError)
 
 
-@attrs.define(eq=False)
-class Write:
+class Write(msgspec.Struct, eq=False):
     function: Callable[..., Any]
     args: tuple[Any, ...]
     caller: trio.lowlevel.Task | None
@@ -48,6 +47,10 @@ class Queue:
 
     def __bool__(self) -> bool:
         return bool(self._urgent or self._queue)
+
+    @property
+    def is_awaited(self) -> bool:
+        return bool(self._urgent) or any(write.caller for write in reversed(self._queue))
 
     def add(self, write: Write, urgent: bool = False) -> None:
         (self._urgent if urgent else self._queue).append(write)

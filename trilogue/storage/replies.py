@@ -55,6 +55,10 @@ def save_approval(tx: Tx, reply: Reply) -> None:
 
 
 def _announce(tx: Tx, scope: Scope, reply: Reply) -> None:
+    if reply.state == "dispatching":
+        tx.attempts[scope.id] = reply.id, reply.attempts
+    elif (attempt := tx.attempts.get(scope.id)) and attempt[0] == reply.id:
+        tx.attempts[scope.id] = None
     tx.changes.append(ReplyChanged(reply))
     tx.events.append(
         ("reply", scope.id, reply.id, (reply.state, reply.reason, reply.awaits_approval))
@@ -117,13 +121,19 @@ def dispatching(db: Reader, scope_id: int) -> Reply | None:
     return _reply(row) if row else None
 
 
-def is_sending(db: Reader, scope_id: int) -> bool:
-    return db.row(f"SELECT 1 {_LANE} AND state = 'dispatching' LIMIT 1", scope_id) is not None
+def is_sending(tx: Tx, scope_id: int) -> bool:
+    return _attempt(tx, scope_id) is not None
 
 
-def is_under_way(db: Reader, attempt: Reply) -> bool:
-    sql = "SELECT 1 FROM outbox WHERE id = ? AND attempts = ? AND state = 'dispatching'"
-    return db.row(sql, attempt.id, attempt.attempts) is not None
+def is_under_way(tx: Tx, attempt: Reply) -> bool:
+    return _attempt(tx, attempt.scope) == (attempt.id, attempt.attempts)
+
+
+def _attempt(tx: Tx, scope_id: int) -> tuple[int, int] | None:
+    if scope_id not in tx.attempts:
+        reply = dispatching(tx, scope_id)
+        tx.attempts[scope_id] = (reply.id, reply.attempts) if reply else None
+    return tx.attempts[scope_id]
 
 
 def count_queued(tx: Tx, scope: Scope) -> None:
@@ -157,8 +167,8 @@ def has_doubts(db: Reader, scope_id: int) -> bool:
 
 
 def unsettled_scopes(db: Reader, account: str) -> list[int]:
-    sql = f"""SELECT DISTINCT scope FROM outbox INDEXED BY outbox_unsettled
-              CROSS JOIN scopes ON scopes.id = scope WHERE {_UNSETTLED} AND account = ?"""
+    tables = scopes.joined("outbox INDEXED BY outbox_unsettled", account)
+    sql = f"SELECT DISTINCT scope FROM {tables} WHERE {_UNSETTLED} AND account = ?"
     return [scope_id for (scope_id,) in db.rows(sql, account)]
 
 

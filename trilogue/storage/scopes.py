@@ -1,26 +1,24 @@
 """Scopes and their flags."""
 
-import functools
-import itertools
-import operator
 from collections.abc import Sequence
 
-import attrs
+import msgspec
 
 from trilogue.domain.changes import FlagRaised, ScopeChanged
 from trilogue.domain.messages import Kind
 from trilogue.domain.scopes import Scope
+from trilogue.domain.simulations import is_simulated
 
 from .transaction import Reader, Tx
 
-_FIELDS = [field.name for field in attrs.fields(Scope)]
+_FIELDS = Scope.__struct_fields__
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM scopes"
 _BY_ID = f"{_SELECT} WHERE id = ?"
 _BY_NAME = f"{_SELECT} WHERE account = ? AND conversation = ? AND thread = ?"
 _HAS_WORK = "(waiting OR prompts OR queued OR paused_until)"  # As in the index.
 _EPOCH = _FIELDS.index("epoch")
 _CACHE_SIZE = 20_000
-_as_row = operator.attrgetter(*_FIELDS)
+_as_row = msgspec.structs.astuple
 
 
 def read(db: Reader, scope_id: int) -> Scope:
@@ -55,29 +53,19 @@ def ensure(tx: Tx, account: str, conversation: str, thread: str, kind: Kind = "d
 
 
 def save(tx: Tx, scope: Scope) -> None:
-    """Write the columns that have changed."""
-    row = _as_row(scope)
-    changed = bytes(
-        map(operator.ne, row, tx.scope_rows.get(scope.id) or _as_row(read(tx, scope.id)))
-    )
-    if 1 in changed:
-        tx.run(_update(changed), *itertools.compress(row, changed), scope.id)
-        tx.scope_rows[scope.id] = row
-        if changed[_EPOCH]:
-            tx.events.append(("customer", scope.id, None, None))
+    before = tx.scope_rows.get(scope.id) or _as_row(read(tx, scope.id))
+    tx.stale_scopes.setdefault(scope.id, before)
+    tx.scope_rows[scope.id] = _as_row(scope)
+    if scope.epoch != before[_EPOCH]:
+        tx.events.append(("customer", scope.id, None, None))
     tx.changes.append(ScopeChanged(scope))
-
-
-@functools.lru_cache(maxsize=256)
-def _update(changed: bytes) -> str:
-    assignments = ", ".join(f"{name} = ?" for name in itertools.compress(_FIELDS, changed))
-    return f"UPDATE scopes SET {assignments} WHERE id = ?"
 
 
 def _remember(tx: Tx, scope: Scope) -> Scope:
     if len(tx.scope_rows) >= _CACHE_SIZE:
-        tx.scope_rows.clear()
-        tx.scope_ids.clear()
+        tx.write_scopes()
+        for cache in (tx.scope_rows, tx.scope_ids, tx.attempts):
+            cache.clear()
     tx.scope_rows[scope.id], tx.scope_ids[scope.name] = _as_row(scope), scope.id
     return scope
 
@@ -92,6 +80,12 @@ def threads_of(tx: Tx, scope: Scope) -> list[Scope]:
     """The scopes of a conversation's threads, if `scope` is the conversation itself."""
     ids = [] if scope.thread else ids_of_conversation(tx, scope.account, scope.conversation)
     return [get(tx, scope_id) for scope_id in ids if scope_id != scope.id]
+
+
+def joined(table: str, account: str) -> str:
+    """SQL that joins a small table with an account's scopes, starting from the shorter side."""
+    sides = ("scopes", table) if is_simulated(account) else (table, "scopes")
+    return f"{' CROSS JOIN '.join(sides)} ON scopes.id = scope"
 
 
 def with_work(db: Reader, account: str, after: int, limit: int) -> list[Scope]:

@@ -51,8 +51,9 @@ def generations(db: Reader, scope_id: int) -> list[GenerationRecord]:
 
 
 def append(tx: Tx, scope_id: int, session: str, entries: Entries) -> None:
-    if entries:
-        tx.events.append(("log", scope_id, session, (entries[0][0], entries[-1][0])))
+    if not entries:
+        return
+    tx.events.append(("log", scope_id, session, (entries[0][0], entries[-1][0])))
     for position, entry in entries:
         sql = "INSERT INTO entries VALUES (?, ?, ?, ?, ?)"
         tx.run(sql, session, position, _KINDS[type(entry)], tx.now, to_json(entry))
@@ -162,5 +163,5 @@ def open_turns(db: Reader, scope_id: int) -> list[OpenTurn]:
 
 
 def scopes_in_mid_turn(db: Reader, account: str) -> list[int]:
-    sql = "SELECT DISTINCT scope FROM open_turns CROSS JOIN scopes ON id = scope WHERE account = ?"
+    sql = f"SELECT DISTINCT scope FROM {scopes.joined('open_turns', account)} WHERE account = ?"
     return [scope_id for (scope_id,) in db.rows(sql, account)]

@@ -31,6 +31,7 @@ T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
 _LOCK_RETRY = 0.02
+_GATHERING_ROUNDS = 3
 _SCAN_TIME = 10.0
 _READ_FAULTS = (*STORE_FAULTS, apsw.BusyError, apsw.CantOpenError)
 
@@ -170,6 +171,7 @@ class Store:
             while True:
                 if not self._queue:
                     await self._writer.park()
+                await self._gather()
                 batch: list[Write] = []
                 try:
                     await self._begin()
@@ -188,6 +190,13 @@ class Store:
         if self.closed:
             raise StoreUnavailable(str(self.fault))
 
+    async def _gather(self) -> None:
+        """While nobody waits for the queued writes, let the tasks that are ready add theirs."""
+        for _ in range(_GATHERING_ROUNDS):
+            if self._queue.is_awaited:
+                return
+            await trio.lowlevel.cancel_shielded_checkpoint()
+
     async def _begin(self) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()
         while True:
@@ -200,6 +209,7 @@ class Store:
                 await trio.sleep(_LOCK_RETRY)
 
     async def _commit(self) -> None:
+        self._tx.write_scopes()
         if self._tx.events:
             events.append(self._tx)
         if self._tx.counts:

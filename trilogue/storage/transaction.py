@@ -1,5 +1,8 @@
 """What a read or a write is handed to do its work with."""
 
+import functools
+import itertools
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeVar, TypeVarTuple
@@ -9,7 +12,7 @@ import msgspec
 
 from trilogue.domain.accounts import Setup
 from trilogue.domain.changes import Change, EventRef
-from trilogue.domain.scopes import ScopeName
+from trilogue.domain.scopes import Scope, ScopeName
 from trilogue.domain.settings import Limits, World
 
 T = TypeVar("T")
@@ -29,7 +32,7 @@ class Reader:
         return list(self._execute(sql, values))
 
     def row(self, sql: str, *values: Any) -> tuple[Any, ...] | None:
-        rows = list(self._execute(sql, values))
+        rows = self.rows(sql, *values)
         return rows[0] if rows else None
 
     def value(self, sql: str, *values: Any) -> Any:
@@ -64,15 +67,35 @@ class Tx(Reader):
         self.setups: dict[str, Setup | None] = {}
         self.scope_rows: dict[int, tuple[Any, ...]] = {}
         self.scope_ids: dict[ScopeName, int] = {}
+        self.attempts: dict[int, tuple[int, int] | None] = {}
+        """By scope: the id of the reply that is dispatching, and the number of its attempt."""
+        self.stale_scopes: dict[int, tuple[Any, ...]] = {}
+        """Rows as the table still has them. A batch changes most scopes often, and writes once."""
+
+    def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
+        if self.stale_scopes and "scopes" in sql:
+            self.write_scopes()
+        return list(self._execute(sql, values))
 
     def run(self, sql: str, *values: Any) -> int:
         """Run a statement, and return how many rows it changed."""
+        if self.stale_scopes and "scopes" in sql:
+            self.write_scopes()
         self._execute(sql, values)
         return self.connection.changes()
+
+    def write_scopes(self) -> None:
+        """Bring the table up to date: before it is named, a savepoint is set or a commit made."""
+        for scope_id, stored in self.stale_scopes.items():
+            row = self.scope_rows[scope_id]
+            if 1 in (changed := bytes(map(operator.ne, row, stored))):
+                self._execute(_update(changed), (*itertools.compress(row, changed), scope_id))
+        self.stale_scopes.clear()
 
     def atomically(self, write: Callable[["Tx", *Ts], T], *args: *Ts) -> T:
         """Run a write so that, if it raises, it has changed and announced nothing."""
         changes, events, counts = len(self.changes), len(self.events), self.counts.copy()
+        self.write_scopes()
         self._execute("SAVEPOINT write", ())
         try:
             result = write(self, *args)
@@ -94,8 +117,20 @@ class Tx(Reader):
     ) -> None:
         del self.changes[changes:], self.events[events:]
         self.counts = counts
-        for cache in (self.setups, self.scope_rows, self.scope_ids):
+        for cache in (
+            self.setups,
+            self.scope_rows,
+            self.scope_ids,
+            self.attempts,
+            self.stale_scopes,
+        ):
             cache.clear()
+
+
+@functools.lru_cache(maxsize=256)
+def _update(changed: bytes) -> str:
+    columns = itertools.compress(Scope.__struct_fields__, changed)
+    return f"UPDATE scopes SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?"
 
 
 def to_json(value: object) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-import attrs
+import msgspec
 
 from trilogue.domain import batches
 from trilogue.domain.accounts import Setup
@@ -22,8 +22,7 @@ from . import backlog, handling, relaying, taking
 _HOUR = 3600
 
 
-@attrs.define
-class Claim:
+class Claim(msgspec.Struct):
     """A session's request for input: the first of a turn, or a steer."""
 
     generation: GenerationRecord
@@ -40,8 +39,7 @@ class Claim:
     """The last `seq` that the route's policy has allowed."""
 
 
-@attrs.define
-class Admitted:
+class Admitted(msgspec.Struct):
     entry: UserMessage
     messages: Sequence[Message]
     turn: OpenTurn

@@ -142,7 +142,8 @@ def attribute_held(tx: Tx, scope: Scope, setup: Setup, kind: SenderKind) -> None
         handling.pause_for_human_reply(tx, scope, route, "native client")
         stage = live_stage(route, scope.paused)
         messages.reattribute(tx, scope.id, message.seq, kind, stage)
-        typed = attrs.evolve(message, sender=attrs.evolve(message.sender, kind=kind), stage=stage)
+        sender = Sender(kind, message.sender.id, message.sender.name)
+        typed = attrs.evolve(message, sender=sender, stage=stage)
         traffic.note_message(tx, scope, typed)
         if route:
             handling.note_input(tx, scope, route, typed)

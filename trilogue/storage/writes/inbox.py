@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import attrs
-
 from trilogue.domain import senders
 from trilogue.domain.accounts import Setup
 from trilogue.domain.changes import Untitled
@@ -154,7 +152,7 @@ def _judge(tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: In
     is_doubtful = senders.could_be_echo(incoming, setup) and not senders.is_history(incoming, setup)
     if is_doubtful and replies.is_sending(tx, scope.id):
         stage = "unattributed"
-        sender = attrs.evolve(sender, kind="ai" if incoming.origin == "echo" else "unknown")
+        sender = Sender("ai" if incoming.origin == "echo" else "unknown", sender.id, sender.name)
     return Message(
         seq=scope.last_seq + 1,
         id=incoming.id,

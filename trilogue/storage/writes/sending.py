@@ -1,6 +1,6 @@
 """The one way out: storing an intent, granting each attempt, and recording how it ended."""
 
-import attrs
+from msgspec.structs import replace
 
 from trilogue.domain import outbox
 from trilogue.domain.access import NOTIFIER
@@ -46,7 +46,7 @@ def hand_off(
     scope.aside_from = scope.aside_from or scope.last_seq + 1  # So it is told when it is back.
     scopes.raise_flag(tx, scope, Flag.HANDOFF, reason)
     scopes.save(tx, scope)
-    fence = attrs.evolve(fence, epoch=scope.epoch, is_notice=True)
+    fence = replace(fence, epoch=scope.epoch, is_notice=True)
     return True, _register(tx, scope, notice, fence)[0] if notice else None
 
 
@@ -82,7 +82,7 @@ def register_notice(tx: Tx, name: ScopeName, draft: Draft) -> bool:
     setup = setups.current(tx, name[0])
     if setup is None or not setup.account.can_send:
         return False
-    _register(tx, scopes.ensure(tx, *name), attrs.evolve(draft, actor=NOTIFIER), None)
+    _register(tx, scopes.ensure(tx, *name), replace(draft, actor=NOTIFIER), None)
     return True
 
 
