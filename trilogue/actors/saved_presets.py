@@ -11,6 +11,7 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.settings import World
 from trilogue.domain.user_presets import UserPreset, UserPresets, as_entry, read_preset
 from trilogue.storage import user_presets
+from trilogue.supervision import run_blocking
 
 from .checking import blaming
 
@@ -69,9 +70,7 @@ class SavedPresets:
             return preset
 
     async def _on_disk(self, work: Callable[[Path, *Ts], T], *args: *Ts) -> T:
-        if self._world.threads:
-            return await trio.to_thread.run_sync(work, self._data_dir, *args)
-        return work(self._data_dir, *args)
+        return await run_blocking(self._world.threads, work, self._data_dir, *args)
 
 
 def _uses(entries: user_presets.Entries) -> Counter[str]:

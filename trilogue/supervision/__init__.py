@@ -9,6 +9,7 @@ from ._policy import Backoff, Decision, Restart, RestartPolicy
 from ._registry import Actor, Registry
 from ._reports import Crash, Escalated, Node, State, UnexpectedReturn
 from ._supervisor import Supervisor, open_supervisor
+from ._threads import run_blocking
 from ._timers import Timers
 
 __all__ = [
@@ -28,4 +29,5 @@ __all__ = [
     "UnexpectedReturn",
     "open_plain_nursery",
     "open_supervisor",
+    "run_blocking",
 ]

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
-import trio
 
 from trilogue.agents.workspace_scan import read_bytes
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.files import Upload
 from trilogue.domain.requests.transmitter import FileAt
 from trilogue.storage import free_sessions, workspaces
+from trilogue.supervision import run_blocking
 
 from .call import Call
 
@@ -26,9 +26,7 @@ class _Reach:
 
 async def read_attachments(call: Call, wanted: Sequence[FileAt]) -> list[Upload]:
     reach = _reach(call)
-    if call.services.world.threads:
-        return await trio.to_thread.run_sync(_read_all, call, reach, wanted)
-    return _read_all(call, reach, wanted)
+    return await run_blocking(call.services.world.threads, _read_all, call, reach, wanted)
 
 
 def _reach(call: Call) -> _Reach:

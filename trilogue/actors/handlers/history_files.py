@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar, TypeVarTuple
 
 import attrs
-import trio
 
 from trilogue.domain import history_lines
 from trilogue.domain.requests.conversations import HistoryExport, HistoryImport
 from trilogue.domain.views import Listing
 from trilogue.storage import messages, setups
 from trilogue.storage.writes import importing
+from trilogue.supervision import run_blocking
 
 from .call import Call
 from .paging import position
@@ -62,6 +62,4 @@ async def _check(call: Call, request: HistoryImport) -> str:
 
 async def _off_loop(call: Call, work: Callable[[*Ts], T], *args: *Ts) -> T:
     """Do a little work in a thread. Much would keep the writer waiting for the GIL."""
-    if call.services.world.threads:
-        return await trio.to_thread.run_sync(work, *args)
-    return work(*args)
+    return await run_blocking(call.services.world.threads, work, *args)
