@@ -1,4 +1,4 @@
-"""Trilogue, through its public API, with default durability and limits."""
+"""Trilogue, through its public API, with default durability. Limits rise to fit the job."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
@@ -96,7 +96,9 @@ async def _read_all(operation: Callable[..., Awaitable[Listing[T]]], conversatio
 
 
 @asynccontextmanager
-async def open_trilogue(folder: Path, model: Model, messages: int) -> AsyncIterator[Trilogue]:
+async def open_trilogue(
+    folder: Path, model: Model, messages: int, at_once: int = 1
+) -> AsyncIterator[Trilogue]:
     async def script(request: trilogue.ModelRequest) -> trilogue.AssistantMessage | str:
         if not request.tools:  # A conversation of hundreds of turns is being compacted.
             return "Each message was answered."
@@ -105,19 +107,20 @@ async def open_trilogue(folder: Path, model: Model, messages: int) -> AsyncItera
     preset = trilogue.Preset(model=ScriptedModel(script), instructions=INSTRUCTIONS)
     if messages > preset.max_turns_per_hour:
         preset = attrs.evolve(preset, max_turns_per_hour=messages)
-    chat = MemoryTransport()
+    chat, live = MemoryTransport(), max(at_once, trilogue.Limits().max_live_conversations)
     async with trilogue.open_runtime(
         folder / "data",
         accounts={_ACCOUNT: trilogue.Account("memory")},
         routes=[trilogue.Route(account=_ACCOUNT, kind="direct", preset="support")],
         presets={"support": preset},
         transports=[chat],
+        limits=trilogue.Limits(max_live_conversations=live),
     ) as runtime:
         yield Trilogue(runtime, chat)
 
 
 async def measure(job: Job, folder: Path, model: Model) -> Figures:
-    async with open_trilogue(folder, model, job.messages) as contender:
+    async with open_trilogue(folder, model, job.messages, job.conversations) as contender:
         tasks_before = _count_tasks()
         figures = await job.drive(contender, model)
         if job.kind == "memory":

@@ -1,5 +1,6 @@
 """The account actor: keeps one account's listener in step with its setup, and hosts its scopes."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 
@@ -21,6 +22,7 @@ from .context import AccountContext, Services
 from .courtesies import Titler, Typist
 from .listener import RECONNECT, Listener
 from .scope import ScopeActor
+from .seats import Seats
 
 _REVIEW_CHUNK = 500
 _UNCHECKED_RETRY = 30.0
@@ -39,7 +41,8 @@ class AccountActor:
         self.connection = connection
         self.listener = listener
         self._services, self._is_leased = services, is_leased
-        self._timers = Timers(self._wake_scope, services.world.now)
+        self.seats = Seats(services.limits.max_live_conversations)
+        self._timers = Timers(self._notice_due, services.world.now)
         slots = traits_of(connection).send_slots
         store, now = services.store, services.world.now
         self._titler = Titler(connection, store) if isinstance(connection, Titles) else None
@@ -50,6 +53,7 @@ class AccountActor:
             setup,
             trio.Semaphore(slots) if slots else None,
             Typist(connection, store, now) if isinstance(connection, ShowsTyping) else None,
+            self.seats,
         )
         self._scopes = Registry(
             "scopes",
@@ -174,7 +178,8 @@ class AccountActor:
         if isinstance(wanted, Plan):
             self._following = wanted
             self.listener.show(ListenerStatus("starting"))
-            children.start("listener", functools.partial(self.listener.listen, wanted), RECONNECT)
+            listen = functools.partial(self.listener.listen, wanted, self.seats)
+            children.start("listener", listen, RECONNECT)
         elif wanted == "authorization-required" and setup.account.authorization.reason:
             self.listener.show(ListenerStatus("failed", setup.account.authorization.reason))
         else:
@@ -191,6 +196,7 @@ class AccountActor:
             for scope_id in self._services.store.read(sessions.scopes_in_mid_turn, self.name):
                 self._wake_scope(scope_id)
             await self._review()
+            await self.seats.usher(self._seat, self._scopes.retire_if_idle)
 
     async def _review(self) -> None:
         """Give each scope that has work its actor, or a timer for when it will need one."""
@@ -205,10 +211,25 @@ class AccountActor:
         due = next_due(scope, self._context.setup)
         if due is None:
             return
-        if due <= self._services.world.now():
-            self._wake_scope(scope.id)
-        else:
+        if due > self._services.world.now():
             self._timers.set(scope.id, due)
+            return
+        room = self._context.room_of(scope)
+        if scope.waiting and room.is_crowded and self._scopes.get(scope.id) is None:
+            room.join(scope.id)
+            if not (scope.queued or scope.prompts):  # Neither waits for a seat.
+                return
+        self._wake_scope(scope.id)
+
+    def _notice_due(self, scope_id: int) -> None:
+        with contextlib.suppress(StoreUnavailable):  # Its actor then retries the read.
+            if self._scopes.get(scope_id) is None:
+                return self._schedule(self._services.store.read(scopes.read, scope_id))
+        self._wake_scope(scope_id)
+
+    def _seat(self, scope_id: int) -> None:
+        if not self._context.draining:
+            self._wake_scope(scope_id)
 
     def _wake_scope(self, scope_id: int) -> None:
         if actor := self._scopes.summon(scope_id):

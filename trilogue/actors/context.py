@@ -27,6 +27,7 @@ from .gateway import Gateway
 from .holds import Holds
 from .outcomes import Outcomes
 from .policies import Policies
+from .seats import Room, Seats
 from .servers import Servers
 from .tracing import Tracer
 
@@ -61,7 +62,12 @@ class AccountContext:
     """As last committed."""
     send_slots: trio.Semaphore | None
     typist: Typist | None
+    seats: Seats
     draining: bool = False
+
+    def room_of(self, scope: Scope) -> Room:
+        route = self.setup.route_for(scope.kind, scope.conversation)
+        return self.seats.room(route.preset if route else None)
 
 
 @attrs.define
@@ -72,6 +78,7 @@ class ScopeContext:
     """As last committed. It is brought up to date before the writer wakes anyone."""
     crash: Callable[[Exception], None]
     """Fails the scope's actor from outside its tasks."""
+    room: Room
 
     def takes_input(self, key: str) -> bool:
         """Whether a turn should start now, in the generation with this key."""
@@ -80,7 +87,13 @@ class ScopeContext:
             return False
         route = setup.route_for(scope.kind, scope.conversation)
         is_current = route is not None and generation_key(route, setup) == key
-        return is_current and not (self.held or self.account.draining)
+        return is_current and not self.must_wait
+
+    @property
+    def must_wait(self) -> bool:
+        """Whether no turn may start, whatever is due. An operator's prompt jumps the line."""
+        is_in_line = self.scope.id in self.room.line and not self.scope.prompts
+        return is_in_line or self.held or self.account.draining
 
     @property
     def chat(self) -> Chat:

@@ -118,15 +118,19 @@ class Generation:
             intake.log.observer = tracer.observer(self.record, intake.chat, preset, self._spawn)
         if resumed:
             await self._run_turn(agent, intake, resumed, None)
+        room = self._context.room
         while not self._retired:
             self._waiting = True
+            room.rest(self.record.scope)
             admitted = await intake.first(self._may_start)
             self._waiting = False
             if admitted:
                 await self._run_turn(agent, intake, admitted.turn, admitted)
+                if room.line and self._context.scope.waiting:  # Others have waited longer.
+                    room.join(self.record.scope)
 
     def _may_start(self) -> bool:
-        return not (self._retired or self._context.held or self._context.account.draining)
+        return not (self._retired or self._context.must_wait)
 
     def _is_answering(self) -> bool:
         return self._turn is not None and self._turn.is_answering

@@ -18,6 +18,7 @@ from trilogue.transports.protocol import Connection, TransportError, Unauthorize
 
 from .context import Services
 from .inflow import store_page
+from .seats import Seats
 
 _log = structlog.get_logger("trilogue")
 
@@ -34,6 +35,8 @@ async def identify(connection: Connection) -> Identity:
 
 class Listener:
     """Each run is supervised under `RECONNECT`: it raises to be retried, and returns to stop."""
+
+    _seats: Seats
 
     def __init__(
         self, services: Services, account: str, connection: Connection, heard_back: trio.Event
@@ -58,7 +61,8 @@ class Listener:
         except Exception as error:
             raise TransportError(describe_fault(error, self._services.secrets)) from None
 
-    async def listen(self, plan: Plan) -> None:
+    async def listen(self, plan: Plan, seats: Seats) -> None:
+        self._seats = seats
         self._cursors.clear()
         await self._guard(functools.partial(self._listen, plan))
 
@@ -90,6 +94,7 @@ class Listener:
         if not page.is_empty or page.cursor not in (None, observed):
             await store_page(self._services.store, self._account, page, observed)
             self._cursors[page.stream] = observed if page.cursor is None else page.cursor
+            await self._seats.keep_pace(len(page.messages))
         else:
             await trio.lowlevel.checkpoint()
         if self.status.state != "running":

@@ -113,8 +113,9 @@ class Pushes:
         pages = door.dialect.read(push, receiver)
         if isinstance(pages, Challenge):
             return pages
-        if self._under_way >= MOST_AT_ONCE:
-            raise TrilogueError(Code.TOO_MANY, "The store is behind. Try again shortly.")
+        actor, count = self._accounts.get(account.name), sum(len(page.messages) for page in pages)
+        if (actor and not await actor.seats.keep_pace(count)) or self._under_way >= MOST_AT_ONCE:
+            raise TrilogueError(Code.TOO_MANY, "The runtime is behind. Try again shortly.")
         if endpoint and (endpoint.lastSeenTs or 0) < (push.now - 1) * 1000:
             services.store.post(endpoints.note_seen, endpoint.slug)
         mode, results = mode or (endpoint.mode if endpoint else USUAL_MODE), []

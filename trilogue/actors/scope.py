@@ -33,13 +33,14 @@ class ScopeActor:
 
     def __init__(self, services: Services, account: AccountContext, scope_id: int) -> None:
         scope = services.store.read(scopes.read, scope_id)
-        self._context = ScopeContext(services, account, scope, self._crash)
+        self._context = ScopeContext(services, account, scope, self._crash, account.room_of(scope))
         self._courier = Courier(self._context)
         self._bell: Mailbox[None] = Mailbox(1)
         self._generations: list[Generation] = []
         """The current one last. Any others are finishing a turn."""
         self._resting = self._sending = False
         self._failure: Exception | None = None
+        self._context.room.sit(scope_id, self)
 
     @property
     def idle(self) -> bool:
@@ -69,10 +70,12 @@ class ScopeActor:
                 while True:
                     await self._advance()
                     self._resting = True
+                    self._context.room.rest(self._context.scope.id)
                     await self._bell.receive()
                     self._resting = False
             finally:
                 self._courier.abort()
+                self._context.room.leave(self._context.scope.id, self)
         assert self._failure
         raise self._failure
 
@@ -113,7 +116,11 @@ class ScopeActor:
     async def _empty_lane(self) -> None:
         await self._courier.empty_lane()
         self._sending = False
+        self._child_ended()
+
+    def _child_ended(self) -> None:
         self.wake()
+        self._context.room.rest(self._context.scope.id)
 
     def _offer_input(self) -> None:
         """Give the input that is due to the route's generation, which may first need starting."""
@@ -147,4 +154,4 @@ class ScopeActor:
     async def _host(self, generation: Generation, resumed: OpenTurn | None) -> None:
         await generation.run(resumed)
         self._generations.remove(generation)
-        self.wake()
+        self._child_ended()

@@ -33,6 +33,8 @@ class Limits:
     send_timeout: float = attrs.field(default=30.0, converter=duration)
     idle_after: float = attrs.field(default=30.0, converter=duration)
     """How long a quiet conversation keeps its actor."""
+    max_live_conversations: Annotated[int, msgspec.Meta(ge=1)] = 2000
+    """For each account and preset. Any more wait their turn on disk."""
     drain_timeout: float = attrs.field(default=8.0, converter=duration)
     """How long running turns and sends get to finish at shutdown."""
     retention: float = attrs.field(default=7 * 86400.0, converter=duration)

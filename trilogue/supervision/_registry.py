@@ -101,6 +101,14 @@ class Registry(Generic[K, A]):
         slot = self._live.get(key)
         return None if slot is None else slot.actor
 
+    def retire_if_idle(self, key: K) -> bool:
+        """Retire the key's actor now, if it is idle, and say whether it was."""
+        actor = self.get(key)
+        if actor is None or not actor.idle or key in self._retiring:
+            return False
+        self._retire(self._live[key])
+        return True
+
     def release(self, key: K) -> None:
         """Lift the key's quarantine, if any. The next summons starts it with a full budget."""
         self._quarantined.pop(key, None)
@@ -127,10 +135,8 @@ class Registry(Generic[K, A]):
     def _sweep(self) -> None:
         for key, slot in list(self._live.items()):
             slot.sweeps_unsummoned += 1
-            if slot.sweeps_unsummoned <= _SWEEPS or key in self._retiring:
-                continue
-            if slot.actor is not None and slot.actor.idle:
-                self._retire(slot)
+            if slot.sweeps_unsummoned > _SWEEPS:
+                self.retire_if_idle(key)
 
     def _retire(self, slot: "_Slot[K, A]") -> None:
         # One synchronous step: a summons reaches either an actor that stays, or a new one.
