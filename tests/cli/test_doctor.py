@@ -222,6 +222,7 @@ async def test_it_looks_for_harnesses_and_servers_and_starts_none(shop, doctor, 
     [
         ('imports = ["orders.*"]', "", "config", "no imported server 'orders'"),
         ('cwd = "."', "", "config", "contains the data folder"),
+        ("", '[sessions]\ndeferred_tools = ["agent_strat"]', "config", "mean 'agent_start'"),
         ("", "[sessions.adapters.sh2]", "config", "Did you mean 'sh'"),
         ("", '[tracing]\nendpoint = "nowhere"', "config", "tracing: "),
         ("", '[tracing]\nendpoint = "http://127.0.0.1"\nheaders_env = "NO"', "environment", "NO"),

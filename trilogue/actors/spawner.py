@@ -35,7 +35,7 @@ class Spawner:
         """At start-up. A mistake in the settings is an error, and one in the file a warning."""
         with blaming("sessions"):
             build(SessionSettings, attrs.asdict(self._settings, recurse=False))
-            _check_always_on(self._settings.deferred_tools)
+            check_always_on(self._settings.deferred_tools)
         for name in self._settings.adapters:
             with blaming("sessions.adapters"):
                 self._check_harness(name)
@@ -159,7 +159,7 @@ class Spawner:
         self._roster.spawned(Spawn(harness=name))
 
 
-def _check_always_on(names: bool | tuple[str, ...]) -> None:
+def check_always_on(names: bool | tuple[str, ...]) -> None:
     """An imported tool's name, such as `server__tool`, is known only once its server runs."""
     known = {*OPERATIONS, "tool_search"}
     for name in () if isinstance(names, bool) else names:

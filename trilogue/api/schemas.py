@@ -9,6 +9,7 @@ import msgspec
 
 from trilogue.domain.events import FRAMES
 from trilogue.domain.schemas import Schema, describe
+from trilogue.domain.sparse import Sparse
 
 
 @functools.cache
@@ -28,9 +29,15 @@ def written_schemas(types: Sequence[Any], ref: str) -> tuple[Sequence[Schema], d
     records = _records_in(types, {})
     for name, definition in definitions.items():
         if record := records.get(name.partition("_")[0]):  # As in "Listing_Customer_".
-            definition["required"] = list(definition["properties"])  # Defaults are written too.
+            definition["required"] = _always_written(record)
             describe(definition, record)
     return schemas, definitions
+
+
+def _always_written(record: type) -> list[str]:
+    """Defaults are written too, but for the nulls of a sparse reply."""
+    is_sparse = issubclass(record, Sparse)
+    return [each.name for each in attrs.fields(record) if not (is_sparse and each.default is None)]
 
 
 def _records_in(types: Iterable[Any], found: dict[str, type]) -> dict[str, type]:

@@ -8,6 +8,7 @@ import attrs
 from trilogue.actors import checking
 from trilogue.actors.notifier import check_notify
 from trilogue.actors.servers import Servers
+from trilogue.actors.spawner import check_always_on
 from trilogue.actors.tracing import make_tracer
 from trilogue.actors.working_folders import WorkingFolders
 from trilogue.agents.roster import Roster
@@ -72,6 +73,8 @@ async def _check_agents_and_routes(config: Config, secrets: Secrets) -> None:
         with checking.blaming("sessions.adapters"):
             for harness in config.sessions.adapters:
                 roster.spawned(Spawn(harness=harness))
+    with checking.blaming("sessions"):
+        check_always_on(config.sessions.deferred_tools)
     folders = WorkingFolders(config.data_dir, source, config.sessions.exposed_folders)
     for name, preset in config.presets.items():
         if preset.cwd:
