@@ -100,6 +100,14 @@ class Config:
     routes: list[Route]
     notify: list[Notify]
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords of `open_runtime` that a daemon and a rehearsal share."""
+        shared = attrs.asdict(self, recurse=False)
+        for name in ("path", "data_dir", "server", "tracing", "notify"):
+            del shared[name]
+        return shared | {"declared_in": str(self.path)}
+
 
 @attrs.frozen(kw_only=True)
 class _WorkspaceTable:

@@ -37,22 +37,12 @@ async def run(config: Config) -> None:
             address = attrs.evolve(address, public_url=server.url_of(public))
         async with open_runtime(
             config.data_dir,
-            accounts=config.accounts,
-            routes=config.routes,
-            endpoints=config.endpoints,
-            mcp_servers=config.mcp_servers,
-            presets=config.presets,
-            harnesses=config.harnesses,
-            default_preset=config.default_preset,
-            workspaces=config.workspaces,
-            limits=config.limits,
-            sessions=config.sessions,
+            **config.settings,
             tracing=config.tracing,
             gateway_url=f"{address.url}/mcp",
             notify=config.notify,
             console_url=address.console_url,
             public_url=config.server.public_url,
-            declared_in=str(config.path),
         ) as runtime:
             if not stop.is_set():
                 # The link is a credential, so it stays out of the log.
