@@ -1,6 +1,7 @@
 """Runs the real runtime on a mock clock, with a platform and a model that a test can steer."""
 
 import contextlib
+import operator
 import random
 import shutil
 
@@ -74,6 +75,12 @@ class Platform(MemoryTransport):
 
 class _Wire:
     """One run's link to a platform. A crash cuts it, so that the dying runtime has no effect."""
+
+    def __new__(cls, target):
+        """Protocols do not see through `__getattr__`, so it gets the target's names as its own."""
+        names = [name for name in dir(target) if name[0] != "_" and not hasattr(cls, name)]
+        own = {name: property(operator.attrgetter(f"_target.{name}")) for name in names}
+        return super().__new__(type(cls.__name__, (cls,), own))
 
     def __init__(self, target):
         self.cut = False

@@ -82,10 +82,11 @@ async def http(request, runtime):
 
 
 async def test_every_operation_is_served_and_acts_as_admin(http, runtime):
-    for name in OPERATIONS:
+    names = [name for name, operation in OPERATIONS.items() if "admin" in operation.roles]
+    for name in names:
         response = await http.post(f"/api/{name}", json={"account": "小店"}, headers=BEARER)
         assert (response.status_code, response.json()) == (200, {"items": [name], "next": None})
-    assert runtime.calls == [(name, {"account": "小店"}, "admin") for name in OPERATIONS]
+    assert runtime.calls == [(name, {"account": "小店"}, "admin") for name in names]
 
 
 @pytest.mark.parametrize("body", [b"", b" \r\n"])

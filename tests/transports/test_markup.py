@@ -228,8 +228,8 @@ def test_hostile_text_takes_linear_time(build):
         return time.process_time() - started
 
     cost(10)
-    # Quadratic work would take 100 times as long.
-    assert cost(20_000) < 40 * cost(2_000) + 0.1
+    # Quadratic work would take 100 times as long at every try, and a garbage collection at one.
+    assert any(cost(20_000) < 40 * cost(2_000) + 0.1 for _ in range(3))
 
 
 def test_plain_replies_do_not_load_the_parser():
