@@ -10,7 +10,13 @@ from starlette.requests import ClientDisconnect, Request
 from trilogue.domain.errors import Code, TrilogueError
 
 MAX_BODY = 2 * 2**20  # Room for the longest text with every character escaped.
-LARGE_BODIES = {"history_import": 64 * 2**20, "manual_send": 32 * 2**20}
+LARGE_BODIES = {
+    "history_import": 64 * 2**20,
+    "simulation_start": 64 * 2**20,
+    "manual_send": 32 * 2**20,
+}
+MOST_MARKS = 2**21
+"""Commas and opening brackets. Once parsed, each may take 30 times the room that it took here."""
 _PATIENCE = 30.0
 _SLOWEST_RATE = 2**16  # Bytes in a second.
 
@@ -35,5 +41,8 @@ async def read_body(request: Request, limit: int) -> bytearray:
                 body += chunk
                 if len(body) > limit:
                     raise TrilogueError(Code.TOO_LARGE, f"The body is over {limit:,} bytes.")
+        if len(body) > MOST_MARKS and sum(map(body.count, b",[{")) > MOST_MARKS:
+            problem = f"The body has over {MOST_MARKS:,} commas and brackets. Send it in parts."
+            raise TrilogueError(Code.TOO_LARGE, problem)
         return body
     raise TrilogueError(Code.INVALID, "The body was cut short, or took too long.")

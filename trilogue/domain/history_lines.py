@@ -10,7 +10,7 @@ import msgspec
 
 from .errors import Code, TrilogueError
 from .messages import Format, Media, Message, Quote, Sender, SenderKind
-from .shapes import storable
+from .shapes import storable, storable_id, storable_name
 
 MAX_LINE = 2**20
 _CHUNK = 2**15  # About 200 short lines, which take a few milliseconds to read or to store.
@@ -104,6 +104,8 @@ def line_of(message: Message) -> str:
 def _decode(line: str) -> _Line:
     if len(line) > MAX_LINE:
         raise ValueError(f"It is longer than {MAX_LINE:,} characters")
+    if line == "[" or line.startswith("[{"):
+        raise ValueError("It starts a JSON list. Write one object on each line, with no commas")
     try:
         # Unlike msgspec, `json` reads half an emoji, which JavaScript leaves when it clips text.
         data = json.loads(line)
@@ -118,12 +120,12 @@ def _message(line: _Line) -> Message:
     author, content, quote = line.sender, line.content, line.content.quote
     sender = Sender(
         "human-console" if author.kind == "human-dsh" else author.kind,
-        _text(author.provider_actor_id or author.observed_sender_id or author.sender_id),
-        _text(author.sender_display_name),
+        storable_id(str(author.provider_actor_id or author.observed_sender_id or author.sender_id)),
+        storable_name(author.sender_display_name or ""),
     )
     return Message(
         seq=0,
-        id=_text(line.external_message_id),
+        id=storable_id(str(line.external_message_id)),
         sender=sender,
         text=_text(content.text),
         occurred_at=_seconds(line.occurred_at),

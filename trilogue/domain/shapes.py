@@ -1,6 +1,7 @@
 """Turns untrusted mappings (config tables, JSON bodies, keyword arguments) into records."""
 
 import functools
+import hashlib
 import inspect
 import math
 import re
@@ -14,6 +15,8 @@ import msgspec
 from .errors import Code, TrilogueError, suggest
 
 R = TypeVar("R")
+
+LONGEST_NAME = 256
 
 _SECONDS = {
     **dict.fromkeys(("ms", "millisecond", "milliseconds"), 0.001),
@@ -92,3 +95,15 @@ def _parse_duration(text: str) -> float:
 def storable(text: str) -> str:
     """The text with any lone surrogate replaced: JSON can carry one, but UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def storable_name(text: str) -> str:
+    return storable(text[:LONGEST_NAME])
+
+
+def storable_id(text: str) -> str:
+    """An id that the API can take back. A longer one ends in its digest, and so stays distinct."""
+    if len(text) > LONGEST_NAME:
+        digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+        text = f"{text[:128]}~{digest}"
+    return text if text.isascii() else storable(text)

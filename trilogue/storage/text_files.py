@@ -41,6 +41,8 @@ def _lookalike(text: str, error: str) -> str:
     """Word processors put in curled quotes and no-break spaces, which look right on screen."""
     if at := re.search(r"line (\d+), column (\d+)\)$", error):
         found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
+        if found == "`":
+            return " Remove the backticks, which came with text copied from Markdown."
         if not (found.isascii() or found.isalnum()):
             name = unicodedata.name(found, "odd character").lower()
             return f" Retype the {name} there as a plain one."

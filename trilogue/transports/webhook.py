@@ -12,6 +12,9 @@ from trilogue.domain.secrets import Secret
 
 from .loose import Loose, parse
 
+MOST_ITEMS = 10_000
+"""In all the lists of one push. Each may become a message, and all are read in one go."""
+
 
 class BadSignature(Exception):
     """Answered with 401. The message is a short code, such as "signature_mismatch"."""
@@ -40,7 +43,21 @@ class Push:
             body = None
         if not isinstance(body, dict):
             raise Malformed("invalid_json")
+        if len(self.body) > 2 * MOST_ITEMS and _has_too_many_items(body):
+            raise Malformed("too_many_items")
         return Loose(body)
+
+
+def _has_too_many_items(body: object) -> bool:
+    pending, items = [body], 0
+    while pending:
+        if isinstance(value := pending.pop(), dict):
+            pending += value.values()
+        elif isinstance(value, list):
+            if (items := items + len(value)) > MOST_ITEMS:
+                return True
+            pending += value
+    return False
 
 
 @attrs.frozen

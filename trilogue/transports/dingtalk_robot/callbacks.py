@@ -31,14 +31,14 @@ def translate(callback: Loose, now: float) -> list[Incoming]:
         quote=_quote(callback),
         mentioned=_mentions_us(callback),
     )
-    rows = [
-        attrs.evolve(first, format=shape, media=media) for shape, media in _media(kind, content)
+    if not (files := _media(kind, content)):
+        return [first]
+    (shape, media), *further = files
+    bare = attrs.evolve(first, text="", quote=None)
+    return [attrs.evolve(first, format=shape, media=media)] + [
+        attrs.evolve(bare, id=f"{first.id}#{number}", format=shape, media=media)
+        for number, (shape, media) in enumerate(further, 2)
     ]
-    further = [
-        attrs.evolve(row, id=f"{message_id}#{number}", text="", quote=None)
-        for number, row in enumerate(rows[1:], 2)
-    ]
-    return rows[:1] + further or [first]
 
 
 def _text(content: Loose) -> str:

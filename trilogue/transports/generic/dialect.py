@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from trilogue.domain.messages import Incoming, Page, Quote
+from trilogue.domain.shapes import LONGEST_NAME
 from trilogue.transports.loose import Loose
 from trilogue.transports.webhook import (
     Hook,
@@ -20,6 +21,7 @@ SIGNATURE = "x-agentproto-signature"
 OUTGOING = "trilogue.send"
 """The `type` of what we post. It is signed like a push, so it must never be read as one."""
 LONGEST_ID = 512
+LONGEST_TEXT = 100_000
 _TEXT = ("text", "body", "message")
 
 
@@ -49,7 +51,11 @@ class FlatDialect:
             raise Malformed("missing_contact_ref")
         if not (text := _text(body, self.text) or self._text_of_events(body)):
             return ()
+        if len(text) > LONGEST_TEXT:
+            raise Malformed("text_too_long")
         address = receiver.address(source, contact)
+        if len(address.conversation) > LONGEST_NAME:  # A shortened one could not be answered.
+            raise Malformed("contact_ref_too_long")
         quoted = _id(body, ("reply_to",), "reply_to")
         message = Incoming(
             conversation=address.conversation,

@@ -112,8 +112,9 @@ def translate(
 def _with_files(row: Incoming, files: Sequence[Loose], has_twin: bool) -> list[Incoming]:
     # A row is stored once. If a twin without the files came first, they need rows of their own.
     first, rest = (row, files) if has_twin else (_holding(row, files[0]), files[1:])
+    bare = attrs.evolve(row, text="", quote=None)
     return [first] + [
-        attrs.evolve(_holding(row, file), id=f"{row.id}/{number}", text="", quote=None)
+        attrs.evolve(_holding(bare, file), id=f"{row.id}/{number}")
         for number, file in enumerate(rest, 1)
     ]
 

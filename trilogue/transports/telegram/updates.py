@@ -11,6 +11,7 @@ from .content import content_of, is_service
 
 # Edits and reactions are not asked for: neither is something to answer.
 WANTED = ("message", "channel_post")
+_LONGEST_HANDLE = 64
 
 
 def page_of(updates: Sequence[Loose], bot: Identity, now: float) -> Page:
@@ -105,7 +106,8 @@ def _mentions(message: Loose, bot: Identity) -> bool:
     handles = tuple(f"@{handle}".lower() for handle in bot.handles)
     for entity in entities:
         start, length = entity["offset"].integer or 0, entity["length"].integer or 0
-        span = units[2 * start : 2 * (start + length)].decode("utf-16-le", "replace")
+        end = start + length
+        span = units[2 * max(start, end - _LONGEST_HANDLE) : 2 * end].decode("utf-16-le", "replace")
         match entity["type"].text:
             case "mention" | "bot_command" if span.lower().endswith(handles):
                 return True
