@@ -6,7 +6,7 @@ from typing import Literal
 import attrs
 import msgspec
 
-from .shapes import storable
+from .shapes import storable, storable_id, storable_name
 
 _LATEST = 2.0**37
 
@@ -58,8 +58,8 @@ class Media:
 class Quote:
     """The message that another replies to. With only an id, the rest is filled in from history."""
 
-    id: str = attrs.field(converter=storable)
-    sender: str = attrs.field(default="", converter=storable)
+    id: str = attrs.field(converter=storable_id)
+    sender: str = attrs.field(default="", converter=storable_name)
     text: str = attrs.field(default="", converter=storable)
 
 
@@ -67,16 +67,16 @@ class Quote:
 class Incoming:
     """One platform message, translated."""
 
-    conversation: str = attrs.field(converter=storable)
-    thread: str = attrs.field(default="", converter=storable)
+    conversation: str = attrs.field(converter=storable_id)
+    thread: str = attrs.field(default="", converter=storable_id)
     kind: Kind = "direct"
-    title: str = attrs.field(default="", converter=storable)
+    title: str = attrs.field(default="", converter=storable_name)
     size: int | None = None
     """How many members the conversation has, the account included, where the platform says."""
-    id: str = attrs.field(converter=storable)
+    id: str = attrs.field(converter=storable_id)
     """Unique within the conversation, and the same on every redelivery."""
-    sender_id: str = attrs.field(converter=storable)
-    sender_name: str = attrs.field(default="", converter=storable)
+    sender_id: str = attrs.field(converter=storable_id)
+    sender_name: str = attrs.field(default="", converter=storable_name)
     origin: Origin = "person"
     occurred_at: float = attrs.field(converter=_timestamp)
     """Unix seconds, by the platform's clock."""
@@ -87,7 +87,7 @@ class Incoming:
     quote: Quote | None = None
     mentioned: bool = False
     """Set from the platform's explicit metadata only."""
-    echo_key: str = ""
+    echo_key: str = attrs.field(default="", converter=storable_id)
     """The `Outgoing.key` of the send that made this message, where the platform returns it."""
     passive: bool = False
     """Store it and never answer it: it cannot be read, say, or predates our invitation."""
@@ -99,9 +99,9 @@ class Incoming:
 class Alert:
     """Something about a conversation that only the operator can fix. It becomes a flag."""
 
-    conversation: str = attrs.field(converter=storable)
+    conversation: str = attrs.field(converter=storable_id)
     kind: Kind = "direct"
-    title: str = attrs.field(default="", converter=storable)
+    title: str = attrs.field(default="", converter=storable_name)
     flag: str
     detail: str
 
@@ -110,9 +110,9 @@ class Alert:
 class Report:
     """What the platform says has become of one of our sends."""
 
-    conversation: str = attrs.field(converter=storable)
-    message_id: str = attrs.field(converter=storable)
-    key: str = ""
+    conversation: str = attrs.field(converter=storable_id)
+    message_id: str = attrs.field(converter=storable_id)
+    key: str = attrs.field(default="", converter=storable_id)
     """The send's `Outgoing.key`, where the platform returns it."""
     failure: str | None = None
     """Why it was not delivered, in the transport's own wording. `None` means that it left."""
@@ -122,8 +122,8 @@ class Report:
 class Move:
     """A conversation has a new id. Its route and its pause follow it."""
 
-    old: str = attrs.field(converter=storable)
-    new: str = attrs.field(converter=storable)
+    old: str = attrs.field(converter=storable_id)
+    new: str = attrs.field(converter=storable_id)
 
 
 @attrs.frozen

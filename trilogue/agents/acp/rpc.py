@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -42,6 +43,12 @@ class _Frame(msgspec.Struct):
     params: Any = None
     result: Any = None
     error: _Error | None = None
+
+
+def _frame_in(line: bytes) -> _Frame:
+    if b"\\ud" in line or b"\\uD" in line:  # JavaScript cuts emoji in half, which msgspec refuses.
+        line = storable(json.dumps(json.loads(line), ensure_ascii=False)).encode()
+    return msgspec.json.decode(line, type=_Frame)
 
 
 class Pending:
@@ -134,7 +141,7 @@ class Peer:
         async for lines in child.stdout:
             for line in lines:
                 with contextlib.suppress(ValueError, RecursionError):
-                    self._receive(msgspec.json.decode(line, type=_Frame), nursery)
+                    self._receive(_frame_in(line), nursery)
         self._wind_down()
         self._status = await child.wait()
         self._life.cancel()

@@ -111,7 +111,8 @@ def _usage(stopped: Stopped) -> Usage | None:
         return None
     cached = used.cached_read_tokens or 0
     read = used.input_tokens + cached + (used.cached_write_tokens or 0)
-    return Usage(read, used.output_tokens, cached)
+    counts = read, used.output_tokens, cached
+    return Usage(*counts) if all(0 <= count < 2**40 for count in counts) else None
 
 
 def calls_in(entries: Iterable[Entry]) -> list[tuple[ToolCall, ToolResult | None]]:
