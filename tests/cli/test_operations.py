@@ -39,6 +39,7 @@ async def test_every_operation_is_a_command_with_help_and_a_flag_for_each_key(cl
             for key in attrs.fields_dict(operation.request):
                 flag = re.sub(r"_|(?=[A-Z])", "-", renamed.get(key, key)).lower()
                 is_refused = name.startswith("message_") and key == "from_"
+                is_refused |= name == "preset_save" and key in ("route", "access")
                 assert (f"--{flag} " in run.out) != is_refused, (name, key)
 
 

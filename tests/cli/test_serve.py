@@ -18,7 +18,7 @@ from tests.fakes.telegram import ANN
 async def test_a_day_at_the_shop(shop):
     async with shop.run() as daemon:
         facts = json.loads((shop.data / "runtime.json").read_text())
-        assert facts.pop("console_url") == daemon.url
+        assert (facts.pop("console_url"), facts.pop("public_url")) == (daemon.url, None)
         assert facts == {"url": daemon.url, "token": daemon.token, "pid": daemon.pid}
         assert mode(shop.data) == 0o700
         assert mode(shop.data / "runtime.json") == mode(shop.data / "admin.token") == 0o600
