@@ -359,3 +359,20 @@ async def test_a_pause_flags_a_question_that_an_earlier_reply_landed_after(rig):
         await resume(rig)
         assert rig.received() == ["re: One"]
         assert await rig.flags() == ["waiting"]
+
+
+@pytest.mark.parametrize("line", ["the echo of a manual send", "typed during a send"])
+async def test_an_operators_line_that_is_attributed_late_leaves_a_later_question_flagged(rig, line):
+    async with rig.run(routes=TAKEOVER) as runtime, trio.open_nursery() as nursery:
+        gate = stall_receipt(rig.platform)
+        if line == "typed during a send":
+            await rig.say("Hi")
+            await rig.operator_types("Hello")
+        else:
+            manual = {"account": "shop", "conversation": "ann", "text": "Hello"}
+            nursery.start_soon(runtime.call, "manual_send", manual)
+            await settle()
+            await rig.operator_types("Hello", id="1")  # The id that the platform gave the send.
+        await rig.say("Are you there?")
+        await gate.open()
+        assert await rig.flags() == ["waiting"]

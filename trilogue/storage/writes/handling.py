@@ -131,7 +131,10 @@ def note_input(tx: Tx, scope: Scope, route: Route | None, message: Message) -> N
     if message.sender.is_operator:
         scope.operator_seq = max(scope.operator_seq, message.seq)
         revoking.revoke_void_replies(tx, scope)
-        scopes.clear_flags(tx, scope, (Flag.WAITING, Flag.UNANSWERED))
+        # It may have waited to be attributed, and it answers nothing that came meanwhile.
+        latest = messages.latest_live(tx, scope.id, messages.LAST, scope.last_seq - message.seq)
+        if not any(each.seq > message.seq and each.sender.kind == "external" for each in latest):
+            scopes.clear_flags(tx, scope, (Flag.WAITING, Flag.UNANSWERED))
     elif message.stage == "aside" and message.sender.kind == "external":
         scopes.raise_flag(tx, scope, Flag.WAITING, "A message came during the pause.")
     if message.stage == "waiting" and route:
