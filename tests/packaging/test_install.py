@@ -25,7 +25,7 @@ PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 IMPORT_ALL = """
 import importlib, importlib.util, pkgutil, trilogue
 assert "site-packages" in trilogue.__file__ and not importlib.util.find_spec("pytest")
-skipped = ("__main__", "testing.contract", "testing.fixtures", "actors.tracing.", "clients.anthropic")
+skipped = "__main__ testing.contract testing.fixtures actors.tracing. clients.anthropic".split()
 for module in pkgutil.walk_packages(trilogue.__path__, "trilogue."):
     if not any(part in module.name for part in skipped):
         importlib.import_module(module.name)
