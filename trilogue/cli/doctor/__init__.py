@@ -61,8 +61,6 @@ async def _examine(config: Config, report: Callable[[str], None]) -> list[Findin
     except TrilogueError as error:
         findings.append(Finding("problem", "accounts", error.message))
     for name, preset in config.presets.items():
-        if preset.harness:
-            continue
         if preset.agent or preset.harness:
             continue
         report(f"Asking {preset.model} to call a tool")
