@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import trio
 
@@ -41,7 +42,7 @@ class Holds:
         self._notify(hold.name)
         return hold
 
-    def __contains__(self, name: ScopeName) -> bool:
+    def __contains__(self, name: Any) -> bool:
         return name in self._held or (*name[:2], "") in self._held
 
     def covers(self, scope: Scope) -> bool:

@@ -27,6 +27,7 @@ async def open_apart(config: Config) -> AsyncIterator[Runtime]:
                 await check_folder(
                     str(workspace.folder), config.data_dir, str(config.path), World()
                 )
+    hasty = attrs.evolve(config, limits=attrs.evolve(config.limits, drain_timeout=0.1))
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trilogue-apart-")))
         copy_setup(config.data_dir, scratch)
@@ -36,7 +37,7 @@ async def open_apart(config: Config) -> AsyncIterator[Runtime]:
             open_runtime(
                 scratch,
                 offline=True,
-                **config.settings | {"limits": attrs.evolve(config.limits, drain_timeout=0.1)},
+                **hasty.settings,
                 gateway_url=f"{server.url_of(listener)}/mcp" if listener else None,
             ) as runtime,
             trio.open_nursery() as nursery,
