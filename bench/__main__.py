@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import importlib
 import json
 import logging
 import sys
@@ -11,25 +12,33 @@ from pathlib import Path
 import structlog
 import trio
 
-from . import children, events, http_turns, instances, interfaces, scale, tools, webhooks
+from trilogue.stress.disk import sync_ms
+
+from . import page
 from .job import Job
 from .report import LATENCY, MEMORY, TURNS, Benchmark, show, summarize
 from .runner import PEERS, ROOT, TRILOGUE, Failed, Runner, install_peers
 
-# One conversation stays short, so that the figure is a turn's cost and not a long history's.
-_LATENCY_JOB = Job("turns", conversations=1, messages=20)
-_TURNS_JOB = Job("turns", conversations=1000, messages=5)
-_MEMORY_JOB = Job("memory", conversations=10_000)
-_RUNS = {"turns": 3, "latency": 5, "memory": 1, "scale": 5, "interfaces": 5, "events": 25}
-_RUNS |= {"webhooks": 5, "http-turns": 5, "tools": 5, "children": 1}
-_RUNS |= {"instances": 3}
-_ALONE = {"instances": instances}
-_ALONE |= {"scale": scale, "interfaces": interfaces, "events": events}
-_ALONE |= {"webhooks": webhooks, "http-turns": http_turns, "tools": tools, "children": children}
-"""These have no peers, and run in this process."""
-_STORE_SIZES = ("conversations", "baseline")
-_SIZES = (*_STORE_SIZES, "instances", "subscribers", "messages", "pushes", "calls", "children")
-_FEWEST_STORED = 50
+# Each command's summary, its runs, and its sizes with their defaults.
+_WITH_PEERS = {
+    "turns": ("turns a second, many at once", 3, {"conversations": 1000, "messages": 5}),
+    # It stays short, so that the figure is a turn's cost and not a long history's.
+    "latency": ("time to the reply, in one conversation alone", 5, {"messages": 20}),
+    "memory": ("memory for each conversation in mid-turn (Linux)", 1, {"conversations": 10_000}),
+}
+# Each of these is a module with `measure(folder, runs, **sizes)` and `show(summary)`.
+_ALONE = {
+    "slow-sync": ("turns with a 4 ms sync (Linux, cc)", 5, {"conversations": 1000, "messages": 5}),
+    "long-chat": ("a turn late in a long conversation", 200, {"messages": 10_000, "window": 8000}),
+    "scale": ("a large store and a small one", 5, {"conversations": 100_000, "baseline": 1000}),
+    "events": ("subscribers, beside a stalled one", 25, {"subscribers": 1000, "messages": 1}),
+    "webhooks": ("signed webhooks, against an empty handler", 5, {"pushes": 5000}),
+    "http-turns": ("turns over HTTP, against a script", 5, {"conversations": 500, "messages": 5}),
+    "tools": ("MCP calls, against an empty tool, and the deferred list", 5, {"calls": 2000}),
+    "children": ("children report to their parents, across a SIGKILL", 1, {"children": 1000}),
+    "instances": ("simulations, against real turns", 3, {"instances": 1000, "messages": 5}),
+    "interfaces": ("each feature through each interface, at two sizes", 5, {}),
+}
 
 
 def _positive(text: str) -> int:
@@ -41,115 +50,86 @@ def _positive(text: str) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-
-    def add_command(name: str, summary: str, **sizes: int) -> None:
-        command = commands.add_parser(name, help=summary, description=summary)
-        add = command.add_argument
-        for size, default in sizes.items():
-            add(f"--{size}", type=_positive, default=default, help="default: %(default)s")
+    everything = {"all": ("turns at 100 and 1,000 conversations, latency and memory", None, {})}
+    for name, (summary, runs, sizes) in (_WITH_PEERS | everything | _ALONE).items():
+        add = commands.add_parser(name, help=summary, description=summary).add_argument
+        for size, default in (sizes | {"runs": runs}).items():
+            add(
+                f"--{size}", type=_positive, default=default, help=f"default: {default or 'varies'}"
+            )
         add("--json", action="store_true", help="print one JSON line per benchmark")
-        add("--runs", type=_positive, help=f"per contender (default: {_RUNS.get(name, 'varies')})")
         if name not in _ALONE:
             add("--peers", action="store_true", help="add the peers, installed in .venv-peers")
             add("--timeout", type=_positive, default=300, help="seconds per run (default: 300)")
-        add(
+    add = commands.choices["interfaces"].add_argument
+    add("--only", default="", metavar="REGEX", help="the rows to measure (default: all)")
+    add = commands.add_parser("page", help="take the figures of docs/speed.md anew").add_argument
+    add("names", nargs="*", help="the benchmarks to run (default: all)")
+    for command in commands.choices.values():
+        command.add_argument(
             "--folder",
             type=Path,
             default=ROOT / "build",
             help="where the databases go, and so which disk is measured (default: build)",
         )
-
-    add_command(
-        "turns",
-        "turns per second, with many conversations at once",
-        conversations=_TURNS_JOB.conversations,
-        messages=_TURNS_JOB.messages,
-    )
-    add_command(
-        "latency", "time to the reply, in one conversation alone", messages=_LATENCY_JOB.messages
-    )
-    add_command(
-        "memory",
-        "resident memory per conversation in mid-turn (Linux only)",
-        conversations=_MEMORY_JOB.conversations,
-    )
-    add_command("all", "turns at 100 and 1,000 conversations, latency and memory")
-    add_command(
-        "scale",
-        "pages, start-up and searches in a large store, against a small one",
-        conversations=100_000,
-        baseline=1000,
-    )
-    add_command(
-        "interfaces", "the main operations through Python, HTTP and the CLI", conversations=1000
-    )
-    add_command(
-        "events",
-        "websocket subscribers, with and without one that never reads",
-        subscribers=1000,
-        messages=1,
-    )
-    add_command("webhooks", "signed webhooks, against an empty handler", pushes=5000)
-    add_command(
-        "http-turns", "whole turns over HTTP, against a bare script", conversations=500, messages=5
-    )
-    add_command("tools", "MCP tool calls, against an empty tool, and the deferred list", calls=2000)
-    add_command("children", "children report to their parents, across a SIGKILL", children=1000)
-    add_command("instances", "simulations at once, against real turns", instances=1000, messages=5)
     return parser
 
 
-def _plan(options: argparse.Namespace) -> list[tuple[Benchmark, Job]]:
-    match options.command:
-        case "turns":
-            return [(TURNS, Job("turns", options.conversations, options.messages))]
-        case "latency":
-            return [(LATENCY, Job("turns", 1, options.messages))]
-        case "memory":
-            return [(MEMORY, Job("memory", options.conversations))]
-        case _:
-            return [
-                (TURNS, Job("turns", 100, _TURNS_JOB.messages)),
-                (TURNS, _TURNS_JOB),
-                (LATENCY, _LATENCY_JOB),
-                (MEMORY, _MEMORY_JOB),
-            ]
+def _plan(command: str, **given: int) -> list[tuple[Benchmark, Job]]:
+    if command == "all":
+        few = _plan("turns", conversations=100)
+        return few + _plan("turns") + _plan("latency") + _plan("memory")
+    sizes = {"conversations": 1} | _WITH_PEERS[command][2] | given
+    benchmark = {"turns": TURNS, "latency": LATENCY, "memory": MEMORY}[command]
+    return [(benchmark, Job("memory" if benchmark is MEMORY else "turns", **sizes))]
 
 
-def _compare(options: argparse.Namespace) -> None:
-    entrants = [TRILOGUE, *PEERS] if options.peers else [TRILOGUE]
-    runner = Runner(entrants, options.folder.resolve(), options.timeout)
-    if options.peers:
+def _compare(
+    command: str,
+    folder: Path,
+    as_json: bool,
+    peers: bool,
+    timeout: int,
+    runs: int | None,
+    **sizes: int,
+) -> None:
+    runner = Runner([TRILOGUE, *PEERS] if peers else [TRILOGUE], folder, timeout)
+    if peers:
         install_peers()
-    for benchmark, job in _plan(options):
-        sync_ms = runner.sync_ms()
-        results = runner.compare(job, options.runs or _RUNS[benchmark.name])
-        summary = summarize(benchmark, results, sync_ms)
-        if options.json:
+    for benchmark, job in _plan(command, **sizes):
+        disk_ms = sync_ms(folder)
+        results = runner.compare(job, runs or _WITH_PEERS[benchmark.name][1])
+        summary = summarize(benchmark, results, disk_ms)
+        if as_json:
             print(json.dumps(summary), flush=True)
         else:
             show(benchmark, summary)
 
 
-def _run_alone(options: argparse.Namespace) -> None:
-    benchmark, runs = _ALONE[options.command], options.runs or _RUNS[options.command]
-    sizes = {key: size for key, size in vars(options).items() if key in _SIZES}
-    if any(sizes[key] < _FEWEST_STORED for key in _STORE_SIZES if key in sizes):
-        raise Failed(f"A store needs at least {_FEWEST_STORED} conversations to fill a page.")
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=options.folder) as folder:
-        summary = trio.run(functools.partial(benchmark.measure, Path(folder), runs=runs, **sizes))
-    if options.json:
+def _run_alone(command: str, folder: Path, as_json: bool, **settings: object) -> None:
+    benchmark = importlib.import_module(f".{command.replace('-', '_')}", __package__)
+    structlog.configure(
+        wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING),
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=folder) as own:
+        summary = trio.run(functools.partial(benchmark.measure, Path(own), **settings))
+    if as_json:
         print(json.dumps(summary))
     else:
         benchmark.show(summary)
 
 
 def main() -> None:
-    options = _parser().parse_args()
+    options = vars(_parser().parse_args())
+    command, folder = options.pop("command"), options.pop("folder").resolve()
     try:
-        options.folder.mkdir(parents=True, exist_ok=True)
-        (_run_alone if options.command in _ALONE else _compare)(options)
+        folder.mkdir(parents=True, exist_ok=True)
+        if command == "page":
+            page.refresh(page.PAGE, options["names"], folder)
+        else:
+            run = _run_alone if command in _ALONE else _compare
+            run(command, folder, options.pop("json"), **options)
     except (Failed, OSError) as error:
         sys.exit(str(error))
 

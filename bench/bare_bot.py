@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 import trio
 
-from .workload import INSTRUCTIONS
+from trilogue.stress.workload import INSTRUCTIONS
 
 _TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 _TOOLS = [{"type": "function", "function": {"name": "im_send_message", "parameters": _TEXT}}]

@@ -14,7 +14,8 @@ from typing import Any
 
 import trio
 
-from .drivers import Figures
+from trilogue.stress.turns import Figures
+
 from .report import print_table, verdict
 from .runner import ROOT, Failed
 

@@ -7,12 +7,12 @@ from typing import Any
 from unittest import mock
 
 import trilogue
+from trilogue.stress.turns import Figures
+from trilogue.stress.workload import INSTRUCTIONS
 from trilogue.supervision import open_plain_nursery
 
 from . import duel
 from .bare_bot import BareBot
-from .drivers import Figures
-from .workload import INSTRUCTIONS
 
 _TOKEN = "1:for-this-benchmark-on-loopback"
 

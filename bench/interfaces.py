@@ -19,12 +19,12 @@ import trio
 from trilogue.api import server
 from trilogue.api.client import Client
 from trilogue.api.http import asgi_app
+from trilogue.stress.workload import check
 
 from . import stores
 from .report import print_table
 from .runner import Failed
 from .stores import ACCOUNT, LONG
-from .workload import check
 
 Call = Callable[[str, Mapping[str, Any]], Awaitable[Any]]
 

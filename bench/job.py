@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from . import drivers
-from .contender import Contender
-from .workload import Model
+from trilogue.stress.contender import Contender
+from trilogue.stress.turns import Figures, run_turns
+from trilogue.stress.workload import Model
+
+from .memory import hold_turns
 
 
 @dataclass(frozen=True)
@@ -14,7 +16,7 @@ class Job:
     conversations: int
     messages: int = 1
 
-    async def drive(self, contender: Contender, model: Model) -> drivers.Figures:
+    async def drive(self, contender: Contender, model: Model) -> Figures:
         if self.kind == "memory":
-            return await drivers.memory(contender, model, self.conversations)
-        return await drivers.turns(contender, self.conversations, self.messages)
+            return await hold_turns(contender, model, self.conversations)
+        return (await run_turns(contender, self.conversations, self.messages)).figures

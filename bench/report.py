@@ -1,5 +1,6 @@
 """Holds results against their goals, and shows them as a table or as JSON."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+from trilogue.cli.plot import figure as number
 
 from .runner import Series
 
@@ -89,40 +92,50 @@ def _compared(benchmark: Benchmark) -> str:
 
 def show(benchmark: Benchmark, summary: Mapping[str, Any]) -> None:
     contenders = {"Trilogue": summary, **summary.get("peers", {})}
-    table = Table("", box=box.SIMPLE_HEAD)
-    for heading in (*benchmark.columns.values(), "range of runs"):
-        table.add_column(heading, justify="right")
-    for name, figures in contenders.items():
-        spread = f"{number(min(figures['runs']))} to {number(max(figures['runs']))}"
-        table.add_row(name, *(number(figures[key]) for key in benchmark.columns), spread)
-
-    console = Console(highlight=False, markup=False)
-    console.print(benchmark.title.format_map(summary), style="bold")
-    console.print(table)
-    console.print(
-        f"Runs: {len(summary['runs'])}, of which the medians are shown. "
-        f"A sync of this disk takes {number(summary['sync_ms'])} ms."
-    )
-    for figures in contenders.values():
-        if "note" in figures:
-            console.print(figures["note"])
+    rows = {
+        name: [
+            *(number(figures[key]) for key in benchmark.columns),
+            f"{number(min(figures['runs']))} to {number(max(figures['runs']))}",
+        ]
+        for name, figures in contenders.items()
+    }
+    notes = [
+        f"Runs: {len(summary['runs'])}, of which the medians are shown.",
+        f"A sync of this disk takes {number(summary['sync_ms'])} ms.",
+        *(figures["note"] for figures in contenders.values() if "note" in figures),
+    ]
     if "ratio" in summary:
         ratio = f"Ratio to {summary['best_peer']}, the best peer: {number(summary['ratio'])}"
-        console.print(verdict(ratio, benchmark.goal, summary["goal_met"]))
+        notes.append(verdict(ratio, benchmark.goal, summary["goal_met"]))
     if "idle_tasks" in summary:
         left = summary["idle_tasks"]
-        console.print(verdict(f"Tasks left once all are idle: {left:,g}", "none", left <= 0))
-    console.print()
+        notes.append(verdict(f"Tasks left once all are idle: {left:,g}", "none", left <= 0))
+    headings = [*benchmark.columns.values(), "range of runs"]
+    print_cells(benchmark.title.format_map(summary), headings, rows, "\n".join(notes))
 
 
 def print_table(
     title: str, headings: Sequence[str], rows: Mapping[str, Mapping[str, float]], footer: str
 ) -> None:
+    cells = {name: [*map(number, figures.values())] for name, figures in rows.items()}
+    print_cells(title, headings, cells, footer)
+
+
+def print_cells(
+    title: str, headings: Sequence[str], rows: Mapping[str, Sequence[str]], footer: str
+) -> None:
+    """For a terminal, or else as Markdown."""
+    if not sys.stdout.isatty():
+        lines = [["", *headings], ["---", *["--:"] * len(headings)]]
+        lines += [[name, *cells] for name, cells in rows.items()]
+        markdown = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        print(f"**{title}**", markdown, footer, sep="\n\n", end="\n\n", flush=True)
+        return
     table = Table("", box=box.SIMPLE_HEAD)
     for heading in headings:
         table.add_column(heading, justify="right")
-    for name, figures in rows.items():
-        table.add_row(name, *map(number, figures.values()))
+    for name, cells in rows.items():
+        table.add_row(name, *cells)
     console = Console(highlight=False, markup=False)
     console.print(title, style="bold")
     console.print(table, footer, "", sep="\n")
@@ -130,7 +143,3 @@ def print_table(
 
 def verdict(finding: str, goal: str, met: bool) -> str:
     return f"{finding}. Goal: {goal}. {'Met' if met else 'MISSED'}."
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"

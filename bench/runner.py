@@ -7,13 +7,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import perf_counter
 from typing import cast
 
-from .drivers import Figures
+from trilogue.stress.turns import Figures
+
 from .job import Job
 from .worker import FIGURES_FILE
 
@@ -28,6 +28,7 @@ class Entrant:
     name: str
     module: str
     python: Path
+    environ: Mapping[str, str] = field(default_factory=dict)
 
 
 TRILOGUE = Entrant("Trilogue", "bench.ours", Path(sys.executable))
@@ -98,7 +99,12 @@ class Runner:
             try:
                 with log.open("w") as out:
                     subprocess.check_call(
-                        command, cwd=ROOT, stdout=out, stderr=out, timeout=self.timeout
+                        command,
+                        cwd=ROOT,
+                        env={**os.environ, **entrant.environ},
+                        stdout=out,
+                        stderr=out,
+                        timeout=self.timeout,
                     )
             except subprocess.TimeoutExpired:
                 _progress(_tail(log))
@@ -109,17 +115,6 @@ class Runner:
                 _progress(_tail(log))
                 raise Failed(f"{entrant.name} failed {where}.") from None
             return cast(Figures, json.loads(figures.read_text()))
-
-    def sync_ms(self) -> float:
-        """The median time that the databases' disk takes to sync one appended page."""
-        times = []
-        with tempfile.TemporaryFile(dir=self.folder, buffering=0) as file:
-            for _ in range(100):
-                file.write(os.urandom(4096))
-                started = perf_counter()
-                os.fsync(file.fileno())
-                times.append(perf_counter() - started)
-        return 1000 * statistics.median(times)
 
 
 def install_peers() -> None:

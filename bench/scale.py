@@ -11,11 +11,12 @@ from typing import Any
 import trio
 
 from trilogue import Runtime
+from trilogue.stress.workload import check
 
 from . import stores
 from .report import number, print_table, verdict
+from .runner import Failed
 from .stores import ACCOUNT, CHINESE, LONG, NEEDLE
-from .workload import check
 
 _MOST_RATIO = 2
 _LONGEST_STALL_MS = 50
@@ -27,6 +28,8 @@ Work = Callable[[], Awaitable[Any]]
 
 
 async def measure(folder: Path, conversations: int, baseline: int, runs: int) -> dict[str, Any]:
+    if min(conversations, baseline) < _PAGE:
+        raise Failed(f"A store needs at least {_PAGE} conversations to fill a page.")
     small, large = folder / "small", folder / "large"
     await stores.fill(small, baseline)
     await stores.fill(large, conversations)

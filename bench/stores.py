@@ -15,10 +15,9 @@ import trio
 import trilogue
 from trilogue.domain.history_lines import line_of
 from trilogue.domain.messages import Message, Sender
+from trilogue.stress.workload import message
 from trilogue.testing import MemoryTransport
 from trilogue.transports import Inbox, Incoming, Page, Plan
-
-from .workload import message
 
 ACCOUNT = "shop"
 LONG = "chat-0"

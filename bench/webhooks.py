@@ -12,12 +12,12 @@ from starlette.types import ASGIApp
 
 import trilogue
 from trilogue.api import server
+from trilogue.stress.turns import Figures
+from trilogue.stress.workload import check
 from trilogue.supervision import open_plain_nursery
 
 from . import duel
-from .drivers import Figures
 from .outside.pusher import ANSWER, CONNECTIONS, CONVERSATIONS, SECRET
-from .workload import check
 
 
 async def measure(folder: Path, pushes: int, runs: int) -> dict[str, Any]:

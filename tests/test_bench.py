@@ -9,14 +9,17 @@ import pytest
 import structlog
 import trio
 
-from bench import drivers, events, http_turns, interfaces, scale, stores, webhooks
+from bench import events, http_turns, interfaces, scale, stores, webhooks
 from bench.__main__ import main
 from bench.bare_bot import BareBot
 from bench.job import Job
-from bench.ours import measure, open_trilogue
+from bench.memory import hold_turns
+from bench.ours import measure
 from bench.report import LATENCY, MEMORY, TURNS, show, summarize
 from bench.runner import PEERS, ROOT, TRILOGUE, Failed, Series
-from bench.workload import Model, WrongResult, answer, message, transcript
+from trilogue.stress.ours import open_trilogue
+from trilogue.stress.turns import run_turns
+from trilogue.stress.workload import Model, WrongResult, answer, message, transcript
 
 
 @pytest.fixture
@@ -104,7 +107,7 @@ async def test_a_reply_to_the_wrong_message_fails_the_run(deadline, tmp_path, wr
 
 async def test_a_store_that_lacks_a_turn_fails_the_run(deadline, tmp_path):
     async with open_trilogue(tmp_path, Model(), messages=1) as contender:
-        await drivers.turns(contender, conversations=1, messages=1)
+        await run_turns(contender, conversations=1, messages=1)
 
         with pytest.raises(WrongResult, match="history of chat-0"):
             await contender.check_stored("chat-0", transcript("chat-0", 2))
@@ -138,7 +141,7 @@ async def test_the_clock_runs_until_the_last_reply_is_settled(deadline, tmp_path
 async def test_memory_is_measured_with_every_conversation_inside_the_model(deadline, tmp_path):
     model = Model()
     async with open_trilogue(tmp_path, model, messages=1) as contender:
-        figures = await drivers.memory(contender, model, conversations=5)
+        figures = await hold_turns(contender, model, conversations=5)
 
     assert model.held == 5
     assert figures["baseline_mb"] > 0

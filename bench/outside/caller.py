@@ -4,7 +4,8 @@ import asyncio
 import json
 import sys
 
-from ..workload import check
+from trilogue.stress.workload import check
+
 from . import wire
 
 TOKEN = "for-this-benchmark-on-loopback"

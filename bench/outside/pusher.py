@@ -5,7 +5,8 @@ import hmac
 import json
 import sys
 
-from ..workload import check, message
+from trilogue.stress.workload import check, message
+
 from . import wire
 
 SECRET = "for-this-benchmark-on-loopback"

@@ -9,7 +9,8 @@ import sys
 import time
 from typing import Any
 
-from ..workload import answer, check, message
+from trilogue.stress.workload import answer, check, message
+
 from . import wire
 
 _QUESTION = re.compile(r"Message \d+ of \d+ x*")

@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from time import perf_counter
 from typing import Any
 
-from bench.drivers import Figures
 from bench.job import Job
-from bench.workload import Model, check
+from trilogue.stress.turns import Figures
+from trilogue.stress.workload import Model, check
 
 
 class AsyncioLoop:

@@ -10,9 +10,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, StateGraph
 
-from bench.drivers import Figures
 from bench.job import Job
-from bench.workload import Model
+from trilogue.stress.turns import Figures
+from trilogue.stress.workload import Model
 
 from .base import Peer, count_commits
 

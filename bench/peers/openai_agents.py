@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 import agents
 from openai.types.responses import ResponseOutputMessage, ResponseOutputText
 
-from bench.drivers import Figures
 from bench.job import Job
-from bench.workload import INSTRUCTIONS, Model
+from trilogue.stress.turns import Figures
+from trilogue.stress.workload import INSTRUCTIONS, Model
 
 from .base import Peer, count_commits
 
