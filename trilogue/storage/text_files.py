@@ -9,6 +9,9 @@ from typing import Any
 from trilogue.domain.errors import Code, TrilogueError
 
 MAX_TOML = 2**20
+DEEPEST_KEY = 100  # For a dotted key, tomllib needs quadratic memory.
+_DEEP_KEY = re.compile(rf"(?:\.[\w-]++){{{DEEPEST_KEY}}}")
+_TOO_DEEP = "The file is nested too deeply."
 
 
 def read_text(path: Path, limit: int, if_missing: str = "") -> str:
@@ -28,17 +31,21 @@ def read_text(path: Path, limit: int, if_missing: str = "") -> str:
 
 def read_toml(path: Path, if_missing: str = "") -> dict[str, Any]:
     text = read_text(path, MAX_TOML, if_missing)
+    if _DEEP_KEY.search(text):
+        raise TrilogueError(Code.CONFIG_INVALID, _TOO_DEEP)
     try:
         return tomllib.loads(text)
     except ValueError as error:
         problem = f"Not valid TOML: {error}.{_lookalike(text, str(error))}"
     except RecursionError:
-        problem = "The file is nested too deeply."
+        problem = _TOO_DEEP
     raise TrilogueError(Code.CONFIG_INVALID, problem)
 
 
 def _lookalike(text: str, error: str) -> str:
     """Word processors put in curled quotes and no-break spaces, which look right on screen."""
+    if error.startswith(("Unescaped '\\'", "Invalid hex value")):
+        return " Put text that has backslashes in single quotes."
     if at := re.search(r"line (\d+), column (\d+)\)$", error):
         found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
         if found == "`":
