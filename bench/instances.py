@@ -12,10 +12,10 @@ import trio
 
 from trilogue import Runtime
 from trilogue.domain.simulations import Simulation
+from trilogue.stress.ours import Trilogue, TrioLoop, open_trilogue
+from trilogue.stress.workload import Model, answer, check, message, transcript
 
-from .ours import Trilogue, TrioLoop, open_trilogue
 from .report import number, print_table, verdict
-from .workload import Model, answer, check, message, transcript
 
 _LEAST_RATE = 0.7
 _MOST_STOP_RATIO = 2

@@ -16,6 +16,10 @@ from .scenario_commands import capture, simulate
 _PORTS = cyclopts.validators.Number(gte=0, lte=65535)
 
 
+def _up_to(most: int) -> cyclopts.validators.Number:
+    return cyclopts.validators.Number(gte=1, lte=most)
+
+
 def demo(
     *,
     once: Switch = False,
@@ -235,6 +239,35 @@ def backup(
     run(remote.data_dir(local), destination, as_json, whole)
 
 
+def bench(
+    *,
+    folder: Path = Path(),
+    conversations: Annotated[
+        tuple[int, ...], cyclopts.Parameter(negative=(), validator=_up_to(100_000))
+    ] = (1, 100, 1000),
+    messages: Annotated[int, cyclopts.Parameter(validator=_up_to(10_000))] = 5,
+    runs: Annotated[int, cyclopts.Parameter(validator=_up_to(1000))] = 3,
+    as_json: Json = False,
+) -> int:
+    """Measure turns a second and reply times on this machine. Needs no config and no daemon.
+
+    Args:
+        folder: Where the temporary data goes, and so which disk is measured.
+        conversations: How many talk at once. Repeat it to compare several loads.
+        messages: How many each sends. It waits for the reply to each.
+        runs: How often to measure each load. The medians are shown.
+    """
+    import logging
+
+    import trio
+
+    from .bench import run
+    from .logs import configure_logging
+
+    configure_logging(sys.stderr, logging.WARNING)
+    return trio.run(run, folder, conversations, messages, runs, as_json)
+
+
 def mcp(
     *,
     deferred: Annotated[bool | None, cyclopts.Parameter(show_default=False)] = None,
@@ -271,4 +304,5 @@ COMMANDS: list[Callable[..., int | None]] = [
     push,
     doctor,
     backup,
+    bench,
 ]
