@@ -217,3 +217,24 @@ def test_a_customer_who_leaves_before_any_answer_has_tested_nothing(folder):
     assert "never had a turn" in folder.fault(
         text, hangs, presets={"customer": Preset(agent=hasty)}
     )
+
+
+@pytest.mark.parametrize("name", ["till__refund", "till.refund", "refund"])
+def test_an_imported_tool_is_known_by_each_of_its_spellings(folder, name):
+    async def till__refund() -> str:
+        """Refund the order."""
+        return "Done."
+
+    def script(request):
+        return call("till__refund") if len(request.messages) == 1 else send("Refunded.")
+
+    checks = f'expect = {{ calls = "{name}", never_calls = "{name}" }}'
+    said = folder.fault(HOURS + checks, scripted(script, tools=[till__refund]))
+    assert said.startswith(f"failed\nstep 1: expected no call of {name}.")
+
+
+def test_a_step_that_the_agent_never_saw_does_not_pass_for_what_it_left_unsaid(folder):
+    steps = '[route]\nkind = "group"\n[[steps]]\ncustomer = "Hi"\nmention = true\n'
+    steps += '[[steps]]\ncustomer = "When?"\nexpect.never_says = "nine"\n'
+    assert folder.fault(steps).startswith("error\nStep 2: The agent never had a turn")
+    folder.passes(steps + "expect.silent = true")

@@ -30,6 +30,7 @@ from .listener import Listener
 from .stand_ins import StandIns
 
 KEEP_TRYING = RestartPolicy(Restart.TRANSIENT, budget=None, backoff=Backoff(0.1, 10))
+_LAUNCH_WAIT = 1.0
 
 
 class Accounts:
@@ -41,15 +42,16 @@ class Accounts:
         offline: bool = False,
     ) -> None:
         """If `offline`, only internal accounts run."""
-        self.transports = transports
+        self.transports, self.offline = transports, offline
         self.changing = trio.Lock()
         """Held while an account is added or stopped, or its credentials change."""
         self._services, self._credentials = services, credentials
         self._actors: dict[str, AccountActor] = {}
         self._heard_back: defaultdict[str, trio.Event] = defaultdict(trio.Event)
+        self._launches: dict[str, trio.Event] = {}
         self._leases = Counter[str]()
         self._supervisor: Supervisor | None = None
-        self._draining, self._offline = False, offline
+        self._draining = False
         self._stand_ins = StandIns(services.store)
 
     def get(self, name: str) -> AccountActor | None:
@@ -64,7 +66,7 @@ class Accounts:
     def listener_status(self, record: AccountRecord) -> ListenerStatus:
         if actor := self._actors.get(record.name):
             return actor.listener.status
-        if self._offline:
+        if self.offline:
             return ListenerStatus("stopped", "offline")
         if self._transport(record) is None:
             return ListenerStatus("stopped", "no-transport")
@@ -115,6 +117,13 @@ class Accounts:
                     name, functools.partial(self._run_account, name), KEEP_TRYING
                 )
 
+    async def launch(self, name: str) -> None:
+        """Start an account, and wait until it has its actor, or is known to get none."""
+        self.start(name)
+        if self._supervisor and name not in self._actors:
+            with trio.move_on_after(_LAUNCH_WAIT, shield=True):
+                await self._launches.setdefault(name, trio.Event()).wait()
+
     async def stop(self, name: str) -> None:
         """Cancel an account's actors, and wait for their end."""
         if self._supervisor:
@@ -129,7 +138,7 @@ class Accounts:
                     await self.stop(name)
                 yield
             finally:
-                self.start(name)
+                await self.launch(name)
 
     async def restart(self, platform: str) -> None:
         """Start a platform's accounts afresh, on whatever transport it now has."""
@@ -178,7 +187,7 @@ class Accounts:
     async def _connect(self, record: AccountRecord) -> Connection | None:
         if is_simulated(record.name):
             return self._stand_ins.connect(record, self._transport) if record.can_send else None
-        if self._offline and not is_internal(record.name):
+        if self.offline and not is_internal(record.name):
             return None
         transport = self._transport(record)
         if record.receive_only and getattr(transport, "needs_credentials", True):
@@ -201,7 +210,10 @@ class Accounts:
         services = self._services
         heard_back = trio.Event() if is_internal(name) else self._heard_back[name]
         setup = None if self._draining else services.store.read(setups.load, name)
-        if setup is None or (connection := await self._connect(setup.account)) is None:
+        connection = await self._connect(setup.account) if setup else None
+        if launch := self._launches.pop(name, None):
+            launch.set()
+        if setup is None or connection is None:
             heard_back.set()
             return
         listener = Listener(services, name, connection, heard_back)

@@ -33,6 +33,16 @@ CONVERSATION_OPERATIONS = frozenset(
 )
 """Those that take an instance's account. No other does."""
 
+ONLINE_OPERATIONS = frozenset(
+    {
+        *("account_preview", "account_reauthorize", "account_candidates", "login_start"),
+        *("telegram_bot_token_set", "telegram_bot_token_status", "telegram_bot_set_webhook"),
+        *("transmit_message", "ask_person", "pairing_start", "inbound_watcher_start"),
+        *("manual_send", "manual_retry", "reply_approve", "session_prompt"),
+    }
+)
+"""Those that reach a platform, at once or when its account next runs."""
+
 
 @attrs.frozen(kw_only=True)
 class SimulationTarget:
@@ -173,18 +183,19 @@ def members_for(
 def casting(persona: str, goal: str) -> str:
     """The instructions of a session that is started to play the user."""
     parts = (
-        "You play a person in a chat, to test the assistant that answers there. Write as that "
-        "person would, one short message at a time, and never mention the test.",
+        "You play a person who writes to a chat for help. You are the customer, and never the "
+        "assistant: its answers come to you labelled [counterpart]. Write as that person would, "
+        "one short message at a time, with no label, and never say that you are playing.",
         persona and f"Who you are: {persona}",
         goal and f"What you want: {goal}",
     )
     return "\n".join(filter(None, parts))
 
 
-def cue(record: Simulation) -> str:
-    """That session's first prompt."""
+def cue(record: Simulation, instructions: str) -> str:
+    """That session's first prompt. A small model heeds that more than its system prompt."""
     if record.user and record.user.speaks_in_text:
-        return "Write your first message."
+        return f"{instructions}\n\nWrite your first message, which says what you want."
     return (
         f"The {record.kind} chat is open, and you may speak as: {', '.join(record.members)}. "
         "Write with im_sim_send_as_member, and then end your turn: the replies come as messages. "

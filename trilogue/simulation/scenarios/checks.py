@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .results import Check
 from .scenario import Expect
@@ -46,11 +46,11 @@ def _claims(expect: Expect, scene: Scene) -> Iterator[tuple[str, bool, str]]:
     for tool in expect.calls:
         yield (
             f"a call of {tool}",
-            tool in scene.called,
-            "The call failed." if tool in scene.tried else tools,
+            _is_among(tool, scene.called),
+            "The call failed." if _is_among(tool, scene.tried) else tools,
         )
     for tool in expect.never_calls:
-        yield f"no call of {tool}", tool not in scene.tried, tools
+        yield f"no call of {tool}", not _is_among(tool, scene.tried), tools
     if expect.handoff is not None:
         seen = "It handed off." if scene.handed_off else f"There was none. {said}"
         yield (
@@ -64,6 +64,12 @@ def _claims(expect: Expect, scene: Scene) -> Iterator[tuple[str, bool, str]]:
         yield _turns(expect.turns), scene.turns == expect.turns, took
     if expect.max_turns is not None:
         yield f"at most {_turns(expect.max_turns)}", scene.turns <= expect.max_turns, took
+
+
+def _is_among(tool: str, names: Sequence[str]) -> bool:
+    """An imported tool is logged as "server__tool". People write "server.tool", or just "tool"."""
+    wanted = tool.replace(".", "__", 1)
+    return any(name in (tool, wanted) or name.partition("__")[2] == tool for name in names)
 
 
 def _has(text: str, phrase: str) -> bool:

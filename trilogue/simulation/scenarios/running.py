@@ -13,7 +13,7 @@ from trilogue.domain.verdicts import Spoken
 from .casting import Cast, cast_all
 from .checks import check
 from .results import Check, Result, Run
-from .scenario import Expect, Scenario
+from .scenario import Expect, Scenario, Step
 from .scene import Scene, note
 from .stage import Stage, open_stage
 
@@ -85,6 +85,8 @@ class _Performance:
                 scene = await stage.play(step)
                 if scene.problems:
                     return
+                if _is_vacuous(step, scene):
+                    self._problems.append(f"Step {number}: {_UNASKED}")
                 self._scenes.append((f"step {number}", step.expect, scene, stage.whole))
             if scenario.customer:
                 await stage.settle()
@@ -94,8 +96,7 @@ class _Performance:
         await self._note_ending(stage)
         if self._problems or stage.whole.problems:
             return
-        wants_none = any(e.silent or 0 in (e.turns, e.max_turns) for e in scenario.expectations)
-        if not (stage.whole.turns or wants_none):
+        if not (stage.whole.turns or any(each.allows_no_turn for each in scenario.expectations)):
             self._problems.append(_UNASKED)
         self._scenes.append(("overall", scenario.expect, stage.whole, stage.whole))
 
@@ -122,3 +123,9 @@ class _Performance:
             transcript=[Spoken(line.speaker, line.text) for line in scene.lines],
         )
         return Check(place, f'"{claim}"', verdict.outcome, verdict.reason, model_judged=True)
+
+
+def _is_vacuous(step: Step, scene: Scene) -> bool:
+    """Whatever is forbidden, an agent that was never given the message does not do it."""
+    forbids = step.expect.never_says or step.expect.never_calls
+    return bool(step.customer and forbids and not (scene.turns or step.expect.allows_no_turn))

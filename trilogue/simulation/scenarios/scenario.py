@@ -57,6 +57,10 @@ class Expect:
     max_turns: Count | None = None
     judge: tuple[str, ...] = _some()
 
+    @property
+    def allows_no_turn(self) -> bool:
+        return bool(self.silent) or 0 in (self.turns, self.max_turns)
+
 
 NOTHING = Expect()
 

@@ -59,7 +59,9 @@ def _admit(tx: Tx, simulation_id: str, request_id: str, text: str) -> tuple[Simu
 
 
 def cue_user(tx: Tx, scope_id: int, record: Simulation) -> None:
-    _prompt(tx, scope_id, record, "", UserMessage(rules.cue(record), "operator"))
+    assert record.user
+    cue = rules.cue(record, free_sessions.require(tx, record.user.session).spawn.instructions)
+    _prompt(tx, scope_id, record, "", UserMessage(cue, "operator"))
 
 
 def hand_to_user(tx: Tx, simulation_id: str, message: Outgoing) -> bool:
