@@ -15,7 +15,7 @@ from tests.proofs.simulator.disk import VolatileDisk
 from tests.proofs.simulator.fate import FAULTS
 
 QUICK = range(60)
-ONCE_FAILED = [352, 450, 523, 639]
+ONCE_FAILED = [352, 389, 450, 523, 639, 994]
 """Any change moves what a seed does, so each of these faults has a direct test too."""
 
 

@@ -55,7 +55,10 @@ class People:
             ([REVIEWED], {"kind": "direct", "target": REVIEWED, "approve": True}),
             ([GROUP], {"kind": "group", "mention": True, "interval": pick([None, 15])}),
         ):
-            created = await self._change("route_create", account=ACCOUNT, **route, **options)
+            route |= {"account": ACCOUNT, **options}
+            # A failing disk may so far have kept the account from being verified.
+            while not (created := await self._change("route_create", **route)):
+                await trio.sleep(1)
             self._routes |= dict.fromkeys(chats, created.id)
         self.session = (await self._change("agent_start")).sessionId
 
