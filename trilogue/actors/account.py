@@ -224,7 +224,8 @@ class AccountActor:
     def _notice_due(self, scope_id: int) -> None:
         with contextlib.suppress(StoreUnavailable):  # Its actor then retries the read.
             if self._scopes.get(scope_id) is None:
-                return self._schedule(self._services.store.read(scopes.read, scope_id))
+                self._schedule(self._services.store.read(scopes.read, scope_id))
+                return
         self._wake_scope(scope_id)
 
     def _seat(self, scope_id: int) -> None:
