@@ -211,8 +211,8 @@ class Accounts:
         heard_back = trio.Event() if is_internal(name) else self._heard_back[name]
         setup = None if self._draining else services.store.read(setups.load, name)
         connection = await self._connect(setup.account) if setup else None
-        if launch := self._launches.pop(name, None):
-            launch.set()
+        if name in self._launches:
+            self._launches.pop(name).set()
         if setup is None or connection is None:
             heard_back.set()
             return
