@@ -295,3 +295,4 @@ async def test_the_limits_of_sessions_and_streams(tmp_path):
                     await socket.get_message()
             assert socket.closed.code == 1009
             nursery.cancel_scope.cancel()
+        assert await accepted("/api/ticket", {}, 2020) == 2000

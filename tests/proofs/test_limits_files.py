@@ -1,5 +1,7 @@
-"""The limits of files and of a child's lines, in a process whose memory and time are capped."""
+"""The limits of files, lines, answers and frames, in a process whose memory and time are capped."""
 
+import contextlib
+import functools
 import resource
 import subprocess
 import sys
@@ -7,13 +9,19 @@ from pathlib import Path
 
 import pytest
 import trio
+import trio_websocket
+from starlette.responses import StreamingResponse
 
+from tests.fakes.server import serve
 from trilogue.agents.acp.launch import _LONGEST_LINE
 from trilogue.agents.workspace import WorkspaceFolder
 from trilogue.cli import config
 from trilogue.domain.errors import TrilogueError
 from trilogue.simulation.scenarios import reading
+from trilogue.transports.http import HttpClient
 from trilogue.transports.processes import LIMIT, Pipe
+from trilogue.transports.protocol import TooLarge, TransportError
+from trilogue.transports.sockets import open_socket
 
 MIB = 2**20
 STEP = '[[steps]]\ncustomer = "Hi"\nexpect.says = "Hello"\n'
@@ -53,6 +61,14 @@ def try_toml(folder):
     refused(reading.load, written(file, "".join(members) + STEP), "'members'")
 
 
+def try_a_run(folder):
+    for number in range(1000):
+        written(folder / f"{number}.toml", STEP)
+    assert len(reading.scenario_files(folder)) == 1000
+    written(folder / "more.toml", STEP)
+    refused(reading.scenario_files, folder, "more than 1,000")
+
+
 def try_workspaces(folder):
     def prompt(name):
         return trio.run(WorkspaceFolder(folder / name, threads=False).lease).prompt
@@ -88,9 +104,46 @@ async def try_lines():
         assert [len(line) async for lines in pipe for line in lines] == [limit, 1]
 
 
+async def try_answers():
+    async def blocks(count):
+        for _ in range(count):
+            yield bytes(MIB)
+
+    async def answer(scope, receive, send):
+        await StreamingResponse(blocks(int(scope["path"][1:])))(scope, receive, send)
+
+    async with serve(answer) as url, contextlib.aclosing(HttpClient()) as http:
+        assert len((await http.request("GET", f"{url}/32", timeout=120)).body) == 32 * MIB
+        for megabytes in (33, 2000):
+            with pytest.raises(TooLarge):
+                await http.request("GET", f"{url}/{megabytes}", timeout=120)
+
+
+async def try_frames():
+    async def push(request):
+        link = await request.accept()
+        with contextlib.suppress(trio_websocket.ConnectionClosed):
+            await link.send_message("1".ljust(4 * MIB))
+            await link.get_message()
+            await link.send_message("2".ljust(4 * MIB + 1))
+            await link.get_message()
+
+    async with trio.open_nursery() as nursery:
+        listen = functools.partial(trio_websocket.serve_websocket, push, "127.0.0.1", 0, None)
+        url = f"http://127.0.0.1:{(await nursery.start(listen)).port}"
+        with pytest.raises(TransportError, match="websocket"):  # noqa: PT012
+            async with open_socket(url, hosts=[url]) as socket:
+                first = await socket.receive()
+                await socket.send("more")
+                await socket.receive()
+        assert first.value == 1
+        nursery.cancel_scope.cancel()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="The caps are Linux's")
 def test_the_limits_of_files_and_lines(tmp_path):
-    subprocess.run([sys.executable, "-P", __file__, tmp_path], check=True, timeout=300)
+    command = [sys.executable, "-m", "tests.proofs.test_limits_files", tmp_path]
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True, timeout=300)
 
 
 if __name__ == "__main__":
@@ -98,4 +151,6 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
     try_toml(Path(sys.argv[1]))
     try_workspaces(Path(sys.argv[1]))
-    trio.run(try_lines)
+    try_a_run(Path(sys.argv[1], "run"))
+    for attempt in (try_lines, try_answers, try_frames):
+        trio.run(attempt)
