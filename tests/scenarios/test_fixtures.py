@@ -69,3 +69,9 @@ def test_trilogue_neither_needs_pytest_nor_plugs_into_it():
     program = "import sys, trilogue.testing; sys.exit('pytest' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
     assert not metadata.distribution("trilogue").entry_points.select(group="pytest11")
+
+
+@pytest.mark.parametrize("route", [{}, {"kind": "group", "mention": True}])
+def test_by_default_the_customer_is_someone_whom_the_route_answers(rehearse, route):
+    chat = rehearse(at_nine, route=route | {"allow_from": ["ann"]})
+    assert chat.say("When do you open?", mention=True) == ["At nine."]

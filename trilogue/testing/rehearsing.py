@@ -20,6 +20,7 @@ from trilogue.domain.routes import ALL, Route
 from trilogue.domain.settings import World
 from trilogue.domain.shapes import build
 from trilogue.simulation.opening import open_runtime
+from trilogue.simulation.scenarios.casting import usual_member
 from trilogue.simulation.scenarios.reading import load
 from trilogue.simulation.scenarios.results import Result
 from trilogue.simulation.scenarios.running import run_scenarios
@@ -83,11 +84,14 @@ def open_rehearsal(
     wanted = build(Route, {"account": _ACCOUNT, "kind": "direct", **(route or {})})
     pace = Pace(mock=mock_clock)
     ready: Future[Any] = Future()
+    conversation = None if wanted.target == ALL else wanted.target
+    members = members or {usual_member(wanted, conversation): ""}
     start = {
         "account": wanted.account,
         "kind": wanted.kind,
-        "conversation": "customer" if wanted.target == ALL else wanted.target,
-        "members": members or ({"customer": ""} if wanted.kind == "group" else None),
+        "conversation": conversation
+        or (next(iter(members)) if wanted.kind == "direct" else "group"),
+        "members": members,
         "message_limit": 10_000,
         "time_limit": "3650d",
     }

@@ -10,7 +10,7 @@ from trilogue.domain.errors import suggest
 from trilogue.domain.history_lines import line_of
 from trilogue.domain.messages import Message, Sender
 from trilogue.domain.operations import Operations
-from trilogue.domain.routes import ALL, RouteRecord
+from trilogue.domain.routes import ALL, Route, RouteRecord
 
 from .reading import invalid
 from .scenario import Earlier, Scenario, WantedRoute
@@ -114,10 +114,15 @@ def _cast(scenario: Scenario, route: RouteRecord) -> Cast:
         if conversation not in (None, route.target):
             raise invalid(f"conversation: The route has only one. Did you mean {route.target!r}?")
         conversation = route.target
-    allowed = [each for each in route.peer_ids or route.allow_from or () if each != "*"]
-    usual = next(iter(allowed), conversation if route.kind == "direct" else None) or _SOMEONE
+    usual = usual_member(route, conversation)
     named = {step.from_: step.from_ for step in scenario.steps if step.from_}
     is_anonymous = not named or any(step.customer and not step.from_ for step in scenario.steps)
     members = scenario.members or ({usual: ""} if is_anonymous else {}) | named
     conversation = conversation or (next(iter(members)) if route.kind == "direct" else "group")
     return Cast(scenario, route, conversation, members)
+
+
+def usual_member(route: Route, conversation: str | None) -> str:
+    """Someone whom the route answers."""
+    allowed = (each for each in route.peer_ids or route.allow_from or () if each != "*")
+    return next(allowed, conversation if route.kind == "direct" else None) or _SOMEONE
