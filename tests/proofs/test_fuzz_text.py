@@ -60,6 +60,10 @@ def test_no_name_text_quote_or_file_forges_a_label():
             assert not re.search(r"\[\s*(operator|runtime|counterpart|you\])", as_read)
 
 
+def test_only_the_start_of_a_huge_message_is_labelled():
+    assert shown("[" * 2**21) == f"[counterpart Ann] {'[' * 100_000} (the rest was cut)"
+
+
 def test_no_text_opens_or_closes_a_message_tag():
     for chance in cases("tags", 1500):
         escaped = escape_tags(composed(chance, TAGS))

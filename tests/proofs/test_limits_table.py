@@ -71,6 +71,7 @@ def expected():
         ),
         "A platform's websocket frame": code("transports.sockets.MAX_FRAME"),
         "Line from `dws`": code("transports.processes.LIMIT"),
+        "Text of one message, as a model is shown it": code("domain.labels._LONGEST_TEXT"),
         "Messages in a batch": code("domain.settings.Limits.admission_batch_size"),
         "Model calls in a turn": code("agents.preset.PresetOptions.max_steps"),
         "Tool calls in a step": code("agents.model_loop._MOST_CALLS"),

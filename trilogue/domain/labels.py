@@ -18,6 +18,7 @@ _FIXED = {
 }
 _LONGEST_NAME = 64
 _LONGEST_QUOTE = 300
+_LONGEST_TEXT = 100_000  # Defusing megabytes of brackets would hold up every chat for seconds.
 
 _OPENERS, _CLOSERS = r"\[\uff3b\ufe47\u3010\u3014\u27e6", r"\]\uff3d\ufe48\u3011\u3015\u27e7"
 _OPENING = re.compile(f"[{_OPENERS}](?=([^{_OPENERS}{_CLOSERS}]*))")
@@ -39,7 +40,9 @@ def label(sender: Sender) -> str:
 
 def render(message: Message) -> str:
     prefix = label(message.sender)
-    body = labelled(prefix, content(message))
+    if len(text := content(message)) > _LONGEST_TEXT:
+        text = f"{text[:_LONGEST_TEXT]} (the rest was cut)"
+    body = labelled(prefix, text)
     return f"{prefix}{quotation(message)}\n{body}" if message.quote else body
 
 
