@@ -228,7 +228,7 @@ def test_the_manuals_examples_are_valid():
     manual = (Path(__file__).parents[2] / "docs/tools.md").read_text()
     config = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)))
     secrets = Secrets({"SHOP_API_KEY": KEY})
-    tables = config["presets"]["support"]["tools"]
+    tables = [{"name": name, **table} for name, table in config["tools"].items()]
     lookup, returns = (http_tool(build(HttpTool, table), None, secrets) for table in tables)
     assert lookup.spec.parameters["required"] == ["order"]
     assert returns.spec.parameters["properties"]["reason"]["enum"] == ["broken", "late", "other"]
