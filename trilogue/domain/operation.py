@@ -52,7 +52,7 @@ class Operation(Generic[P, R]):
             return await target.call(self.name, arguments)
 
         method.__name__, method.__doc__ = self.name, self.__doc__
-        return cast(Callable[P, Coroutine[Any, Any, R]], method)
+        return cast("Callable[P, Coroutine[Any, Any, R]]", method)
 
     def admits(self, caller: Caller) -> bool:
         return caller.role in self.roles or self.right in caller.rights

@@ -73,13 +73,14 @@ class Queue:
         A savepoint around each would cost a fifth of the work, and writes seldom fail. So the
         batch runs without any, and if one does fail, it is rolled back and run again with them.
         """
-        tx.now = tx.world.now()
+        tx.now, tx.is_first_pass = tx.world.now(), True
         try:
             for write in self._take(tx, batch):
                 write.result = write.function(tx, *write.args)
         except STORE_FAULTS:
             raise
         except Exception:
+            tx.is_first_pass = False
             tx.roll_back()
             tx.run("BEGIN IMMEDIATE")
             for write in itertools.chain(batch.copy(), self._take(tx, batch)):

@@ -36,8 +36,11 @@ def once(tx: Tx, call: Call, write: Callable[[Tx, *Ts], Any], *args: *Ts) -> Rec
         return msgspec.json.decode(row[1], type=Receipt)
     result = refusal = None
     try:
-        result = msgspec.to_builtins(tx.atomically(write, *args))
+        made = write(tx, *args) if tx.is_first_pass else tx.atomically(write, *args)
+        result = msgspec.to_builtins(made)
     except TrilogueError as error:
+        if tx.is_first_pass:  # Only the second has a savepoint to go back to.
+            raise
         if error.code == Code.ACCOUNT_UNAVAILABLE:  # This passes, so the id stays free to retry.
             raise
         refusal = Refusal(error.code.value, error.message)

@@ -55,6 +55,8 @@ class Tx(Reader):
         self.limits = limits
         self.holds = holds
         self.now = 0.0
+        self.is_first_pass = False
+        """A write that raises now will be rolled back with its batch, and run again."""
         self.changes: list[Change] = []
         """For the actors."""
         self.events: list[EventRef] = []

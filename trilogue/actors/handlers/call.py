@@ -31,7 +31,7 @@ from ..watchers import Watchers
 Ts = TypeVarTuple("Ts")
 
 
-@attrs.frozen(kw_only=True)
+@attrs.define(kw_only=True)  # A frozen one is slow to make, and each call makes one.
 class Parts:
     """The parts of a runtime that operations work with."""
 
@@ -51,7 +51,7 @@ class Parts:
     digest_key: bytes = attrs.field(repr=False)
 
 
-@attrs.frozen(kw_only=True)
+@attrs.define(kw_only=True)
 class Call(Parts):
     operation: str
     request: Any
@@ -65,9 +65,8 @@ class Call(Parts):
         urgent: bool = False,
     ) -> Any:
         """Run a write and store its receipt with it. A repeat gets the first result or refusal."""
-        given = attrs.asdict(self.request, filter=lambda _, value: value is not msgspec.UNSET)
         try:
-            content = msgspec.json.encode([self.operation, given], order="deterministic")
+            content = msgspec.json.encode([self.operation, self.request], order="sorted")
         except UnicodeError:
             raise TrilogueError(Code.INVALID, "The request is not valid Unicode.") from None
         call = receipts.Call(
