@@ -72,6 +72,6 @@ def test_trilogue_neither_needs_pytest_nor_plugs_into_it():
 
 
 @pytest.mark.parametrize("route", [{}, {"kind": "group", "mention": True}])
-def test_by_default_the_customer_is_someone_whom_the_route_answers(rehearse, route):
-    chat = rehearse(at_nine, route=route | {"allow_from": ["ann"]})
-    assert chat.say("When do you open?", mention=True) == ["At nine."]
+def test_by_default_the_customer_is_someone_whom_the_route_answers(route):
+    with open_rehearsal(at_nine, route=route | {"allow_from": ["ann"]}) as chat:
+        assert chat.say("When do you open?", mention=True) == ["At nine."]

@@ -99,6 +99,11 @@ class Simulation:
     def is_over(self) -> bool:
         return self.state in ("stopped", "failed")
 
+    @property
+    def confines_user(self) -> bool:
+        """Its user's session is kept apart from real people."""
+        return bool(self.user and (self.user.dedicated or not self.is_over))
+
 
 @attrs.frozen(kw_only=True)
 class Injection:

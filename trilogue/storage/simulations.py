@@ -114,7 +114,7 @@ def rights_of(db: Reader, session: FreeSession, usual: set[Right]) -> set[Right]
     played = played_by(db, session.id)
     is_dedicated = bool(played and played.user and played.user.dedicated)
     rights = set(usual)
-    if played and (is_dedicated or not played.is_over):
+    if played and played.confines_user:
         rights &= {"imports"}
     if played and played.state == "running":
         rights.add("simulating")
