@@ -141,6 +141,9 @@ async def test_a_small_model_plays_in_plain_text(rig):
         [system] = systems
         assert "Ann, in a hurry" in system
         assert "A refund" in system
+        assert "transmit_message" not in system
+        cue = (await rehearsal.log(rehearsal.record.user.session))[0].entry["text"]
+        assert "What you want: A refund" in cue
 
 
 async def test_the_time_limit_holds_across_a_restart(rig):

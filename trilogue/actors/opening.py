@@ -15,7 +15,7 @@ from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Account
 from trilogue.domain.endpoints import Endpoint, secret_key
 from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, first_cause
-from trilogue.domain.imports import McpServer
+from trilogue.domain.imports import McpServer, server_of
 from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, Notify, Workspace, World
@@ -97,6 +97,9 @@ async def open_extended(
     """
     path, limits, world = Path.cwd() / data_dir, limits or Limits(), world or World()
     notify = () if offline else notify
+    # Offline, any other server may be a platform's bridge, which must not run twice.
+    granted = {server_of(grant) for preset in presets.values() for grant in preset.imports}
+    mcp_servers = {k: v for k, v in mcp_servers.items() if k in granted or not offline}
     secrets, registry = Secrets(world.environ), TransportRegistry(transports)
     holds = holds or Holds()
     async with contextlib.AsyncExitStack() as stack:
@@ -117,7 +120,8 @@ async def open_extended(
             credentials = Credentials(path)
             store = Store(path / database.FILE_NAME, world, limits, holds)
         stack.callback(store.close)
-        servers.restore(store.read(imports.aliases), credentials)
+        imported = [each for each in store.read(imports.aliases) if each in granted or not offline]
+        servers.restore(imported, credentials)
         with checking.blaming(declared_in):
             servers.check_grants({name: preset.imports for name, preset in presets.items()})
         services = Services(

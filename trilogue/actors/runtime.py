@@ -13,7 +13,12 @@ from trilogue.domain.events import Subscription
 from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.operations import Operations, operation_named
 from trilogue.domain.shapes import build
-from trilogue.domain.simulations import CONVERSATION_OPERATIONS, PREFIX, is_simulated
+from trilogue.domain.simulations import (
+    CONVERSATION_OPERATIONS,
+    ONLINE_OPERATIONS,
+    PREFIX,
+    is_simulated,
+)
 from trilogue.domain.spawning import Spawn
 from trilogue.domain.views import Tally
 from trilogue.storage import free_sessions, scopes, setups, tokens
@@ -69,6 +74,9 @@ class Runtime(Operations):
             is_open = is_simulated(account) and name in CONVERSATION_OPERATIONS
             if is_internal(account) and not is_open:
                 raise TrilogueError(Code.ACCOUNT_NOT_FOUND, f"There is no account {account!r}.")
+        if self._accounts.offline and name in ONLINE_OPERATIONS and not is_simulated(account or ""):
+            problem = f"This runtime is offline, and {name} would reach a platform."
+            raise TrilogueError(Code.UNSUPPORTED, problem)
         call = Call(**self._parts, operation=name, request=request, caller=caller)
         return await self._handlers[name](call, request)
 

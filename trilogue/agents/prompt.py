@@ -53,4 +53,6 @@ def takeover(chat: Chat, reply: str) -> str:
 
 def assignment(session: str, spawn: Spawn) -> str:
     """What a free session is told in place of the takeover section."""
+    if spawn.plays_a_part:
+        return spawn.instructions
     return f"{spawn.instructions}\n\nYou are the session {session}. {_FREE_LABELS}".lstrip()

@@ -35,6 +35,8 @@ class Spawn:
     delegates: bool = True
     instructions: str = ""
     """Its role's disposition, and whatever its starter added."""
+    plays_a_part: bool = False
+    """It is a simulated user, and is told nothing of being a session."""
     posture: str | None = None
     effort: str | None = None
     skills: tuple[str, ...] | None = None

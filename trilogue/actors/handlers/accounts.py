@@ -54,7 +54,7 @@ async def account_confirm(call: Call, request: requests.AccountConfirm) -> Any:
             )
         onboarding.release(setup_id)
         was_receiving = call.accounts.get(asked.name) is not None
-        call.accounts.start(asked.name)
+        await call.accounts.launch(asked.name)
     if was_receiving:
         await call.accounts.restart_one(asked.name)
     return record

@@ -135,4 +135,5 @@ async def _spawn(call: Call, request: SimulationStart) -> Spawn | None:
         return None
     choices = SpawnChoices(presetId=request.user_preset, workspace=request.user_workspace)
     spawn = await call.spawner.settle(choices)
-    return attrs.evolve(spawn, delegates=False, instructions=casting(request.persona, request.goal))
+    part = casting(request.persona, request.goal)
+    return attrs.evolve(spawn, delegates=False, instructions=part, plays_a_part=True)
