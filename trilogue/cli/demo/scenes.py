@@ -1,4 +1,4 @@
-"""What happens in the demo. It sees the runtime only through operations, as an operator would."""
+"""What happens in the demo. It sees only operations and events, as an operator would."""
 
 import functools
 from collections.abc import Awaitable, Callable
@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import trio
 
-from trilogue.domain.operations import Operations
+from trilogue import Runtime
+from trilogue.domain.events import MessageEvent, Subscription
 from trilogue.domain.views import Listing
 
 from .cast import ACCOUNT, Platform, Shop
@@ -15,10 +16,7 @@ from .transcript import Transcript
 T = TypeVar("T")
 
 
-async def a_correction(
-    runtime: Operations, platform: Platform, shop: Shop, out: Transcript
-) -> None:
-    history = functools.partial(runtime.history_list, account=ACCOUNT, conversation="alice")
+async def a_correction(runtime: Runtime, platform: Platform, shop: Shop, out: Transcript) -> None:
     outbox = functools.partial(runtime.outbox_list, account=ACCOUNT, conversation="alice")
 
     out.scene("1. A correction reaches the agent in mid-turn")
@@ -26,8 +24,12 @@ async def a_correction(
     await _write(platform, out, "Alice", "A pot of Earl Grey to the rose garden, please.")
     await shop.searching.wait()
     await out.aside("The agent calls find_tea, which is slow. Meanwhile:")
-    correction = await _write(platform, out, "Alice", "Oh! Make that chamomile.")
-    await until(history, lambda message: message.text == correction)
+    # The history shows a commit a moment before the actors hear of it. Its event comes after.
+    async with runtime.subscribe(Subscription(account=ACCOUNT, conversation="alice")) as frames:
+        correction = await _write(platform, out, "Alice", "Oh! Make that chamomile.")
+        async for frame in frames:
+            if isinstance(frame, MessageEvent) and frame.message.text == correction:
+                break
     shop.found.set()
     replies = await until(outbox, lambda reply: reply.state == "sent")
     await out.says("Agent", replies[0].text)
@@ -48,7 +50,7 @@ async def a_correction(
     )
 
 
-async def a_takeover(runtime: Operations, platform: Platform, out: Transcript) -> None:
+async def a_takeover(runtime: Runtime, platform: Platform, out: Transcript) -> None:
     history = functools.partial(runtime.history_list, account=ACCOUNT, conversation="hatter")
     outbox = functools.partial(runtime.outbox_list, account=ACCOUNT, conversation="hatter")
     handling = functools.partial(runtime.handling_set, account=ACCOUNT, conversation="hatter")
@@ -60,7 +62,8 @@ async def a_takeover(runtime: Operations, platform: Platform, out: Transcript) -
     await out.aside(f'The agent writes "{queued.text}"')
     await out.aside("A rate limit holds it back. The operator sees it, and pauses.")
     await handling(paused=True)
-    (revoked,) = (await outbox()).items
+    # If the pause met another attempt, that one has first to come back unsent.
+    (revoked,) = await until(outbox, lambda r: r.state not in ("pending", "dispatching"))
     out.check(
         (revoked.state, revoked.reason) == ("pre-send-failed", "handling-paused"),
         f"Revoked: {revoked.state}, {revoked.reason}.",

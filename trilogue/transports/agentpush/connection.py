@@ -9,13 +9,13 @@ import msgspec
 from trilogue.domain.files import Album, Attachment
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Outgoing, Refused, Retry, Sent, Unknown
-from trilogue.domain.splitting import split_text
 from trilogue.transports.generic.addresses import address, source_and_contact
-from trilogue.transports.generic.connection import ReceivingConnection
 from trilogue.transports.generic.delivery import albums_of
 from trilogue.transports.imported import NotCalled, ToolServer, Unanswered
-from trilogue.transports.markup import plain, split_markdown
+from trilogue.transports.markup import plain, split_plainly
 from trilogue.transports.protocol import Authorize, Connection
+from trilogue.transports.receive_only import ReceiveOnly
+from trilogue.transports.webhook import Hook
 
 from . import sending
 from .dialect import AgentpushDialect
@@ -28,9 +28,10 @@ class AgentpushOptions:
     """Longer texts are split."""
 
 
-class AgentpushConnection(ReceivingConnection):
+class AgentpushConnection(ReceiveOnly):
     def __init__(self, options: AgentpushOptions) -> None:
-        super().__init__(options.secret, "An agentpush account needs an imported server to send")
+        hook = Hook(options.secret) if options.secret else None
+        super().__init__(hook, "An agentpush account needs an imported server to send")
         self.traits = attrs.evolve(self.traits, send_slots=16)
         self._max_length = options.max_length
         self._server: ToolServer | None = None
@@ -39,9 +40,7 @@ class AgentpushConnection(ReceivingConnection):
         self._server = server
 
     def split(self, text: str, markdown: bool) -> Sequence[str]:
-        if markdown:
-            return split_markdown(text, self._max_length, lambda part: len(plain(part)))
-        return split_text(text, self._max_length)
+        return split_plainly(text, markdown, self._max_length)
 
     def group(self, attachments: Sequence[Attachment]) -> Sequence[Album]:
         return albums_of(attachments)

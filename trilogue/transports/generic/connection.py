@@ -51,17 +51,13 @@ class GenericTransport:
     def connect(self, options: GenericOptions) -> Connection:
         if options.url and options.secret:
             return PostingConnection(options, options.url, options.secret)
-        return ReceivingConnection(options.secret, "This account only receives: it has no url")
+        hook = Hook(options.secret) if options.secret else None
+        return ReceiveOnly(hook, "This account only receives: it has no url")
 
 
 class NativeTransport(GenericTransport):
     platform = "native"
     dialect = NATIVE
-
-
-class ReceivingConnection(ReceiveOnly):
-    def __init__(self, secret: Secret | None, refusal: str) -> None:
-        super().__init__(Hook(secret) if secret else None, refusal)
 
 
 class PostingConnection:
