@@ -177,3 +177,26 @@ async def test_a_function_that_runs_again_after_a_crash_repeats_nothing(rig):
         assert await rehearsal.heard() == ["re: hello"]
         log = await rehearsal.log(record.user.session)
         assert {each.entry["result"] for each in log if each.kind == "end"} == {"answered"}
+
+
+async def test_no_real_contact_can_be_bound_to_either_session(rig):
+    async with offline(rig) as runtime:
+        record = (await start(rig, user_preset="user", goal="A refund")).record
+        for session in (record.session, record.user.session):
+            with refused("INVALID", "cannot be bound"):
+                await runtime.binding_create(alias="shop", contact_ref="bob", sessionId=session)
+
+
+async def test_its_workspace_stays_until_it_has_stopped(rig):
+    await verify(rig)
+    async with offline(rig, routes=[]) as runtime:
+        revision = (await runtime.workspace_save(name="trial")).revision
+        route = await runtime.route_create(
+            account="shop", kind="direct", preset="support", workspace="trial"
+        )
+        rehearsal = await start(rig)
+        await runtime.route_delete(id=route.id, workspace="trial", revision=route.revision)
+        with refused("CONFLICT", rehearsal.id):
+            await runtime.workspace_delete(name="trial", revision=revision)
+        await rehearsal.stop()
+        await runtime.workspace_delete(name="trial", revision=revision)

@@ -9,7 +9,7 @@ from trilogue.domain.changes import WorkspaceChanged
 from trilogue.domain.errors import Code, TrilogueError, check_revision, declared, suggest
 from trilogue.domain.views import WorkspaceRecord
 
-from . import setups
+from . import setups, simulations
 from .transaction import Reader, Tx, to_json
 
 DEFAULT = "default"
@@ -49,6 +49,8 @@ def delete(tx: Tx, name: str, revision: int, declared_in: str) -> None:
         raise TrilogueError(Code.INVALID, "The default workspace cannot be deleted.")
     if users := [route.id for route in setups.routes(tx, None) if route.workspace == name]:
         raise TrilogueError(Code.CONFLICT, f"The route {users[0]} is in it: rebind that first.")
+    if users := [each.id for each in simulations.active(tx) if each.route.workspace == name]:
+        raise TrilogueError(Code.CONFLICT, f"The simulation {users[0]} is in it: stop that first.")
     _remove(tx, name)
 
 

@@ -5,7 +5,7 @@ from trilogue.domain.accounts import Setup
 from trilogue.domain.contacts import Contact, Owner
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.simulations import is_simulated
-from trilogue.storage import contacts, free_sessions, setups
+from trilogue.storage import contacts, free_sessions, setups, simulations
 
 from .call import Call
 
@@ -70,7 +70,8 @@ def check_reach(call: Call, contact: Contact) -> None:
 
 
 def check_bindable(call: Call, session: str) -> None:
-    if is_simulated(call.scope_of(session).account):
+    played = call.services.store.read(simulations.played_by, session)
+    if is_simulated(call.scope_of(session).account) or (played and played.confines_user):
         raise TrilogueError(Code.INVALID, "A real contact cannot be bound to a simulated session.")
 
 
