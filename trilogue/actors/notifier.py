@@ -20,8 +20,9 @@ from trilogue.domain.outbox import Draft
 from trilogue.domain.scopes import ScopeName
 from trilogue.domain.secrets import Secret, Secrets
 from trilogue.domain.settings import Notify
-from trilogue.storage import notices
+from trilogue.storage import notices, setups
 from trilogue.storage.transaction import to_json
+from trilogue.storage.writes import sending
 from trilogue.supervision import Backoff, RestartPolicy, open_supervisor
 from trilogue.transports import Connection, TransportError
 from trilogue.transports.http import HttpClient, http_url
@@ -152,10 +153,10 @@ class _Teller:
     async def _queue(self, notice: Notice, mark: Bookmark) -> bool:
         chat = _chat(self._target)
         connection = self._notifier.get_connection(chat[0])
-        if connection is None or not self._store.read(notices.can_send, chat[0]):
+        if connection is None or not self._store.read(setups.can_send, chat[0]):
             return False
         draft = Draft(notice.id, NOTIFIER, notice.text, tuple(connection.split(notice.text, False)))
-        return await self._store.write(notices.send_to_chat, self._key, mark, chat, draft)
+        return await self._store.write(sending.register_notice, chat, draft, self._key, mark)
 
     async def _post(self, notice: Notice) -> None:
         """Try until the webhook accepts the notice."""

@@ -61,9 +61,6 @@ class Spawner:
         self._check(spawn)
         return spawn
 
-    async def names_preset(self, name: str) -> bool:
-        return name in await self._names()
-
     async def _for_operator(self, call: SpawnChoices) -> Spawn:
         for name in call.mayStart or ():
             await self._basis(name)

@@ -101,6 +101,21 @@ class AccountRecord:
         return self.connection == "connected" and self.authorization.state == "ready"
 
 
+def without_credentials(name: str, platform: str, now: float, revision: int = 1) -> AccountRecord:
+    """An account that the runtime makes itself. It has no identity to prove, so it starts ready."""
+    return AccountRecord(
+        name=name,
+        platform=platform,
+        options={},
+        declared=False,
+        receive_only=True,
+        revision=revision,
+        identity=Identity(""),
+        authorization=Authorization("ready"),
+        created_at=now,
+    )
+
+
 @attrs.frozen
 class Setup:
     """An account with its routes: all the configuration that one conversation depends on."""

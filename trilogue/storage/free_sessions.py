@@ -9,10 +9,12 @@ from trilogue.domain.free_sessions import FreeSession, SessionSummary
 from trilogue.domain.scopes import Flag
 from trilogue.domain.spawning import Spawn
 
-from . import scopes, sessions
+from . import scopes
 from .transaction import Reader, Tx, to_json
 
 _SELECT = "SELECT * FROM free_sessions"
+_BUSY = """FROM free_sessions AS free JOIN scopes ON scopes.id = free.scope WHERE ended_at IS NULL
+           AND (prompts OR EXISTS (SELECT 1 FROM open_turns WHERE scope = scopes.id))"""
 _decode_spawn = msgspec.json.Decoder(Spawn).decode
 
 
@@ -39,17 +41,23 @@ def require(db: Reader, session: str) -> FreeSession:
     raise TrilogueError(Code.SESSION_NOT_FOUND, f"There is no free session {session!r}.")
 
 
-def children(db: Reader, parent: str) -> list[FreeSession]:
-    """Those that are alive."""
-    rows = db.rows(f"{_SELECT} WHERE parent = ? AND ended_at IS NULL ORDER BY scope", parent)
-    return [_session(row) for row in rows]
+def live_branches(db: Reader, parent: str) -> int:
+    """A killed child counts while anything under it lives, or kills would make endless room."""
+    sql = """WITH RECURSIVE tree (id, branch, ended_at) AS (
+                 SELECT id, id, ended_at FROM free_sessions WHERE parent = ?
+                 UNION ALL
+                 SELECT below.id, branch, below.ended_at FROM tree
+                 JOIN free_sessions below ON below.parent = tree.id WHERE tree.ended_at IS NOT NULL
+             ) SELECT count(DISTINCT branch) FROM tree WHERE ended_at IS NULL"""
+    return int(db.value(sql, parent))
+
+
+def is_busy(db: Reader, session: str) -> bool:
+    return bool(db.value(f"SELECT 1 {_BUSY} AND free.id = ?", session))
 
 
 def busy_children(db: Reader, parent: str) -> list[str]:
-    sql = """SELECT child.id FROM free_sessions AS child JOIN scopes ON scopes.id = child.scope
-             WHERE parent = ? AND ended_at IS NULL
-             AND (prompts OR EXISTS (SELECT 1 FROM open_turns WHERE scope = scopes.id))
-             ORDER BY child.scope"""
+    sql = f"SELECT free.id {_BUSY} AND parent = ? ORDER BY free.scope"
     return [child for (child,) in db.rows(sql, parent)]
 
 
@@ -87,12 +95,12 @@ def latest(
 
 def summary(db: Reader, session: FreeSession) -> SessionSummary:
     scope, spawn = scopes.read(db, session.scope), session.spawn
-    is_busy = scope.prompts or sessions.open_turns(db, scope.id)
+    is_killed = session.ended_at is not None
     flags = scopes.flags(db, scope.id)
     return SessionSummary(
         sessionId=session.id,
         label=session.label,
-        status="killed" if session.ended_at is not None else "busy" if is_busy else "idle",
+        status="killed" if is_killed else "busy" if is_busy(db, session.id) else "idle",
         parentSessionId=session.parent,
         depth=session.depth,
         role=spawn.role,

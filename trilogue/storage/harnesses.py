@@ -65,7 +65,7 @@ def respond(tx: Tx, given: PermissionAnswer) -> None:
     sql = "UPDATE permissions SET answer = ? WHERE id = ? RETURNING scope"
     scope_id = tx.value(sql, to_json(given), given.id)
     _show(tx, scope_id)
-    scopes.save(tx, scopes.get(tx, scope_id))  # That wakes the one who asked.
+    scopes.wake_waiters(tx, scope_id)
 
 
 def answer(db: Reader, request_id: str) -> PermissionAnswer | None:

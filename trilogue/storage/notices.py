@@ -3,12 +3,8 @@
 import msgspec
 
 from trilogue.domain.notices import Bookmark, Notice
-from trilogue.domain.outbox import Draft
-from trilogue.domain.scopes import ScopeName
 
-from . import setups
 from .transaction import Reader, Tx, to_json
-from .writes import sending
 
 
 def bookmark(db: Reader, target: str) -> Bookmark:
@@ -24,18 +20,6 @@ def save(tx: Tx, target: str, mark: Bookmark) -> None:
     unsent = to_json(mark.unsent) if mark.unsent else None
     sql = "REPLACE INTO notice_positions VALUES (?, ?, ?, ?)"
     tx.run(sql, target, mark.position, to_json(mark.down), unsent)
-
-
-def can_send(db: Reader, account: str) -> bool:
-    setup = setups.load(db, account)
-    return setup is not None and setup.account.can_send
-
-
-def send_to_chat(tx: Tx, target: str, mark: Bookmark, chat: ScopeName, draft: Draft) -> bool:
-    """Queue a notice and move the bookmark together, so that no crash loses or repeats it."""
-    if is_queued := sending.register_notice(tx, chat, draft):
-        save(tx, target, mark)
-    return is_queued
 
 
 def count_flagged(db: Reader) -> int:

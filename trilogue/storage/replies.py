@@ -6,7 +6,17 @@ import msgspec
 
 from trilogue.domain.changes import ReplyChanged
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.outbox import Approval, Fence, Part, Reply, flag_for, row_of
+from trilogue.domain.outbox import (
+    Approval,
+    Fence,
+    Part,
+    Reason,
+    Reply,
+    Withheld,
+    flag_for,
+    row_of,
+    settle,
+)
 from trilogue.domain.scopes import Flag, Scope, ScopeName
 
 from . import scopes
@@ -47,6 +57,12 @@ def save(tx: Tx, scope: Scope, reply: Reply) -> None:
         *(reply.dedup_domain, reply.in_doubt, reply.awaits_approval, reply.id),
     )
     _announce(tx, scope, reply)
+
+
+def withhold(tx: Tx, scope: Scope, reply: Reply, reason: Reason) -> None:
+    """Fail a queued reply. The caller recounts the queue, once for all that it fails."""
+    settle(reply, Withheld(reason))
+    save(tx, scope, reply)
 
 
 def save_approval(tx: Tx, reply: Reply) -> None:

@@ -61,6 +61,11 @@ def save(tx: Tx, scope: Scope) -> None:
     tx.changes.append(ScopeChanged(scope))
 
 
+def wake_waiters(tx: Tx, scope_id: int) -> None:
+    """Announce a scope as it is, for those who wait on something in it that its row lacks."""
+    save(tx, get(tx, scope_id))
+
+
 def _remember(tx: Tx, scope: Scope) -> Scope:
     if len(tx.scope_rows) >= _CACHE_SIZE:
         tx.write_scopes()

@@ -51,6 +51,11 @@ def get(db: Reader, name: str) -> Setup:
     return load(db, name) or _not_found(db, name)
 
 
+def can_send(db: Reader, name: str) -> bool:
+    setup = load(db, name)
+    return setup is not None and setup.account.can_send
+
+
 def check_known(db: Reader, name: str) -> None:
     """A deleted account passes, since its history can still be read."""
     if not db.value("SELECT 1 FROM accounts WHERE name = ?", name):

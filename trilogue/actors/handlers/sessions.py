@@ -72,7 +72,7 @@ async def agent_kill(call: Call, request: requests.AgentKill) -> Any:
         await call.onboarding.file(key, None)  # First, so that no crash can leave them behind.
 
     def kill(tx: Tx, session: FreeSession) -> None:
-        if call.caller.session != session.parent and _summary(tx, session.id).status == "busy":
+        if call.caller.session != session.parent and free_sessions.is_busy(tx, session.id):
             prompting.tell_parent(tx, session, "It was killed before it had finished.")
         prompting.kill(tx, session)
 
@@ -125,7 +125,7 @@ async def _change(
 
 def _is_working(db: Reader, session: FreeSession) -> bool:
     is_stuck = Flag.QUARANTINED in scopes.flags(db, session.scope)
-    return not is_stuck and _summary(db, session.id).status == "busy"
+    return not is_stuck and free_sessions.is_busy(db, session.id)
 
 
 def _summary(db: Reader, session: str) -> SessionSummary:

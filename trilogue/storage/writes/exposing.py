@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from trilogue.domain.accounts import AccountRecord, Authorization, Identity
+from trilogue.domain.accounts import without_credentials
 from trilogue.domain.endpoints import Endpoint, EndpointRecord, EndpointSettings
 from trilogue.domain.errors import Code, TrilogueError, declared
 from trilogue.domain.views import Deleted
@@ -56,7 +56,11 @@ def save(
 def ensure_account(tx: Tx, wanted: EndpointSettings) -> None:
     if setups.current(tx, wanted.alias) is None:
         check(tx, "", wanted, None)
-        setups.save_account(tx, _receive_only(tx, wanted))
+        gone = enrolling.deleted(tx, wanted.alias)
+        revision = gone.revision + 1 if gone else 1
+        setups.save_account(
+            tx, without_credentials(wanted.alias, wanted.provider, tx.now, revision)
+        )
         setups.refresh(tx, wanted.alias)
 
 
@@ -77,18 +81,3 @@ def declare(tx: Tx, wanted: Mapping[str, Endpoint]) -> None:
             delete(tx, record.slug, None)
     for slug, endpoint in wanted.items():
         save(tx, slug, endpoint, endpoint.secret_env is not None, None)
-
-
-def _receive_only(tx: Tx, endpoint: EndpointSettings) -> AccountRecord:
-    gone = enrolling.deleted(tx, endpoint.alias)
-    return AccountRecord(
-        name=endpoint.alias,
-        platform=endpoint.provider,
-        options={},
-        declared=False,
-        receive_only=True,
-        revision=gone.revision + 1 if gone else 1,
-        identity=Identity(""),
-        authorization=Authorization("ready"),
-        created_at=tx.now,
-    )

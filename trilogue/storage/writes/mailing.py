@@ -76,7 +76,7 @@ def send(tx: Tx, author: Author, draft: Draft, post: Post) -> Sent:
     if draft.level == "fyi":
         level, note, via = "fyi", None, "inbox"
         mail.insert(tx, message, "fyi", None)
-        scopes.save(tx, scopes.get(tx, recipient.scope))  # For a wait that is between two writes.
+        scopes.wake_waiters(tx, recipient.scope)  # For a wait that is between two writes.
     else:
         if problem := prompting.count_waking(tx, author):
             raise Refused("not_delivered", f"{problem} An fyi message still goes.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from trilogue.domain.accounts import AccountRecord, Authorization, Identity, Setup
+from trilogue.domain.accounts import Setup, without_credentials
 from trilogue.domain.entries import Attested, Entry, TurnEnd, UserMessage
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.free_sessions import (
@@ -72,7 +72,7 @@ def prompt(
     can_steer: bool = False,
 ) -> Prompted:
     session = free_sessions.require(tx, session_id)
-    check_reachable(tx, session)
+    _check_reachable(tx, session)
     if author.session:
         entry = UserMessage(text, "session", sender=_attest_parent(tx, session, author))
     else:
@@ -126,7 +126,7 @@ def count_waking(tx: Tx, author: Author) -> str | None:
     return None
 
 
-def check_reachable(tx: Tx, session: FreeSession) -> None:
+def _check_reachable(tx: Tx, session: FreeSession) -> None:
     if session.ended_at is not None:
         raise TrilogueError(Code.CONFLICT, f"The session {session.id} was killed: revive it first.")
     # Messages have a limit of their own, and must not crowd out a person.
@@ -222,17 +222,7 @@ def flag_relayed(tx: Tx, entries: Iterable[Entry], detail: str) -> None:
 
 def _setup(tx: Tx) -> Setup:
     if setups.current(tx, SESSIONS) is None:
-        account = AccountRecord(
-            name=SESSIONS,
-            platform="session",
-            options={},
-            declared=False,
-            receive_only=True,
-            identity=Identity(""),
-            authorization=Authorization("ready"),
-            created_at=tx.now,
-        )
-        setups.save_account(tx, account)
+        setups.save_account(tx, without_credentials(SESSIONS, "session", tx.now))
         setups.save_route(tx, _ROUTE)
         setups.refresh(tx, SESSIONS)
     return setups.require(tx, SESSIONS)

@@ -120,7 +120,7 @@ def _answer(tx: Tx, scope: Scope, ask: Ask, parts: Sequence[Message]) -> Routed:
     for message in parts:
         messages.restage(tx, scope.id, message.seq, "submitted")
     if (asked_in := asks.scope_of(tx, ask.id)) != scope.id:
-        scopes.save(tx, scopes.get(tx, asked_in))  # That wakes whoever waits for the answer.
+        scopes.wake_waiters(tx, asked_in)
     setups.review_contacts(tx, scope.account)
     return _ANSWER
 

@@ -1,7 +1,7 @@
 """Failing queued replies as soon as something has made them void."""
 
 from trilogue.domain import outbox
-from trilogue.domain.outbox import Reason, Withheld
+from trilogue.domain.outbox import Reason
 from trilogue.domain.scopes import Scope
 
 from .. import replies, scopes, setups
@@ -20,8 +20,7 @@ def revoke_void_replies(tx: Tx, scope: Scope, overruled: bool = False) -> bool:
         if overruled and reply.fence:
             reason = reason or Reason.OPERATOR_REPLIED
         if reason:
-            outbox.settle(reply, Withheld(reason))
-            replies.save(tx, scope, reply)
+            replies.withhold(tx, scope, reply, reason)
     replies.count_queued(tx, scope)
     return scope.queued + scope.unapproved < before
 

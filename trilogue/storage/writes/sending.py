@@ -3,14 +3,14 @@
 from msgspec.structs import replace
 
 from trilogue.domain import outbox
-from trilogue.domain.access import NOTIFIER
 from trilogue.domain.accounts import Setup
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.notices import Bookmark
 from trilogue.domain.outbox import Delivery, Draft, Ending, Fence, Reason, Reply, Withheld
 from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName
 from trilogue.domain.sends import Refused, Sent, Unknown
 
-from .. import replies, scopes, sessions, setups
+from .. import notices, replies, scopes, sessions, setups
 from ..sessions import Entries
 from ..transaction import Tx
 from . import binding, echoes, handling, revoking
@@ -77,12 +77,15 @@ def register_manual(tx: Tx, name: ScopeName, draft: Draft | None, take_over: boo
     return _register(tx, scope, draft, None)[0].delivery()
 
 
-def register_notice(tx: Tx, name: ScopeName, draft: Draft) -> bool:
-    """Queue a notice to an operator's chat, if its account can send. No agent hears of it."""
-    setup = setups.current(tx, name[0])
-    if setup is None or not setup.account.can_send:
+def register_notice(tx: Tx, name: ScopeName, draft: Draft, target: str, mark: Bookmark) -> bool:
+    """Queue a notice to an operator's chat, if its account can send. No agent hears of it.
+
+    The target's bookmark moves in the same write, so that no crash loses or repeats a notice.
+    """
+    if not setups.can_send(tx, name[0]):
         return False
-    _register(tx, scopes.ensure(tx, *name), replace(draft, actor=NOTIFIER), None)
+    _register(tx, scopes.ensure(tx, *name), draft, None)
+    notices.save(tx, target, mark)
     return True
 
 
@@ -98,8 +101,7 @@ def withdraw(tx: Tx, reply_id: int) -> None:
     """Fail a reply that is still queued, so that its writer can be told that it did not leave."""
     if (reply := replies.get(tx, reply_id)) and reply.state == "pending":
         scope = scopes.get(tx, reply.scope)
-        outbox.settle(reply, Withheld(Reason.WITHDRAWN))
-        replies.save(tx, scope, reply)
+        replies.withhold(tx, scope, reply, Reason.WITHDRAWN)
         replies.count_queued(tx, scope)
         scopes.save(tx, scope)
 
@@ -186,8 +188,7 @@ def _clear_head(tx: Tx, scope: Scope, setup: Setup, by_hand: bool) -> Reply | No
     while reply := replies.head(tx, scope.id, by_hand):
         if (reason := _obstacle(tx, scope, setup, reply)) is None:
             return reply
-        outbox.settle(reply, Withheld(reason))
-        replies.save(tx, scope, reply)
+        replies.withhold(tx, scope, reply, reason)
     return None
 
 

@@ -9,15 +9,6 @@ from .. import free_sessions
 from ..transaction import Tx
 from . import prompting
 
-# A killed child keeps its place while anything under it lives, or kills would make endless room.
-_LIVE_BRANCHES = """
-    WITH RECURSIVE tree (id, branch, ended_at) AS (
-        SELECT id, id, ended_at FROM free_sessions WHERE parent = ?
-        UNION ALL
-        SELECT below.id, branch, below.ended_at FROM tree
-        JOIN free_sessions below ON below.parent = tree.id WHERE tree.ended_at IS NOT NULL
-    ) SELECT count(DISTINCT branch) FROM tree WHERE ended_at IS NULL"""
-
 
 def start(tx: Tx, spawn: Spawn, label: str, first: UserMessage | None) -> FreeSession:
     """Start a session that has no parent, for the runtime's own ends."""
@@ -34,6 +25,6 @@ def check_room(tx: Tx, parent_id: str, settings: SessionSettings) -> None:
     if parent.depth >= settings.max_depth:
         problem = f"This session is at depth {parent.depth}, and max_depth allows none below it."
         raise TrilogueError(Code.TOO_MANY, problem)
-    if tx.value(_LIVE_BRANCHES, parent_id) >= settings.max_children:
+    if free_sessions.live_branches(tx, parent_id) >= settings.max_children:
         problem = f"max_children allows a session {settings.max_children} alive: kill one first."
         raise TrilogueError(Code.TOO_MANY, problem)

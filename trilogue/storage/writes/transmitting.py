@@ -31,6 +31,6 @@ def transmit(tx: Tx, draft: Draft, transmission: Transmission) -> Asked:
 
 def cancel_ask(tx: Tx, ask: Ask) -> Ask:
     asks.close(tx, ask.id)
-    scopes.save(tx, scopes.get(tx, asks.scope_of(tx, ask.id)))  # That wakes whoever waits.
+    scopes.wake_waiters(tx, asks.scope_of(tx, ask.id))
     setups.review_contacts(tx, ask.alias)
     return asks.require(tx, ask.id, None, tx.now)

@@ -110,7 +110,7 @@ def _load(tx: Tx, watcher: WatcherRecord) -> tuple[Counter[int], Counter[int]]:
     """By contact's scope, how many sessions are busy, and how many began within the hour."""
     busy, recent = Counter[int](), Counter[int]()
     for session, scope_id, started_at in imports.counted_sessions(tx, watcher):
-        is_busy = free_sessions.summary(tx, free_sessions.require(tx, session)).status == "busy"
+        is_busy = free_sessions.is_busy(tx, session)
         is_recent = started_at > tx.now - _HOUR
         busy[scope_id] += is_busy
         recent[scope_id] += is_recent
