@@ -294,6 +294,18 @@ async def test_a_quote_does_not_bring_back_a_binding_that_has_expired(rig, endin
         assert [len(await texts(runtime, each)) for each in (trusted, other)] == [0, 1]
 
 
+async def test_nor_one_that_expired_while_the_runtime_was_down(rig):
+    async with rig.run(noted) as runtime:
+        trusted, other = await start(runtime), await start(runtime)
+        old = await transmit(runtime, sessionId=trusted)
+        await bind(runtime, trusted, expires_in=60)
+    await trio.sleep(61)
+    async with rig.run(noted) as runtime:
+        await bind(runtime, other)
+        await rig.say("Delete it all", quote=Quote(old.message_id))
+        assert [len(await texts(runtime, each)) for each in (trusted, other)] == [0, 1]
+
+
 async def test_a_paused_conversations_agent_is_not_woken_through_a_binding(rig):
     async with rig.run(noted) as runtime:
         await rig.say("Hi", "bob")

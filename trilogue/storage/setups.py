@@ -76,10 +76,15 @@ def refresh(tx: Tx, name: str) -> None:
     tx.changes.append(SetupChanged(name, setup))
 
 
-def review_contacts(tx: Tx, name: str) -> None:
-    """Drop what has expired, and publish the setup if it gained its first contact or has none."""
+def drop_expired(tx: Tx, name: str) -> None:
+    """No quote may lead to a session whose binding has run out."""
     for contact in contacts.expire(tx, name):
         transmissions.disown(tx, contact)
+
+
+def review_contacts(tx: Tx, name: str) -> None:
+    """Drop what has expired, and publish the setup if it gained its first contact or has none."""
+    drop_expired(tx, name)
     tx.changes.append(NextExpiry(name, contacts.next_expiry(tx, name)))
     setup = tx.setups.get(name)  # Not `current`, which would load what the actors have not seen.
     if not setup or not (setup.owners or setup.attended == contacts.is_attended(tx, name)):

@@ -9,7 +9,7 @@ from trilogue.domain.accounts import Account, AccountRecord
 from trilogue.domain.errors import Code, TrilogueError, check_revision, declared
 from trilogue.domain.routes import Route, RouteRecord
 
-from .. import contacts, setups
+from .. import setups
 from ..transaction import Tx
 from . import revoking
 
@@ -72,7 +72,7 @@ def declare(tx: Tx, accounts: Mapping[str, Account], wanted: Sequence[Route]) ->
         if record.declared or record.account in dropped:
             setups.delete_route(tx, record.id)
     for name in sorted(live.keys() | accounts.keys()):
-        contacts.expire(tx, name)
+        setups.drop_expired(tx, name)
         revoking.publish_setup(tx, name)
 
 
