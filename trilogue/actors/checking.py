@@ -18,6 +18,7 @@ from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, Workspace, World
 from trilogue.domain.shapes import build
 from trilogue.domain.views import WorkspaceRecord
+from trilogue.storage.folder import private_paths
 from trilogue.storage.writes.enrolling import check_name
 from trilogue.transports.registry import TransportRegistry, keyless_options, read_options
 
@@ -126,14 +127,12 @@ async def _checked_workspaces(
 
 
 async def check_folder(folder: str, data_dir: Path, declared_in: str, world: World) -> None:
-    if private := _private_content(folder, data_dir, Path(declared_in)):
-        problem = f"Its folder contains the {private}, which its agents must not read."
-        raise TrilogueError(Code.INVALID, problem)
+    _check_holds_nothing_private(Path(folder), data_dir, declared_in)
     await WorkspaceFolder(Path(folder), threads=world.threads).lease()
 
 
-def _private_content(folder: str, data_dir: Path, config: Path) -> str | None:
-    root = Path(folder).resolve()
-    if data_dir.resolve().is_relative_to(root):
-        return "data folder"
-    return "config file" if config.is_file() and config.resolve().is_relative_to(root) else None
+def _check_holds_nothing_private(folder: Path, data_dir: Path, declared_in: str) -> None:
+    for what, private in private_paths(data_dir, declared_in).items():
+        if private.is_relative_to(folder.resolve()):
+            problem = f"Its folder contains {what}, which its agents must not read."
+            raise TrilogueError(Code.INVALID, problem)

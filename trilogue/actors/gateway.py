@@ -2,7 +2,7 @@
 
 import functools
 import hmac
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, cast
 
 import msgspec
@@ -16,7 +16,6 @@ from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests.common import Change
 from trilogue.domain.schemas import tool_schema
 from trilogue.domain.simulations import chat_of
-from trilogue.domain.turns import Progress
 from trilogue.storage import free_sessions, scopes, sessions, setups, simulations
 from trilogue.storage.store import Store
 
@@ -51,36 +50,28 @@ class Gateway:
 
     def caller(self, session: str) -> Caller | None:
         """A session as it may act now. One that is killed or replaced may not."""
-        rights: set[Right] = set()
+        rights: set[Right] = {"imports"} if self.grants(session) else set()
         if free := self._store.read(free_sessions.get, session):
             if free.ended_at is not None:
                 return None
-            rights.add("work")
-            if free.spawn.delegates:
-                rights.add("delegate")
-            grants = self._grants_of(free.spawn.preset, free.spawn.servers)
+            rights |= {"work", "delegate"}
+            rights = self._store.read(simulations.rights_of, free, rights)
+            if not free.spawn.delegates:
+                rights -= {"delegate", "simulate"}  # A simulation starts a session too.
         else:
             generation = self._store.read(sessions.generation, session)
             if not generation or self._store.read(scopes.read, generation.scope).session != session:
                 return None
-            grants = self._grants_of(generation.preset or self._roster.default_preset)
-        if grants:
-            rights.add("imports")
-        if free:
-            rights = self._store.read(simulations.rights_of, free, rights)
-            if not free.spawn.delegates:  # A simulation starts a session too.
-                rights.discard("simulate")
         return Caller(session, "session", session=session, rights=frozenset(rights))
 
     def grants(self, session: str) -> frozenset[str]:
         """The imported tools that it may call: each "server.tool", or "server.*"."""
         if free := self._store.read(free_sessions.get, session):
-            return self._grants_of(free.spawn.preset, free.spawn.servers)
-        generation = self._store.read(sessions.generation, session)
-        preset = (generation.preset or self._roster.default_preset) if generation else None
-        return self._grants_of(preset)
-
-    def _grants_of(self, preset: str | None, servers: Sequence[str] = ()) -> frozenset[str]:
+            preset, servers = free.spawn.preset, free.spawn.servers
+        elif generation := self._store.read(sessions.generation, session):
+            preset, servers = generation.preset or self._roster.default_preset, ()
+        else:
+            return frozenset()
         whole = [f"{alias}.*" for alias in servers]
         return frozenset((*whole, *self._roster.options_of(preset).imports))
 
@@ -90,12 +81,9 @@ class Gateway:
         assert generation, "A token is given only to a session that exists"
         scope = self._store.read(scopes.read, generation.scope)
         chat = chat_of(scope, self._store.read(setups.get, scope.account).account)
-        progress = Progress()
-        for turn in self._store.read(sessions.open_turns, scope.id):
-            if turn.session == session:
-                for position, entry in self._store.read(sessions.load, session, False, turn):
-                    progress.note(position, entry)
-        return ToolContext(chat, progress.sender, "", session)
+        turns = (t for t in self._store.read(sessions.open_turns, scope.id) if t.session == session)
+        sender = next((self._store.read(sessions.progress, turn).sender for turn in turns), None)
+        return ToolContext(chat, sender, "", session)
 
     async def tools(self, session: str) -> tuple[Tool, ...]:
         """What it may call now. Sessions with the same rights and grants get the same tuple."""

@@ -17,6 +17,7 @@ from trilogue.domain.harnesses import Permission, PermissionOption, Standing
 from trilogue.domain.secrets import Secret
 from trilogue.domain.spawning import auth_key
 from trilogue.storage import free_sessions, harnesses
+from trilogue.storage.folder import harness_cwd, harness_home
 
 from .context import ScopeContext, Services
 
@@ -92,11 +93,11 @@ class _Host:
 
 
 def _place(services: Services, session: str, recipe: Recipe) -> Place:
-    root, cwd = services.data_dir / "harnesses" / recipe.name, recipe.preset.cwd
+    data_dir, cwd = services.data_dir, recipe.preset.cwd
     given = services.credentials.get(auth_key(session)) or {}
     return Place(
-        home=root / "homes" / session,
-        folder=(Path(cwd) if cwd else root / session).resolve(),
+        home=harness_home(data_dir, recipe.name, session),
+        folder=Path(cwd).resolve() if cwd else harness_cwd(data_dir, recipe.name, session),
         owns_folder=not cwd,
         credentials={name: services.secrets.adopt(value) for name, value in given.items()},
         gateway_url=services.gateway.url,

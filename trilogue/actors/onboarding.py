@@ -1,7 +1,6 @@
-"""Credentials on their way in: checked with the platform, held until confirmed, then filed."""
+"""Previewed accounts: checked with their platform, and held in memory until confirmed."""
 
-import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -12,7 +11,6 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.requests.accounts import AccountPreview
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import World
-from trilogue.storage.credentials import Credentials
 from trilogue.supervision import Timers
 from trilogue.transports.protocol import Unauthorized, describe_fault
 from trilogue.transports.registry import TransportRegistry, read_options
@@ -29,12 +27,9 @@ class Previewed:
 
 
 class Onboarding:
-    def __init__(
-        self, transports: TransportRegistry, credentials: Credentials, world: World
-    ) -> None:
-        self._transports, self._credentials, self._world = transports, credentials, world
+    def __init__(self, transports: TransportRegistry, world: World) -> None:
+        self._transports, self._world = transports, world
         self._setups: dict[str, Previewed] = {}
-        self._one_at_a_time = trio.CapacityLimiter(1)
         self._expiry = Timers(self.release, world.now)
 
     async def run(self) -> None:
@@ -47,11 +42,7 @@ class Onboarding:
         self, platform: str, options: Mapping[str, Any], given: Mapping[str, str]
     ) -> Identity:
         """Ask the platform whose credentials these are. Nothing keeps them afterwards."""
-        transport, secrets = self._transports.get(platform), Secrets({})
-        if transport is None:
-            raise TrilogueError(
-                Code.ACCOUNT_UNAVAILABLE, f"{platform!r} has no transport just now."
-            )
+        transport, secrets = self._transports.require(platform), Secrets({})
         connection = transport.connect(read_options(transport, options, secrets, given))
         try:
             return await identify(connection)
@@ -77,33 +68,3 @@ class Onboarding:
     def release(self, setup_id: str) -> None:
         self._setups.pop(setup_id, None)
         self._expiry.cancel(setup_id)
-
-    def filed(self, account: str) -> Mapping[str, str]:
-        return self._credentials.get(account) or {}
-
-    def has(self, account: str) -> bool:
-        return self._credentials.get(account) is not None
-
-    @contextlib.asynccontextmanager
-    async def filing(self, account: str, secrets: Mapping[str, str]) -> AsyncIterator[None]:
-        """File an account's credentials, and take that back if the block fails."""
-        before = self._credentials.get(account)
-        await self.file(account, secrets)
-        try:
-            yield
-        except BaseException as failure:
-            try:
-                await self.file(account, before)
-            except TrilogueError as also:
-                problem = f"{failure} The credentials could not be taken back either: {also}"
-                raise TrilogueError(also.code, problem) from failure
-            raise
-
-    async def file(self, account: str, secrets: Mapping[str, str] | None) -> None:
-        if not self._world.threads:
-            self._credentials.put(account, secrets)
-            return
-        with trio.CancelScope(shield=True):
-            await trio.to_thread.run_sync(
-                self._credentials.put, account, secrets, limiter=self._one_at_a_time
-            )

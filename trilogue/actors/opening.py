@@ -39,6 +39,7 @@ from .files import Files
 from .gateway import Gateway
 from .handlers import Parts
 from .holds import Holds
+from .keyring import Keyring
 from .logins import Logins
 from .notifier import Notifier, check_notify
 from .onboarding import Onboarding
@@ -154,10 +155,11 @@ async def open_extended(
         parts = Parts(
             services=services,
             accounts=running,
-            onboarding=Onboarding(registry, credentials, world),
+            onboarding=Onboarding(registry, world),
+            keyring=Keyring(credentials, world),
             logins=Logins(world),
-            pushes=Pushes(services, running, credentials, endpoints),
-            spawner=Spawner(services, path, declared_in),
+            pushes=Pushes(services, running, endpoints),
+            spawner=Spawner(services, declared_in),
             watchers=Watchers(services, running),
             supervisor=supervisor,
             data_dir=path,

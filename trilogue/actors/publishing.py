@@ -29,9 +29,8 @@ class Publisher:
     def on_commit(self, change: changes.Change) -> None:
         services = self._services
         if isinstance(change, changes.ScopeChanged):
-            services.outcomes.notice_scope(
-                change.scope.id
-            )  # First, so a wait beats a turn to mail.
+            # First, so that a wait for mail gets a message before a new turn can.
+            services.outcomes.notice_scope(change.scope.id)
             if actor := self._accounts.get(change.scope.account):
                 actor.notice_scope(change.scope)
         elif isinstance(change, changes.ReplyChanged):

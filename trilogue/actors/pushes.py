@@ -20,7 +20,6 @@ from trilogue.domain.endpoints import (
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Page
 from trilogue.storage import endpoints, setups
-from trilogue.storage.credentials import Credentials
 from trilogue.storage.writes import exposing
 from trilogue.transports.capabilities import traits_of
 from trilogue.transports.webhook import (
@@ -55,13 +54,9 @@ class Door:
 
 class Pushes:
     def __init__(
-        self,
-        services: Services,
-        accounts: Accounts,
-        credentials: Credentials,
-        declared: Mapping[str, Endpoint],
+        self, services: Services, accounts: Accounts, declared: Mapping[str, Endpoint]
     ) -> None:
-        self._services, self._accounts, self._credentials = services, accounts, credentials
+        self._services, self._accounts = services, accounts
         self._declared = {
             slug: services.secrets.read(endpoint.secret_env, "the endpoint's secret")
             for slug, endpoint in declared.items()
@@ -164,7 +159,7 @@ class Pushes:
         if not endpoint.has_secret:
             return None
         secret = self._declared.get(endpoint.slug)
-        if secret is None and (filed := self._credentials.get(secret_key(endpoint.slug))):
+        if secret is None and (filed := self._services.credentials.get(secret_key(endpoint.slug))):
             secret = self._services.secrets.adopt(filed["secret"])
         if secret is None:
             raise _unavailable("The endpoint's secret is missing. Create the endpoint again.")

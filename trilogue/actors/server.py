@@ -13,7 +13,7 @@ import trio
 from trilogue.domain.imports import ImportedTool, ServerAccess, ServerStatus, ToolReply
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import World
-from trilogue.supervision import Mailbox
+from trilogue.supervision import Mailbox, run_blocking
 from trilogue.transports.imported import NotCalled, Unanswered
 from trilogue.transports.protocol import Authorize, TransportError
 
@@ -27,6 +27,7 @@ _log = structlog.get_logger("trilogue")
 FIRST_CONTACT = 10.0
 """Seconds from its first start during which callers wait for it. After that, none ever does."""
 MOST_CALLS = 200
+_CLIENT = "trilogue.transports.imported.client"
 _CHECK_EVERY = 60.0
 _CHECK_TIME = 30.0
 _CHECK_GAP = 1.0
@@ -68,10 +69,8 @@ class Server:
                 await self._heard_back.wait()
 
     async def run(self) -> None:
-        if self._world.threads:  # The SDK takes over half a second to load.
-            await trio.to_thread.run_sync(
-                importlib.import_module, "trilogue.transports.imported.client"
-            )
+        # The SDK takes over half a second to load, which the event loop cannot spare.
+        await run_blocking(self._world.threads, importlib.import_module, _CLIENT)
         from trilogue.transports.imported.client import open_client
 
         try:

@@ -27,6 +27,7 @@ from trilogue.transports.http import http_url
 from trilogue.transports.imported import NotCalled, ToolServer
 from trilogue.transports.protocol import Authorize
 
+from .checking import blaming
 from .server import Server
 
 _RESTART = RestartPolicy(budget=None, backoff=Backoff(0.25, 30))
@@ -40,11 +41,8 @@ class Servers:
         self._servers: dict[str, Server] = {}
         self._grants: dict[str, Iterable[str]] = {}
         for alias, server in declared.items():
-            try:
+            with blaming(f"MCP server {alias[:100]!r}"):
                 self._add(_checked_alias(alias), self._access_to(server), declared=True)
-            except TrilogueError as error:
-                problem = f"MCP server {alias[:100]!r}: {error}"
-                raise TrilogueError(Code.CONFIG_INVALID, problem) from None
 
     def restore(self, aliases: Iterable[str], credentials: Credentials) -> None:
         """Take in the servers that were added in earlier runs."""
@@ -55,15 +53,12 @@ class Servers:
     def check_grants(self, by_preset: Mapping[str, Iterable[str]]) -> None:
         self._grants = dict(by_preset)
         for preset, grants in by_preset.items():
-            for grant in grants:
-                try:
+            with blaming(f"preset {preset!r}"):
+                for grant in grants:
                     if not grant.partition(".")[2]:
                         advice = f"Write the import {grant[:100]!r} as 'server.tool' or 'server.*'."
                         raise TrilogueError(Code.INVALID, advice)
                     self.check_known(server_of(grant))
-                except TrilogueError as error:
-                    problem = f"preset {preset!r}: {error}"
-                    raise TrilogueError(Code.CONFIG_INVALID, problem) from None
 
     def presets_using(self, alias: str) -> list[str]:
         return [name for name, grants in self._grants.items() if alias in map(server_of, grants)]

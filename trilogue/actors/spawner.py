@@ -1,6 +1,5 @@
 """The one way from a starter's choices to a checked `Spawn`."""
 
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -24,7 +23,8 @@ _log = structlog.get_logger("trilogue")
 
 
 class Spawner:
-    def __init__(self, services: Services, data_dir: Path, declared_in: str) -> None:
+    def __init__(self, services: Services, declared_in: str) -> None:
+        data_dir = services.data_dir
         self.saved = SavedPresets(data_dir, services.world, self._check_saved)
         self._services = services
         self._roster, self._settings = services.roster, services.session_settings

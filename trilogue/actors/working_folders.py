@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.storage.folder import private_paths
 
 
 class WorkingFolders:
@@ -12,9 +13,7 @@ class WorkingFolders:
         config = Path(declared_in)
         self._base = config.absolute().parent if config.is_file() else Path.cwd()
         self._data_dir = data_dir.resolve()
-        self._private = {"the data folder": self._data_dir}
-        if config.is_file():
-            self._private["the config file"] = config.resolve()
+        self._private = private_paths(data_dir, declared_in)
         self._exposed = {self.configured(path) for path in exposed}
 
     def configured(self, path: str) -> str:

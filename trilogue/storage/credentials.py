@@ -1,4 +1,4 @@
-"""The credentials file: the secrets of accounts that were added through the API."""
+"""The credentials file: secrets that came through the API, each set under its owner's key."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -15,30 +15,30 @@ FILE_NAME = "credentials.json"
 class Credentials:
     def __init__(self, data_dir: Path) -> None:
         self._path = data_dir / FILE_NAME
-        self._by_account: dict[str, dict[str, str]] = {}
+        self._by_key: dict[str, dict[str, str]] = {}
         if self._path.exists():
             self._path.chmod(0o600)
             try:
                 text = self._path.read_text("utf-8-sig")
-                self._by_account = msgspec.json.decode(text, type=dict[str, dict[str, str]])
+                self._by_key = msgspec.json.decode(text, type=dict[str, dict[str, str]])
             except (msgspec.DecodeError, UnicodeError):
                 problem = f"{self._path} is damaged: restore it, or delete it and reauthorize."
                 raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem) from None
 
-    def get(self, account: str) -> Mapping[str, str] | None:
-        return self._by_account.get(account)
+    def get(self, key: str) -> Mapping[str, str] | None:
+        return self._by_key.get(key)
 
-    def put(self, account: str, secrets: Mapping[str, str] | None) -> None:
-        """Store an account's secrets, or with `None` remove them. This waits for the disk."""
-        others = {name: held for name, held in self._by_account.items() if name != account}
-        self._save(others if secrets is None else others | {account: dict(secrets)})
+    def put(self, key: str, secrets: Mapping[str, str] | None) -> None:
+        """Store secrets, or with `None` remove them. This waits for the disk."""
+        others = {name: held for name, held in self._by_key.items() if name != key}
+        self._save(others if secrets is None else others | {key: dict(secrets)})
 
-    def drop(self, accounts: Collection[str]) -> None:
+    def drop(self, keys: Collection[str]) -> None:
         """Remove the secrets of accounts that are deleted, or that the settings have taken over."""
-        self._save({name: held for name, held in self._by_account.items() if name not in accounts})
+        self._save({name: held for name, held in self._by_key.items() if name not in keys})
 
-    def _save(self, by_account: dict[str, dict[str, str]]) -> None:
-        if by_account != self._by_account:
+    def _save(self, by_key: dict[str, dict[str, str]]) -> None:
+        if by_key != self._by_key:
             with folder.explained(self._path.parent):
-                folder.write_private(self._path, msgspec.json.encode(by_account).decode())
-            self._by_account = by_account
+                folder.write_private(self._path, msgspec.json.encode(by_key).decode())
+            self._by_key = by_key

@@ -38,6 +38,21 @@ def explained(folder: Path) -> Iterator[None]:
         raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem) from None
 
 
+def private_paths(data_dir: Path, declared_in: str) -> dict[str, Path]:
+    """What no agent may reach, by its name in an error. A host's settings are in no file."""
+    paths, config = {"the data folder": data_dir.resolve()}, Path(declared_in)
+    return paths | {"the config file": config.resolve()} if config.is_file() else paths
+
+
+def harness_home(data_dir: Path, harness: str, session: str) -> Path:
+    return data_dir / "harnesses" / harness / "homes" / session
+
+
+def harness_cwd(data_dir: Path, harness: str, session: str) -> Path:
+    """Where a harness works if it is given no folder."""
+    return (data_dir / "harnesses" / harness / session).resolve()
+
+
 def lasting_secret(path: Path) -> str:
     """The random text in this file, which is made on first use."""
     if not path.exists():

@@ -61,6 +61,11 @@ class TransportRegistry:
                 raise TrilogueError(Code.INVALID, problem) from error
         return self._transports[platform]
 
+    def require(self, platform: str) -> Transport:
+        if transport := self.get(platform):
+            return transport
+        raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, f"{platform!r} has no transport just now.")
+
     def dialect(self, platform: str) -> Dialect:
         # Not `isinstance`, which for a protocol takes longer than storing the push.
         if not hasattr(transport := self.get(platform), "dialect"):

@@ -48,7 +48,7 @@ async def account_confirm(call: Call, request: requests.AccountConfirm) -> Any:
         asked, identity = previewed.request, previewed.identity
         # First, so that an account which has taken the name meanwhile keeps its credentials.
         call.services.store.read(enrolling.check_new, asked, identity)
-        async with onboarding.filing(asked.name, asked.secrets):
+        async with call.keyring.filing(asked.name, asked.secrets):
             record = await call.change(
                 request.operation_id, enrolling.add, setup_id, asked, identity
             )
@@ -85,7 +85,7 @@ async def account_reauthorize(call: Call, request: requests.AccountReauthorize) 
         record = store.read(enrolling.editable, name, None, call.declared_in)
         identity = await call.onboarding.prove(record.platform, record.options, request.secrets)
         store.read(enrolling.check_identity, record, identity)
-        async with call.accounts.stopped(name), call.onboarding.filing(name, request.secrets):
+        async with call.accounts.stopped(name), call.keyring.filing(name, request.secrets):
             return await call.change(request.operation_id, enrolling.record_check, name, identity)
     return await call.change(request.operation_id, lambda tx: None)
 
@@ -102,5 +102,5 @@ async def account_delete(call: Call, request: requests.AccountDelete) -> Any:
         doors = call.services.store.read(endpoints.listed, request.account)
         done = await call.change(request.operation_id, enrolling.delete, *arguments)
         for key in (request.account, *(secret_key(endpoint.slug) for endpoint in doors)):
-            await call.onboarding.file(key, None)
+            await call.keyring.file(key, None)
         return done

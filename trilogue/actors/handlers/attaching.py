@@ -11,6 +11,7 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.files import Upload
 from trilogue.domain.requests.transmitter import FileAt
 from trilogue.storage import free_sessions, workspaces
+from trilogue.storage.folder import harness_cwd, private_paths
 from trilogue.supervision import run_blocking
 
 from .call import Call
@@ -34,7 +35,7 @@ def _reach(call: Call) -> _Reach:
     if caller.session:
         spawn, own = store.read(free_sessions.require, caller.session).spawn, None
         if spawn.harness and not spawn.cwd:
-            own = os.path.join(call.data_dir.resolve(), "harnesses", spawn.harness, caller.session)
+            own = str(harness_cwd(call.data_dir, spawn.harness, caller.session))
         workspace = (each for each in store.read(workspaces.listed) if each.name == spawn.workspace)
         folders = spawn.cwd or own, *(each.folder for each in workspace)
         return _Reach(list(filter(None, folders)), own)
@@ -59,7 +60,7 @@ def _read(call: Call, reach: _Reach, path: str, limit: int) -> bytes:
     folders = reach.folders
     if "\0" in path or (folders is None and not os.path.isabs(path)):
         raise TrilogueError(Code.INVALID, "An attachment needs an absolute path.")
-    private = [os.path.realpath(each) for each in (call.data_dir, call.declared_in)]
+    private = private_paths(call.data_dir, call.declared_in).values()
     is_within_reach = False
     for folder in [os.path.dirname(os.path.realpath(path))] if folders is None else folders:
         real = Path(os.path.realpath(os.path.join(folder, path)))

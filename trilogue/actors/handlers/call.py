@@ -22,6 +22,7 @@ from trilogue.supervision import Supervisor
 from ..account import AccountActor
 from ..accounts import Accounts
 from ..context import Services
+from ..keyring import Keyring
 from ..logins import Logins
 from ..onboarding import Onboarding
 from ..pushes import Pushes
@@ -38,6 +39,7 @@ class Parts:
     services: Services
     accounts: Accounts
     onboarding: Onboarding
+    keyring: Keyring
     logins: Logins
     pushes: Pushes
     watchers: Watchers

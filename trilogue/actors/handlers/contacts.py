@@ -15,7 +15,7 @@ from trilogue.storage.transaction import Tx
 from trilogue.storage.writes import binding, pairing
 
 from .call import Call
-from .paging import page, position
+from .paging import numbered_page, position
 from .recipients import check_bindable, contact_named, owners
 from .telegram import start_link
 
@@ -33,8 +33,7 @@ async def binding_list(call: Call, request: requests.BindingList) -> Listing[Bin
     whose = request.alias or call.caller.account, call.caller.session or request.sessionId
     now, before = call.services.world.now(), position(request.cursor)
     found = await call.services.store.scan(bindings.latest, *whose, now, before, request.limit + 1)
-    listing = page(found, request.limit, lambda each: each[0])
-    return Listing([each for _, each in listing.items], listing.next)
+    return numbered_page(found, request.limit)
 
 
 async def binding_delete(call: Call, request: requests.BindingDelete) -> Any:

@@ -11,7 +11,7 @@ from trilogue.domain.requests import discovery as requests
 from trilogue.domain.views import Listing
 from trilogue.storage import setups
 from trilogue.transports.capabilities import Discovers, HasCandidates, LogsIn, Titles
-from trilogue.transports.protocol import Connection, Transport, describe_fault
+from trilogue.transports.protocol import Connection, describe_fault
 
 from .call import Call
 
@@ -22,7 +22,7 @@ _TIMEOUT = 30.0
 
 async def account_candidates(call: Call, request: requests.AccountCandidates) -> Listing[Candidate]:
     call.caller.check_account(None)
-    transport = _transport(call, request.platform)
+    transport = call.accounts.transports.require(request.platform)
     if not isinstance(transport, HasCandidates):
         raise _unsupported(request.platform, "has no installed identities to list")
     return Listing(list(await _answer(call, transport.candidates(request.options))))
@@ -30,7 +30,7 @@ async def account_candidates(call: Call, request: requests.AccountCandidates) ->
 
 async def login_start(call: Call, request: requests.LoginStart) -> Login:
     call.caller.check_account(None)
-    transport = _transport(call, request.platform)
+    transport = call.accounts.transports.require(request.platform)
     if not isinstance(transport, LogsIn):
         raise _unsupported(request.platform, "has no interactive login")
     return await call.logins.start(transport, request.options)
@@ -63,12 +63,6 @@ async def conversation_get(call: Call, request: requests.ConversationGet) -> Con
         return found
     problem = f"The platform shows this account no conversation {request.conversation!r}."
     raise TrilogueError(Code.CONVERSATION_NOT_FOUND, problem)
-
-
-def _transport(call: Call, platform: str) -> Transport:
-    if transport := call.accounts.transports.get(platform):
-        return transport
-    raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, f"{platform!r} has no transport just now.")
 
 
 def _connection(call: Call, name: str) -> tuple[str, Connection]:

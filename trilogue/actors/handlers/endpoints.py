@@ -27,12 +27,12 @@ async def inbound_endpoint_create(call: Call, request: requests.InboundEndpointC
         if not call.is_repeat(request.operation_id):
             store.read(exposing.check, slug, request, call.declared_in)
             old = store.read(endpoints.get, slug)
-            has_secret = bool(old and old.has_secret and call.onboarding.has(key))
+            has_secret = bool(old and old.has_secret and call.keyring.get(key))
             if not (request.secret or has_secret or request.provider == "native"):
                 generated = secrets.token_hex(32)
             if secret := request.secret or generated:
                 has_secret = True
-                await stack.enter_async_context(call.onboarding.filing(key, {"secret": secret}))
+                await stack.enter_async_context(call.keyring.filing(key, {"secret": secret}))
         arguments = slug, request, has_secret, call.declared_in
         created = await call.change(request.operation_id, exposing.save, *arguments)
         call.accounts.start(request.alias)
@@ -52,5 +52,5 @@ async def inbound_endpoint_delete(call: Call, request: requests.InboundEndpointD
             request.operation_id, exposing.delete, request.slug, call.declared_in
         )
         if call.services.store.read(endpoints.get, request.slug) is None:
-            await call.onboarding.file(secret_key(request.slug), None)
+            await call.keyring.file(secret_key(request.slug), None)
     return result

@@ -34,12 +34,12 @@ async def mcp_import(call: Call, request: requests.McpImport) -> Any:
         imports.add_server(tx, alias)
         return status
 
-    async with call.accounts.changing:  # As for every change to the credentials file.
+    async with call.accounts.changing:  # So that the file and the row change together.
         if call.is_repeat(request.operation_id):
             await call.change(request.operation_id, add)
         else:
             filed = {"access": msgspec.json.encode(access).decode()}
-            async with call.onboarding.filing(access_key(alias), filed):
+            async with call.keyring.filing(access_key(alias), filed):
                 await call.change(request.operation_id, add)
             await servers.replace(alias, access)
     if server := servers.get(alias):
@@ -67,7 +67,7 @@ async def mcp_imported_remove(call: Call, request: requests.McpImportedRemove) -
         result = await call.change(request.operation_id, remove)
         if alias not in call.services.store.read(imports.aliases):
             await servers.replace(alias, None)
-            await call.onboarding.file(access_key(alias), None)
+            await call.keyring.file(access_key(alias), None)
     return result
 
 

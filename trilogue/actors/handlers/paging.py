@@ -16,6 +16,12 @@ def page(found: list[T], limit: int, place: Callable[[T], int]) -> Listing[T]:
     return Listing(items, str(place(items[0])) if len(found) > limit else None)
 
 
+def numbered_page(found: list[tuple[int, T]], limit: int) -> Listing[T]:
+    """The same, for items that come with their places."""
+    listing = page(found, limit, lambda each: each[0])
+    return Listing([item for _, item in listing.items], listing.next)
+
+
 def position(cursor: str | None) -> int:
     if cursor is None:
         return LAST

@@ -68,8 +68,8 @@ async def agent_output(call: Call, request: requests.AgentOutput) -> SessionOutp
 
 async def agent_kill(call: Call, request: requests.AgentKill) -> Any:
     key = auth_key(call.free_session(request.sessionId).id)
-    if call.onboarding.has(key) and not call.is_repeat(request.operation_id):
-        await call.onboarding.file(key, None)  # First, so that no crash can leave them behind.
+    if call.keyring.get(key) and not call.is_repeat(request.operation_id):
+        await call.keyring.file(key, None)  # First, so that no crash can leave them behind.
 
     def kill(tx: Tx, session: FreeSession) -> None:
         if call.caller.session != session.parent and free_sessions.is_busy(tx, session.id):
@@ -87,7 +87,7 @@ async def agent_revive(call: Call, request: requests.AgentRevive) -> Any:
         raise TrilogueError(Code.INVALID, "Only a harness's killed session takes 'auth'.")
     for value in request.auth.values():
         call.services.secrets.adopt(value)
-    async with call.onboarding.filing(auth_key(session.id), request.auth):
+    async with call.keyring.filing(auth_key(session.id), request.auth):
         return await _change(call, request, prompting.revive)
 
 

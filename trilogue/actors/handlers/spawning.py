@@ -40,16 +40,16 @@ async def agent_start(call: Call, request: requests.AgentStart) -> Any:
         return await call.change(request.operation_id, start)
     for value in request.auth.values():
         call.services.secrets.adopt(value)
-    await call.onboarding.file(auth_key(session_id), request.auth)
+    await call.keyring.file(auth_key(session_id), request.auth)
     # If the write's outcome is unknown they stay, as the session may exist.
     try:
         summary = await call.change(request.operation_id, start)
     except TrilogueError as error:
         if error.code != Code.STORE_UNAVAILABLE:
-            await call.onboarding.file(auth_key(session_id), None)
+            await call.keyring.file(auth_key(session_id), None)
         raise
     if summary.sessionId != session_id:  # A repeat of this call overtook it.
-        await call.onboarding.file(auth_key(session_id), None)
+        await call.keyring.file(auth_key(session_id), None)
     return summary
 
 

@@ -40,7 +40,7 @@ def start_link(account: AccountRecord, code: str) -> str | None:
 async def telegram_bot_token_set(call: Call, request: requests.TelegramBotTokenSet) -> BotToken:
     alias, token = request.alias, {"token": request.token}
     if _bot(call, alias):
-        kept = call.onboarding.filed(alias)
+        kept = call.keyring.get(alias)
         await _run(call, "account_reauthorize", {"account": alias, "secrets": {**kept, **token}})
     else:
         options = {"base_url": request.base_url} if request.base_url else {}
@@ -59,7 +59,7 @@ async def telegram_bot_token_status(
     if account and account.declared:
         token = call.services.world.environ.get(account.options["token_env"])
     else:
-        token = call.onboarding.filed(request.alias).get("token") if account else None
+        token = call.keyring.get(request.alias).get("token") if account else None
     return _described(request.alias, token)
 
 

@@ -18,7 +18,7 @@ from trilogue.storage.writes import sending, transmitting
 from .attaching import read_attachments
 from .call import Call
 from .imports import ensure_account
-from .paging import page, position
+from .paging import numbered_page, position
 from .recipients import check_bindable, check_reach, contact_named, contact_written
 
 _PATIENCE = 20.0
@@ -110,8 +110,7 @@ async def ask_list(call: Call, request: requests.AskList) -> Listing[Ask]:
     found = await call.services.store.scan(
         asks.latest, *whose, position(request.cursor), request.limit + 1
     )
-    listing = page(found, request.limit, lambda each: each[0])
-    return Listing([ask for _, ask in listing.items], listing.next)
+    return numbered_page(found, request.limit)
 
 
 def _ask(call: Call, ask_id: str) -> Ask:
