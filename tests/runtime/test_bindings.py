@@ -41,9 +41,8 @@ TABLE = [
 async def test_the_routing_table(rig, mode, standing, configured, action, is_watcher):
     spawned = []
 
-    def spawner(tx, scope, fresh):
-        spawned.extend(message.text for message in fresh)
-        return "sess_new"
+    def watch(tx, scope, message):
+        spawned.append(message)
 
     has_route = configured and not is_watcher
     async with rig.run(noted, routes=[direct()] if has_route else []) as runtime:
@@ -56,7 +55,7 @@ async def test_the_routing_table(rig, mode, standing, configured, action, is_wat
             conversation="ann", id="1", sender_id="ann", occurred_at=now(), text="Go"
         )
         arguments = runtime._services.store, "shop", Page([message]), None, mode
-        how = spawner if configured and is_watcher else None
+        how = watch if configured and is_watcher else None
         [first], [again] = await store_page(*arguments, how), await store_page(*arguments, how)
         assert (first.action, again.action) == (action, "duplicate")
         is_routed = action.endswith("routed")

@@ -17,7 +17,7 @@ async def store_page(
     page: Page,
     observed: str | None,
     mode: Mode = USUAL_MODE,
-    spawner: inbox.Spawner | None = None,
+    watch: inbox.Watch | None = None,
 ) -> list[Routed]:
     """Return once the page is on disk. Its cursor goes last."""
     if len(page.messages) > 1:
@@ -26,6 +26,6 @@ async def store_page(
     while len(page.messages) > _CHUNK or len(page.reports) > _CHUNK:
         messages, reports = page.messages, page.reports
         chunk = Page(messages[:_CHUNK], None, page.stream, (), reports[:_CHUNK], page.moves)
-        results += await store.write(inbox.store_page, account, chunk, observed, mode, spawner)
+        results += await store.write(inbox.store_page, account, chunk, observed, mode, watch)
         page = attrs.evolve(page, messages=messages[_CHUNK:], reports=reports[_CHUNK:], moves=())
-    return results + await store.write(inbox.store_page, account, page, observed, mode, spawner)
+    return results + await store.write(inbox.store_page, account, page, observed, mode, watch)

@@ -124,8 +124,8 @@ class _Actor:
                 shown[key] = storable(event.contact), inert_json(event.shown)
                 await trio.lowlevel.checkpoint()
             page = Page(arrivals, str(cursor), record.stream)
-            spawner = functools.partial(watching.queue, record, shown)
-            await store_page(store, record.alias, page, observed, record.mode, spawner)
+            watch = functools.partial(watching.queue, record, shown)
+            await store_page(store, record.alias, page, observed, record.mode, watch)
         self._stored, self.polled_at = set(events), now()
 
     async def _fire(self) -> None:

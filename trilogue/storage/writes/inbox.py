@@ -1,6 +1,6 @@
 """The one way in: storing a page of messages together with its cursor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from trilogue.domain import senders
 from trilogue.domain.accounts import Setup
@@ -16,8 +16,8 @@ from .. import contacts, customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
 from . import backlog, claims, echoes, handling, news, pairing, relaying
 
-Spawner = Callable[[Tx, Scope, Sequence[Message]], str | None]
-"""Starts a session for a scope's fresh messages, in place of its route, and gives its id."""
+Watch = Callable[[Tx, Scope, Message], None]
+"""Queues a message for the session that a watcher will start."""
 
 _SPAWNED, _SKIPPED = Routed("spawned"), Routed("skipped")
 
@@ -28,7 +28,7 @@ def store_page(
     page: Page,
     observed_cursor: str | None,
     mode: Mode,
-    spawner: Spawner | None = None,
+    watch: Watch | None = None,
 ) -> list[Routed]:
     """Store messages that are already in order. `observed_cursor` is the one they were read at."""
     is_polled = page.cursor is not None or observed_cursor is not None
@@ -47,11 +47,11 @@ def store_page(
         scope.kind, scope.kind_is_known, scope.in_album = last.kind, True, last.in_album
         if scope.pause_is_over(tx.now):
             handling.resume(scope)
-        if spawner:
-            results += _receive_watched(tx, scope, arrivals, mode, spawner)
-        else:
-            for incoming in arrivals:
-                results.append(_receive(tx, scope, setups.require(tx, account), incoming, mode))
+        for incoming in arrivals:
+            if watch:
+                results.append(_receive_watched(tx, scope, incoming, mode, watch))
+            else:
+                results.append(_receive_routed(tx, scope, incoming, mode))
         customers.note_chat(tx, scope.id, last.title, last.size)
         scopes.save(tx, scope)
         if scope.triggered_at is not None:
@@ -65,83 +65,85 @@ def store_page(
     return results
 
 
-def _receive_watched(
-    tx: Tx, scope: Scope, arrivals: Sequence[Incoming], mode: Mode, spawner: Spawner
-) -> list[Routed]:
-    fresh: list[Message] = []
-    results = [
-        _receive(tx, scope, setups.require(tx, scope.account), incoming, mode, fresh)
-        for incoming in arrivals
-    ]
-    outcome = _SKIPPED
-    if relaying.is_blocked(tx, scope, setups.require(tx, scope.account)):
-        relaying.set_aside(tx, scope, fresh, "A message came during the pause.")
-        outcome = relaying.PAUSED
-    elif fresh and (session := spawner(tx, scope, fresh)):
-        for message in fresh:
-            messages.restage(tx, scope.id, message.seq, "submitted", session)
-        outcome = Routed("spawned", session)
-    return [outcome if result is _SPAWNED else result for result in results]
+def _receive_routed(tx: Tx, scope: Scope, incoming: Incoming, mode: Mode) -> Routed:
+    """What nobody has claimed is for the agent of the conversation's route."""
+    setup = setups.require(tx, scope.account)
+    route = setup.route_for(scope.kind, scope.conversation)
+    if decide(mode, None, route is not None) == "skipped":
+        route = None
+    message = _receive(tx, scope, setup, route, incoming, mode)
+    if isinstance(message, Routed):
+        return message
+    if message.stage in ("waiting", "aside"):
+        _make_room(tx, scope, route)
+        handling.note_input(tx, scope, route, message)
+    return _SPAWNED if message.stage == "waiting" else _SKIPPED
+
+
+def _receive_watched(tx: Tx, scope: Scope, incoming: Incoming, mode: Mode, watch: Watch) -> Routed:
+    """What nobody has claimed is for a watcher, whatever route the conversation has."""
+    setup = setups.require(tx, scope.account)
+    message = _receive(tx, scope, setup, None, incoming, mode)
+    if isinstance(message, Routed):
+        return message
+    if decide(mode, None, not senders.is_history(incoming, setup)) == "skipped":
+        return _SKIPPED
+    if relaying.is_blocked(tx, scope, setup):
+        relaying.set_aside(tx, scope, [message], "A message came during the pause.")
+        return relaying.PAUSED
+    watch(tx, scope, message)
+    return _SPAWNED
 
 
 def _receive(
-    tx: Tx,
-    scope: Scope,
-    setup: Setup,
-    incoming: Incoming,
-    mode: Mode,
-    for_spawner: list[Message] | None = None,
-) -> Routed:
+    tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: Incoming, mode: Mode
+) -> Routed | Message:
+    """Store a message. It is given back if it is a person's, new, and nobody has a claim on it."""
     if incoming.echo_key and echoes.settle_by_key(tx, scope, setup, incoming.echo_key, incoming.id):
         return NOT_A_COUNTERPART
-    route = setup.route_for(scope.kind, scope.conversation)
-    if for_spawner is not None or decide(mode, None, route is not None) == "skipped":
-        route = None
     message = _judge(tx, scope, setup, route, incoming)
     is_person = message.sender.kind == "external" and incoming.origin != "bot"
-    code = code_in(message.text) if is_person else None
+    # Both are told before the message is stored, since they change how it is.
     may_relay = setup.attended and is_person and not senders.is_history(incoming, setup)
-    claim = claims.claim_on(tx, scope, setup, message, mode) if may_relay and not code else None
+    code = code_in(message.text) if is_person else None
+    claim = None
     if code:
         message = pairing.concealed(message)
-    elif claim:
+    elif may_relay and (claim := claims.claim_on(tx, scope, setup, message, mode)):
         message.stage = "kept"
+
     if not messages.append(tx, scope, message):
         _note_repeat(tx, scope, setup, route, incoming)
         return DUPLICATE
     customers.note_message(tx, scope.id, message)
-    if message.stage == "unattributed":
-        scope.unattributed_from = scope.unattributed_from or message.seq
+    if not is_person:
+        _note_other(tx, scope, setup, route, incoming, message)
         return NOT_A_COUNTERPART
     traffic.note_message(tx, scope, message)
-    if not is_person:
-        _note_input(tx, scope, setup, route, incoming, message)
-        return NOT_A_COUNTERPART
     if incoming.sender_id != scope.conversation and scope.kind == "direct":
         contacts.note_direct_chat(tx, scope.account, incoming.sender_id, scope.conversation)
+
     if code:
         return pairing.redeem(tx, scope, message, code)
     if claim:
         return relaying.relay(tx, scope, setup, message, claim)
     if may_relay:
         relaying.flag_unassigned(tx, scope, message)
-    if for_spawner is None:
-        _note_input(tx, scope, setup, route, incoming, message)
-        return _SPAWNED if message.stage == "waiting" else _SKIPPED
-    if decide(mode, None, not senders.is_history(incoming, setup)) == "skipped":
-        return _SKIPPED
-    for_spawner.append(message)
-    return _SPAWNED
+    return message
 
 
-def _note_input(
+def _note_other(
     tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: Incoming, message: Message
 ) -> None:
-    if message.stage in ("waiting", "aside"):
+    """It is the operator's, a bot's, or from a sender who cannot be told, or not yet."""
+    if message.stage == "unattributed":
+        scope.unattributed_from = scope.unattributed_from or message.seq
+        return
+    traffic.note_message(tx, scope, message)
+    if message.stage in ("waiting", "aside"):  # Of these, only the operator's reach an agent.
         _make_room(tx, scope, route)
         handling.note_input(tx, scope, route, message)
-        if message.sender.is_operator:
-            handling.pause_for_human_reply(tx, scope, route, "native client")
+        handling.pause_for_human_reply(tx, scope, route, "native client")
     elif message.sender.kind == "unknown" and not senders.is_history(incoming, setup):
         echoes.flag_unknown_sender(tx, scope)
 

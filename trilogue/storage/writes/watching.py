@@ -5,7 +5,7 @@ neither a limit nor a failure to start can lose it, or hold up the cursor.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import attrs
 
@@ -58,11 +58,10 @@ def queue(
     events: Mapping[tuple[str, str], tuple[str, str]],
     tx: Tx,
     scope: Scope,
-    fresh: Sequence[Message],
+    message: Message,
 ) -> None:
-    """The inbox's spawner. `events` has each contact and event, by conversation and message id."""
-    for message in fresh:
-        imports.queue(tx, watcher, scope, message.seq, *events[scope.conversation, message.id])
+    """The inbox's `Watch`. `events` has each contact and event, by conversation and message id."""
+    imports.queue(tx, watcher, scope, message.seq, *events[scope.conversation, message.id])
 
 
 def fire(tx: Tx, watcher_id: str, is_held: Callable[[Scope], bool]) -> None:
