@@ -8,7 +8,6 @@ from trilogue.agents.log import INTERRUPTED, SessionLog
 from trilogue.agents.preset import Preset
 from trilogue.agents.protocol import Agent, OutOfTime
 from trilogue.agents.roster import AnyAgent
-from trilogue.domain.access import is_internal
 from trilogue.domain.entries import TurnEnd
 from trilogue.domain.errors import StoreUnavailable, TrilogueError
 from trilogue.domain.free_sessions import SESSIONS
@@ -16,7 +15,7 @@ from trilogue.domain.scopes import Flag, GenerationRecord
 from trilogue.domain.spawning import Spawn
 from trilogue.domain.turns import OpenTurn
 from trilogue.storage import free_sessions, harnesses, sessions
-from trilogue.storage.writes import admission, prompting, voicing
+from trilogue.storage.writes import admission, turn_ends, voicing
 from trilogue.storage.writes.admission import Admitted
 
 from .context import ScopeContext
@@ -184,14 +183,12 @@ class Generation:
         entries, store = log.turn, context.services.store
         log.close_calls(INTERRUPTED)
         log.add(end)
-        # Nothing waits on a turn's end: the next write queues behind it.
-        arguments = account, record, log.unsaved, end
         if self._spawn and end.result == "answered":
             store.post(voicing.voice, record.session, entries, on_error=context.crash)
-        if is_internal(account) or end.result == "failed":
-            store.post(prompting.end_turn, *arguments, entries, on_error=context.crash)
-        else:
-            store.post(sessions.end_turn, *arguments, on_error=context.crash)
+        # Not awaited: whatever builds on a turn's end is a write too, and queues behind it.
+        store.post(
+            turn_ends.end_turn, account, record, log.unsaved, end, entries, on_error=context.crash
+        )
         log.unsaved = []
 
     def _load_log(self, remembers: bool, resumed: OpenTurn | None) -> SessionLog:

@@ -20,7 +20,7 @@ from trilogue.domain.spawning import auth_key
 from trilogue.domain.views import Listing
 from trilogue.storage import free_sessions, scopes, sessions
 from trilogue.storage.transaction import Reader, Tx
-from trilogue.storage.writes import prompting
+from trilogue.storage.writes import prompting, turn_ends
 
 from .call import Call
 from .paging import page, position
@@ -73,7 +73,7 @@ async def agent_kill(call: Call, request: requests.AgentKill) -> Any:
 
     def kill(tx: Tx, session: FreeSession) -> None:
         if call.caller.session != session.parent and free_sessions.is_busy(tx, session.id):
-            prompting.tell_parent(tx, session, "It was killed before it had finished.")
+            turn_ends.tell_parent(tx, session, "It was killed before it had finished.")
         prompting.kill(tx, session)
 
     return await _change(call, request, kill)

@@ -1,9 +1,9 @@
 """A free session's life: started, prompted, interrupted, killed and revived."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from trilogue.domain.accounts import Setup, without_credentials
-from trilogue.domain.entries import Attested, Entry, TurnEnd, UserMessage
+from trilogue.domain.entries import Attested, Entry, UserMessage
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.free_sessions import (
     MOST_QUEUED,
@@ -13,7 +13,7 @@ from trilogue.domain.free_sessions import (
     Prompted,
     Urgency,
 )
-from trilogue.domain.mail import Mail, Origin, lowered
+from trilogue.domain.mail import lowered
 from trilogue.domain.routes import ALL, RouteRecord
 from trilogue.domain.scopes import Flag, GenerationRecord, generation_key
 from trilogue.domain.spawning import Spawn
@@ -158,59 +158,6 @@ def revive(tx: Tx, session: FreeSession) -> FreeSession:
         scopes.save(tx, scope)
         free_sessions.set_ended(tx, session, None)
     return free_sessions.require(tx, session.id)
-
-
-def end_turn(
-    tx: Tx,
-    account: str,
-    record: GenerationRecord,
-    unsaved: sessions.Entries,
-    end: TurnEnd,
-    entries: Sequence[Entry],
-) -> None:
-    """End a turn, wake those who wait for that, and flag those whom it has failed.
-
-    `entries` are all of the turn's own.
-    """
-    if account == SESSIONS and end.result == "failed":
-        report_failure(tx, record.session, end.detail)
-    sessions.end_turn(tx, account, record, unsaved, end)
-    scope = scopes.get(tx, record.scope)
-    if end.result == "failed":
-        flag_relayed(tx, entries, f"Its session failed. {end.detail}")
-    elif end.result == "interrupted" and scope.paused:
-        flag_relayed(tx, entries, "Its session was killed before answering.")
-    elif end.result == "answered":
-        scopes.clear_flags(tx, scope, [Flag.AGENT_FAILED, Flag.QUARANTINED])
-    scopes.save(tx, scope)
-    if scope.account == SESSIONS:
-        collecting.settle(tx, scope.id, entries, end)
-
-
-def report_failure(tx: Tx, session_id: str, detail: str) -> None:
-    """Call it before the failure is flagged. Of a run of queued turns, only the first is told."""
-    session = free_sessions.require(tx, session_id)
-    if Flag.AGENT_FAILED not in scopes.flags(tx, session.scope):
-        tell_parent(tx, session, f"Its turn failed. {detail}")
-
-
-def tell_parent(tx: Tx, child: FreeSession, news: str) -> None:
-    """Say in the runtime's name that a child has stopped, since its parent may be waiting."""
-    parent = free_sessions.require(tx, child.parent) if child.parent else None
-    if parent and parent.ended_at is None:
-        message_id = mail.new_id(tx)
-        message = Mail(
-            id=message_id,
-            ts=tx.now,
-            to=parent.id,
-            sender=Origin("system", child.id, child.label or None),
-            kind="notice",
-            urgency="next-turn",
-            text=f"Your child {child.id} has stopped. {news}".rstrip(),
-            correlationId=message_id,
-        )
-        prompt_id, _ = deliver(tx, parent, collecting.stand_in(message), "next-turn")
-        mail.insert(tx, message, "queued", prompt_id)
 
 
 def flag_relayed(tx: Tx, entries: Iterable[Entry], detail: str) -> None:

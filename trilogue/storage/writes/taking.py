@@ -10,7 +10,8 @@ from trilogue.domain.turns import OpenTurn
 from .. import mail, prompts, sessions
 from ..transaction import Tx
 from . import collecting
-from .prompting import flag_relayed, report_failure
+from .prompting import flag_relayed
+from .turn_ends import report_failure
 
 
 def take(tx: Tx, scope: Scope, turn: OpenTurn, mid_turn: bool, budget: int) -> UserMessage | None:
