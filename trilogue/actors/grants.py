@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-import attrs
+import msgspec
 import structlog
 
 from trilogue.agents.model import ToolSpec
@@ -68,7 +68,7 @@ class GrantedTools:
         """The context travels beside the arguments, where nothing that a model writes can reach."""
         meta, authorize = None, None
         if context and server.access.pass_context:
-            meta = {"trilogue/context": attrs.asdict(context)}
+            meta = {"trilogue/context": msgspec.to_builtins(context)}
         if context and self._store.read(imports.answered_chat, context.session):
             authorize = functools.partial(
                 self._store.write, watching.check_unpaused, context.session
