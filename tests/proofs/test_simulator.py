@@ -4,7 +4,6 @@ import os
 import random
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import apsw
@@ -14,15 +13,20 @@ from tests.proofs.simulator import simulate
 from tests.proofs.simulator.disk import VolatileDisk
 from tests.proofs.simulator.fate import FAULTS
 
-QUICK = range(60)
+QUICK = 60
 ONCE_FAILED = [352, 389, 450, 523, 639, 994]
-"""Any change moves what a seed does, so each of these faults has a direct test too."""
+"""Any change moves what a seed does, so each fault of the runtime's has a direct test too."""
 
 
 def test_the_quick_seeds_meet_every_fault_and_break_no_promise():
-    fates = [simulate(seed) for seed in QUICK]
-    assert {fate.seed: fate.violations for fate in fates if fate.violations} == {}
-    assert sum((fate.counts for fate in fates), Counter()).keys() >= FAULTS.keys()
+    unmet = set(FAULTS)
+    for seed in range(4 * QUICK):  # A change may push a rare fault out of the first few.
+        fate = simulate(seed)
+        assert fate.violations == [], f"python -m tests.proofs.simulator --seeds {seed}"
+        unmet -= fate.counts.keys()
+        if seed + 1 >= QUICK and not unmet:
+            break
+    assert unmet == set()
 
 
 @pytest.mark.parametrize("seed", ONCE_FAILED)

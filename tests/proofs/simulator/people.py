@@ -57,7 +57,7 @@ class People:
         ):
             route |= {"account": ACCOUNT, **options}
             # A failing disk may so far have kept the account from being verified.
-            while not (created := await self._change("route_create", **route)):
+            while not (created := await self._change("route_create", **route)):  # noqa: ASYNC110
                 await trio.sleep(1)
             self._routes |= dict.fromkeys(chats, created.id)
         self.session = (await self._change("agent_start")).sessionId
