@@ -5,7 +5,7 @@ from pathlib import Path
 import trio
 
 import trilogue
-from trilogue.stress.ours import Trilogue, TrioLoop, open_trilogue  # noqa: F401
+from trilogue.stress.ours import open_trilogue
 from trilogue.stress.turns import Figures
 from trilogue.stress.workload import Model
 

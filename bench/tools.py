@@ -12,14 +12,14 @@ from starlette.types import ASGIApp
 
 import trilogue
 from trilogue.api import server
+from trilogue.stress.turns import Figures
+from trilogue.stress.workload import check
 from trilogue.supervision import open_plain_nursery
 from trilogue.testing import MemoryTransport
 
 from . import duel
-from .drivers import Figures
 from .outside.caller import CONNECTIONS, CONTACT, TOKEN
 from .report import print_table, verdict
-from .workload import check
 
 _MOST_DEFERRED = 0.2
 

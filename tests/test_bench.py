@@ -1,6 +1,7 @@
 """The benchmarks run, and refuse wrong work. Nothing here depends on how fast they are."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -9,9 +10,23 @@ import pytest
 import structlog
 import trio
 
-from bench import events, http_turns, interfaces, scale, stores, webhooks
+from bench import (
+    events,
+    http_turns,
+    interfaces,
+    long_chat,
+    page,
+    scale,
+    slow_sync,
+    stores,
+    webhooks,
+)
 from bench.__main__ import main
 from bench.bare_bot import BareBot
+from bench.interfaces import operations
+from bench.interfaces.gaps import gaps
+from bench.interfaces.shop import open_shop
+from bench.interfaces.ways import open_ways
 from bench.job import Job
 from bench.memory import hold_turns
 from bench.ours import measure
@@ -75,13 +90,61 @@ async def test_a_filled_store_has_ten_messages_for_each_conversation(deadline, t
     assert customers[-1].conversation == stores.LONG
 
 
-async def test_an_operation_is_timed_through_each_interface(deadline, tmp_path, monkeypatch):
-    one_case = interfaces.cases(large=10)[-1:]  # Each run of the CLI starts a process.
-    monkeypatch.setattr(interfaces, "cases", lambda large: one_case)
+async def test_each_feature_passes_its_check_and_a_wrong_answer_fails(tmp_path, monkeypatch):
+    [importing] = (case for case in interfaces.CASES if "history_import" in case.name)
+    async with open_shop(tmp_path, scale=1) as shop, open_ways(shop) as ways:
+        for case in interfaces.CASES:
+            for way in case.timers.keys() & {"Python", "HTTP", "websocket", "MCP"}:
+                assert await case.timers[way](shop, ways[way], case.usual) > 0
 
-    summary = await interfaces.measure(tmp_path, conversations=2, runs=1)
+        monkeypatch.setattr(operations, "history_file", lambda lines: stores.history_file(1))
+        for way in "Python", "CLI --json":
+            with pytest.raises(WrongResult, match="history_import"):
+                await importing.timers[way](shop, ways[way], 2)
 
-    assert summary["times"]["history_import, 10 lines"].keys() == {"python_ms", "http_ms", "cli_ms"}
+
+def test_a_gap_is_growth_beyond_the_job_or_a_cost_far_above_pythons():
+    times = {
+        "linear": {"Python": (5, 50), "CLI": (400, 600)},
+        "quadratic": {"Python": (5, 500)},
+        "a page": {"Python": (5, 50)},
+        "a table": {"Python": (1, 10), "CLI": (500, 1500)},
+    }
+
+    assert list(gaps(times, {name: name != "a page" for name in times})) == [
+        ("quadratic", "Python", "grows faster than the job"),
+        ("a page", "Python", "grows faster than the job"),
+        ("a table", "CLI", "much slower than Python"),
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and cc")
+async def test_the_slow_disk_delays_every_commit(tmp_path):
+    summary = await slow_sync.measure(tmp_path, conversations=1, messages=3, runs=1)
+
+    assert summary["slow"]["median_ms"] >= 2 * slow_sync.DELAY_MS  # A reply follows two commits.
+    assert summary["ratio"] == summary["slow"]["turns_per_s"] / summary["usual"]["turns_per_s"]
+
+
+async def test_a_long_conversation_is_timed_with_its_actor_live_and_woken(deadline, tmp_path):
+    summary = await long_chat.measure(tmp_path, messages=100, window=3000, runs=2)
+
+    assert (summary["short_messages"], summary["messages"]) == (60, 100)
+    assert summary["actors"].keys() == {"live", "woken"}
+
+
+def test_the_page_takes_new_figures_and_keeps_the_rest(tmp_path):
+    kept = "Intro\n<!-- bench memory -->\nOld\n<!-- end -->\nMethod\n"
+    failing = "<!-- bench scale --baseline 1 -->\nOld\n<!-- end -->\n"
+    file = tmp_path / "speed.md"
+    file.write_text(f"{kept}{failing}<!-- bench latency --runs 1 -->\nStale\n<!-- end -->\n")
+
+    with pytest.raises(Failed, match="old figures: scale"):
+        page.refresh(file, ["scale", "latency"], tmp_path)
+
+    assert file.read_text().startswith(kept + failing)
+    assert "| Trilogue |" in file.read_text()
+    assert "Stale" not in file.read_text()
 
 
 async def test_work_that_keeps_the_loop_shows_as_a_stall():

@@ -18,18 +18,20 @@ _META = {
 }
 
 
+def message_for(method: str, params: dict[str, object]) -> dict[str, object]:
+    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": _META}}
+
+
+def headers_for(method: str, params: dict[str, object]) -> dict[str, str]:
+    named = {"mcp-name": str(params["name"])} if "name" in params else {}
+    accept = "application/json, text/event-stream"
+    return {"accept": accept, "mcp-protocol-version": VERSION, "mcp-method": method, **named}
+
+
 def _request(method: str, path: str = "/mcp", **params: object) -> bytes:
-    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": _META}}
-    head = [
-        f"POST {path} HTTP/1.1",
-        "host: x",
-        f"authorization: Bearer {TOKEN}",
-        "accept: application/json, text/event-stream",
-        f"mcp-protocol-version: {VERSION}",
-        f"mcp-method: {method}",
-        *([f"mcp-name: {params['name']}"] if "name" in params else []),
-    ]
-    return wire.frame("\r\n".join(head), json.dumps(message).encode())
+    headers = {"host": "x", "authorization": f"Bearer {TOKEN}", **headers_for(method, params)}
+    head = [f"POST {path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+    return wire.frame("\r\n".join(head), json.dumps(message_for(method, params)).encode())
 
 
 async def _list_size(port: int, path: str) -> int:
