@@ -265,6 +265,24 @@ async def test_overload_is_refused_at_once_and_what_was_taken_is_stored(rig, mon
         assert (statuses[2:], len(await stored(rig))) == ([200] * 4, 4)
 
 
+async def test_a_push_does_not_queue_behind_the_flood_of_another_conversation(rig):
+    answered = []
+
+    async def one(contact, number):
+        await push(rig, "generic", payload("generic", number=number) | {"from": contact})
+        answered.append(contact)
+
+    async with rig.run():
+        await expose(rig, "generic")
+        async with trio.open_nursery() as nursery:
+            with write_lock(rig):
+                for number, contact in enumerate(["flooder"] * 50 + ["ann"], 1):
+                    nursery.start_soon(one, contact, number)
+                    await settle()
+        assert len(answered) == 51
+        assert answered.index("ann") < 5
+
+
 class Number(Platform):
     """A platform in WhatsApp's dialect, on which each account is a number of its own."""
 

@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import weakref
 from collections.abc import Mapping
 
 import attrs
+import trio
 
 from trilogue.domain.accounts import AccountRecord, Identity
 from trilogue.domain.endpoints import (
@@ -38,6 +40,7 @@ from .inflow import store_page
 
 MOST_AT_ONCE = 5000
 """Pushes that may wait for the store. Past that, the platform is told to try again."""
+_FROM_ONE_AT_ONCE = 2  # The rest of a conversation's flood waits, and so costs the others no time.
 _OTHER_ACCOUNT = Routed("ignored", reason="unknown_recipient")
 
 
@@ -63,6 +66,7 @@ class Pushes:
             if endpoint.secret_env
         }
         self._under_way = 0
+        self._slots = weakref.WeakValueDictionary[tuple[str, str], trio.Semaphore]()
 
     def now(self) -> float:
         return self._services.world.now()
@@ -120,10 +124,22 @@ class Pushes:
                 if (name := self._addressee(door, push, page)) is None:
                     results.append(_OTHER_ACCOUNT)
                 elif not page.is_empty:
-                    results += await store_page(services.store, name, page, None, mode)
+                    results += await self._store(name, page, mode)
         finally:
             self._under_way -= 1
         return summary(results)
+
+    async def _store(self, account: str, page: Page, mode: Mode) -> list[Routed]:
+        key = account, page.messages[0].conversation if page.messages else ""
+        slots = self._slots.setdefault(key, trio.Semaphore(_FROM_ONE_AT_ONCE))
+        try:
+            slots.acquire_nowait()  # This spares a trip round the event loop.
+        except trio.WouldBlock:
+            await slots.acquire()
+        try:
+            return await store_page(self._services.store, account, page, None, mode)
+        finally:
+            slots.release()
 
     def _addressee(self, door: Door, push: Push, page: Page) -> str | None:
         """One webhook may serve several accounts. Each takes only what its own secret signs."""
