@@ -1,20 +1,17 @@
-"""Starting a runtime from its settings, and stopping it in order."""
+"""Checking a runtime's settings, and building its parts from them."""
 
 import contextlib
-import functools
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-import structlog
 import trio
 
 from trilogue.agents.acp.harness import Harness
 from trilogue.agents.preset import Preset
 from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Account
-from trilogue.domain.endpoints import Endpoint, secret_key
-from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, first_cause
+from trilogue.domain.endpoints import Endpoint
 from trilogue.domain.imports import McpServer, server_of
 from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
@@ -22,16 +19,13 @@ from trilogue.domain.settings import Limits, Notify, Workspace, World
 from trilogue.domain.spawning import SessionSettings
 from trilogue.domain.tracing import Tracing
 from trilogue.storage import database, folder, imports, setups
-from trilogue.storage import workspaces as stored_workspaces
 from trilogue.storage.credentials import Credentials
 from trilogue.storage.store import Store
-from trilogue.storage.writes import configuring, exposing
-from trilogue.supervision import Crash, Escalated, RestartPolicy, open_supervisor
-from trilogue.transports import Transport, TransportError
+from trilogue.transports import Transport
 from trilogue.transports.registry import TransportRegistry
 
-from . import checking
-from .accounts import KEEP_TRYING, Accounts
+from . import checking, root
+from .accounts import Accounts
 from .context import Services
 from .extension import Extension
 from .feed import Feed
@@ -53,10 +47,8 @@ from .spawner import Spawner
 from .tracing import make_tracer
 from .watchers import Watchers
 
-_log = structlog.get_logger("trilogue")
-
 _CONTACT_WAIT = 3.0
-_FLUSH_WAIT = 1.0
+_CLOSE_WAIT = 1.0
 
 
 @contextlib.asynccontextmanager
@@ -148,10 +140,7 @@ async def open_extended(
         store.on_commit = publisher.on_commit
         stack.callback(services.feed.drop_all, "The runtime has stopped.")
         stack.enter_context(services.holds.observed_by(running.on_hold))
-        stack.enter_context(_escalation_as_failure(secrets))
-        on_crash = functools.partial(_log_crash, secrets)
-        supervisor = await stack.enter_async_context(open_supervisor("runtime", on_crash=on_crash))
-
+        supervisor = await stack.enter_async_context(root.open_root(secrets))
         parts = Parts(
             services=services,
             accounts=running,
@@ -177,73 +166,14 @@ async def open_extended(
             await parts.spawner.check()
             check_notify(notify, [*accounts, *added], secrets)
 
-        supervisor.start("store", store.run, RestartPolicy(budget=0))
-        await _apply(declared, store)
-        deleted = (each.name for each in store.read(setups.accounts, True))
-        credentials.drop([*accounts, *deleted, *map(secret_key, endpoints)])
-        supervisor.start("onboarding", parts.onboarding.run)
-        supervisor.start("logins", parts.logins.run)
-        if tracer:
-            supervisor.start("tracing", tracer.run, KEEP_TRYING)
-        if notify:
-            notifier = Notifier(
-                services, notify, console_url, runtime.subscribe, running.connection
-            )
-            supervisor.start("notifier", notifier.run, KEEP_TRYING)
-        servers.start(supervisor)
-        supervisor.start("simulations", extension.run, KEEP_TRYING)
-        supervisor.start("accounts", running.run, KEEP_TRYING)
-        if not offline:
-            parts.watchers.start(supervisor)
-            supervisor.start("expiries", publisher.expiries.run, KEEP_TRYING)
-        stack.push_async_callback(_drain, parts)
+        notifier = Notifier(services, notify, console_url, runtime.subscribe, running.connection)
+        await root.start(parts, declared, extension, notifier, publisher.expiries, offline)
+        stack.push_async_callback(root.drain, parts)
         with trio.move_on_after(_CONTACT_WAIT):
             await running.wait_for_contact()
         yield runtime
 
 
-async def _apply(declared: checking.Declaration, store: Store) -> None:
-    folders = {name: str(w.folder) if w.folder else None for name, w in declared.workspaces.items()}
-    await store.write(stored_workspaces.declare, folders)
-    await store.write(configuring.declare, declared.accounts, declared.routes)
-    with checking.blaming(declared.source):
-        await store.write(exposing.declare, declared.endpoints)
-
-
-async def _drain(parts: Parts) -> None:
-    store = parts.services.store
-    with trio.CancelScope(shield=True), contextlib.suppress(StoreUnavailable):
-        await parts.watchers.stop()
-        await parts.supervisor.stop("notifier")
-        if not store.closed:
-            with trio.move_on_after(parts.services.limits.drain_timeout):
-                await parts.accounts.drain()
-        await parts.supervisor.stop("accounts")
-        with trio.move_on_after(_FLUSH_WAIT):
-            await store.flush()
-
-
-@contextlib.contextmanager
-def _escalation_as_failure(secrets: Secrets) -> Iterator[None]:
-    try:
-        yield
-    except Escalated as escalation:
-        cause = secrets.describe(escalation.__cause__ or escalation)["error"]
-        raise RuntimeFailed(
-            f"Trilogue stopped, as {escalation.path} failed: {cause}"
-        ) from escalation
-
-
-def _log_crash(secrets: Secrets, crash: Crash) -> None:
-    error = first_cause(crash.error)
-    if isinstance(error, StoreUnavailable):
-        if crash.path == "runtime/accounts":  # Every actor that was writing says the same.
-            _log.error("restarting from the store", reason=error.message)
-    elif not isinstance(error, TransportError):  # Those show as the listener's state.
-        fields = secrets.describe(error)
-        _log.error("actor crashed", actor=crash.path, decision=crash.decision, **fields)
-
-
 async def _close(roster: Roster) -> None:
-    with trio.move_on_after(_FLUSH_WAIT, shield=True):
+    with trio.move_on_after(_CLOSE_WAIT, shield=True):
         await roster.aclose()
