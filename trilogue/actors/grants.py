@@ -11,7 +11,7 @@ from trilogue.agents.model import ToolSpec
 from trilogue.agents.tool import Tool, ToolContext, ToolError, parse_object
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.imports import ImportedTool, ToolReply, is_granted, server_of
-from trilogue.storage import imports
+from trilogue.storage import watchers
 from trilogue.storage.store import Store
 from trilogue.storage.writes import watching
 from trilogue.transports.imported import NotCalled, Unanswered
@@ -69,7 +69,7 @@ class GrantedTools:
         meta, authorize = None, None
         if context and server.access.pass_context:
             meta = {"trilogue/context": msgspec.to_builtins(context)}
-        if context and self._store.read(imports.answered_chat, context.session):
+        if context and self._store.read(watchers.answered_chat, context.session):
             authorize = functools.partial(
                 self._store.write, watching.check_unpaused, context.session
             )

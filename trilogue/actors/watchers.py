@@ -11,7 +11,7 @@ from trilogue.domain.messages import Page
 from trilogue.domain.scopes import Flag
 from trilogue.domain.shapes import storable
 from trilogue.domain.watchers import Watcher, WatcherRecord, inert_json
-from trilogue.storage import imports, setups
+from trilogue.storage import setups, watchers
 from trilogue.storage.transaction import Reader
 from trilogue.storage.writes import watching
 from trilogue.supervision import Supervisor
@@ -34,12 +34,12 @@ class Watchers:
 
     def start(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
-        for record in self._services.store.read(imports.running_watchers):
+        for record in self._services.store.read(watchers.running):
             self._launch(record)
 
     async def follow(self, watcher_id: str) -> None:
         """Start or stop a watcher, as its row says."""
-        record = self._services.store.read(imports.watcher, watcher_id)
+        record = self._services.store.read(watchers.get, watcher_id)
         if not record.running:
             await self._supervisor.stop(watcher_id)
         elif watcher_id not in self._supervisor:
@@ -65,7 +65,7 @@ class Watchers:
             lastPollAt=actor.polled_at if actor else None,
             lastFireAt=record.fired_at,
             spawned=record.spawned,
-            waiting=imports.count_queued(db, record),
+            waiting=watchers.count_queued(db, record),
             error=actor.error if actor and record.running else None,
         )
 
@@ -130,7 +130,7 @@ class _Actor:
 
     async def _fire(self) -> None:
         record, services = self._record, self._services
-        if not services.store.read(imports.waiting_contacts, record, 1):
+        if not services.store.read(watchers.waiting_contacts, record, 1):
             return
         try:
             check_agent(services, record)

@@ -1,12 +1,13 @@
 """One call of an operation: who makes it, and what its handler can reach."""
 
 import hmac
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVarTuple
+from typing import Any, Literal, TypeVar, TypeVarTuple
 
 import attrs
 import msgspec
+import trio
 
 from trilogue.domain.access import Caller
 from trilogue.domain.errors import Code, TrilogueError
@@ -18,6 +19,7 @@ from trilogue.domain.settings import Notify
 from trilogue.storage import free_sessions, receipts, scopes, sessions, setups, workspaces
 from trilogue.storage.transaction import Reader, Tx
 from trilogue.supervision import Supervisor
+from trilogue.transports.protocol import describe_fault
 
 from ..account import AccountActor
 from ..accounts import Accounts
@@ -29,6 +31,7 @@ from ..pushes import Pushes
 from ..spawner import Spawner
 from ..watchers import Watchers
 
+T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
 
@@ -133,6 +136,18 @@ class Call(Parts):
         )
         problem = f"The account is not running ({status.reason or status.state})."
         raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, problem)
+
+    async def ask_platform(self, question: Awaitable[T], timeout: float = 30.0) -> T:
+        """A transport's exception becomes an error that is safe to show."""
+        cause = "It did not answer in time"
+        try:
+            with trio.move_on_after(timeout):
+                return await question
+        except TrilogueError:
+            raise
+        except Exception as error:
+            cause = describe_fault(error, self.services.secrets).rstrip(".")
+        raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, f"The platform could not be asked: {cause}.")
 
     def release(self, name: ScopeName) -> None:
         """An operator has acted on the scope, so lift its quarantine if it is in one."""

@@ -1,23 +1,14 @@
 """Asking a platform what there is to set up: identities, a login, conversations."""
 
-from collections.abc import Awaitable
-from typing import TypeVar
-
-import trio
-
 from trilogue.domain.discovery import Candidate, Conversation, Login
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.requests import discovery as requests
 from trilogue.domain.views import Listing
 from trilogue.storage import setups
 from trilogue.transports.capabilities import Discovers, HasCandidates, LogsIn, Titles
-from trilogue.transports.protocol import Connection, describe_fault
+from trilogue.transports.protocol import Connection
 
 from .call import Call
-
-T = TypeVar("T")
-
-_TIMEOUT = 30.0
 
 
 async def account_candidates(call: Call, request: requests.AccountCandidates) -> Listing[Candidate]:
@@ -25,7 +16,7 @@ async def account_candidates(call: Call, request: requests.AccountCandidates) ->
     transport = call.accounts.transports.require(request.platform)
     if not isinstance(transport, HasCandidates):
         raise _unsupported(request.platform, "has no installed identities to list")
-    return Listing(list(await _answer(call, transport.candidates(request.options))))
+    return Listing(list(await call.ask_platform(transport.candidates(request.options))))
 
 
 async def login_start(call: Call, request: requests.LoginStart) -> Login:
@@ -52,14 +43,14 @@ async def conversation_list(
     platform, connection = _connection(call, request.account)
     if not isinstance(connection, Discovers):
         raise _unsupported(platform, "cannot list conversations. customer_list has those heard")
-    return await _answer(call, connection.conversations(request.cursor))
+    return await call.ask_platform(connection.conversations(request.cursor))
 
 
 async def conversation_get(call: Call, request: requests.ConversationGet) -> Conversation:
     platform, connection = _connection(call, request.account)
     if not isinstance(connection, Titles):
         raise _unsupported(platform, "cannot look a conversation up")
-    if found := await _answer(call, connection.conversation(request.conversation)):
+    if found := await call.ask_platform(connection.conversation(request.conversation)):
         return found
     problem = f"The platform shows this account no conversation {request.conversation!r}."
     raise TrilogueError(Code.CONVERSATION_NOT_FOUND, problem)
@@ -71,18 +62,6 @@ def _connection(call: Call, name: str) -> tuple[str, Connection]:
     if account.connection == "disconnected":
         raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, "The account is disconnected.")
     return account.platform, call.running(name).connection
-
-
-async def _answer(call: Call, question: Awaitable[T]) -> T:
-    cause = "It did not answer in time"
-    try:
-        with trio.move_on_after(_TIMEOUT):
-            return await question
-    except TrilogueError:
-        raise
-    except Exception as error:
-        cause = describe_fault(error, call.services.secrets).rstrip(".")
-    raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, f"The platform could not be asked: {cause}.")
 
 
 def _unsupported(platform: str, lack: str) -> TrilogueError:

@@ -15,7 +15,7 @@ from trilogue.domain.imports import (
 )
 from trilogue.domain.requests import imports as requests
 from trilogue.domain.views import Deleted, Listing
-from trilogue.storage import imports, setups
+from trilogue.storage import imports, setups, watchers
 from trilogue.storage.transaction import Tx
 from trilogue.storage.writes import watching
 
@@ -59,8 +59,8 @@ async def mcp_imported_remove(call: Call, request: requests.McpImportedRemove) -
     def remove(tx: Tx) -> Deleted:
         if presets := servers.presets_using(alias):  # The next start would fail.
             raise TrilogueError(Code.CONFLICT, f"The preset {presets[0]!r} imports its tools.")
-        if watchers := imports.running_watchers(tx, alias):
-            raise TrilogueError(Code.CONFLICT, f"{watchers[0].id} polls it: stop that first.")
+        if polling := watchers.running(tx, alias):
+            raise TrilogueError(Code.CONFLICT, f"{polling[0].id} polls it: stop that first.")
         return Deleted(imports.delete_server(tx, alias))
 
     async with call.accounts.changing:

@@ -14,7 +14,6 @@ from trilogue.domain.sends import Refused, Sent
 from trilogue.storage import replies, scopes
 from trilogue.storage.writes import reviewing, sending
 from trilogue.transports.capabilities import LooksUp, traits_of
-from trilogue.transports.protocol import describe_fault
 
 from ..courier import outgoing
 from .call import Call
@@ -54,12 +53,8 @@ async def manual_confirm(call: Call, request: requests.ManualConfirm) -> Deliver
         return reply.delivery()
     scope = services.store.read(scopes.read, reply.scope)
     message = outgoing(services.store, scope, account.setup, traits_of(connection), reply)
-    try:
-        with trio.fail_after(services.limits.send_timeout):
-            verdict = await cast(LooksUp, connection).look_up(message)
-    except Exception as error:
-        problem = f"The platform could not be asked: {describe_fault(error, services.secrets)}."
-        raise TrilogueError(Code.ACCOUNT_UNAVAILABLE, problem) from None
+    lookup = cast(LooksUp, connection).look_up(message)
+    verdict = await call.ask_platform(lookup, services.limits.send_timeout)
     if isinstance(verdict, Refused):
         verdict = Refused(services.secrets.redact(verdict.reason))
     if verdict:

@@ -10,7 +10,7 @@ from trilogue.domain.user_presets import UserPresets, as_entry, read_preset
 from trilogue.domain.views import Deleted
 from trilogue.storage import free_sessions
 from trilogue.storage.transaction import Tx
-from trilogue.storage.writes import prompting, spawning
+from trilogue.storage.writes import prompting
 
 from .call import Call
 from .sessions import author_of
@@ -30,7 +30,7 @@ async def agent_start(call: Call, request: requests.AgentStart) -> Any:
 
     def start(tx: Tx) -> SessionSummary:
         if parent:
-            spawning.check_room(tx, parent.id, call.services.session_settings)
+            prompting.check_room(tx, parent.id, call.services.session_settings)
         session = prompting.start(tx, spawn, call.caller.session, request.label or "", session_id)
         if request.prompt:
             prompting.prompt(tx, session.id, request.prompt, author)

@@ -6,7 +6,7 @@ from trilogue.domain.requests import imports as requests
 from trilogue.domain.spawn_choices import SpawnChoices
 from trilogue.domain.views import Listing
 from trilogue.domain.watchers import Watcher, WatcherRecord, check_template
-from trilogue.storage import imports
+from trilogue.storage import watchers
 from trilogue.storage.transaction import Tx
 from trilogue.storage.writes import watching
 from trilogue.transports.generic.addresses import address
@@ -40,7 +40,7 @@ async def inbound_watcher_list(
     call: Call, request: requests.InboundWatcherList
 ) -> Listing[Watcher]:
     store = call.services.store
-    visible = (each for each in store.read(imports.watchers) if call.caller.sees(each.alias))
+    visible = (each for each in store.read(watchers.listed) if call.caller.sees(each.alias))
     return Listing([store.read(call.watchers.describe, each) for each in visible])
 
 

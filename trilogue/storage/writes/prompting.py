@@ -16,7 +16,7 @@ from trilogue.domain.free_sessions import (
 from trilogue.domain.mail import lowered
 from trilogue.domain.routes import ALL, RouteRecord
 from trilogue.domain.scopes import Flag, GenerationRecord, generation_key
-from trilogue.domain.spawning import Spawn
+from trilogue.domain.spawning import SessionSettings, Spawn
 
 from .. import free_sessions, mail, prompts, scopes, sessions, setups, workspaces
 from ..transaction import Tx
@@ -49,6 +49,19 @@ def start(
     free_sessions.insert(tx, session)
     tx.events.append(("customer", scope.id, None, None))
     return session
+
+
+def check_room(tx: Tx, parent_id: str, settings: SessionSettings) -> None:
+    """Call it in the write that starts a child, so that no race gets past the limits."""
+    parent = free_sessions.require(tx, parent_id)
+    if parent.ended_at is not None:
+        raise TrilogueError(Code.FORBIDDEN, "This session has ended.")
+    if parent.depth >= settings.max_depth:
+        problem = f"This session is at depth {parent.depth}, and max_depth allows none below it."
+        raise TrilogueError(Code.TOO_MANY, problem)
+    if free_sessions.live_branches(tx, parent_id) >= settings.max_children:
+        problem = f"max_children allows a session {settings.max_children} alive: kill one first."
+        raise TrilogueError(Code.TOO_MANY, problem)
 
 
 def deliver(tx: Tx, session: FreeSession, entry: UserMessage, urgency: Urgency) -> tuple[int, bool]:

@@ -15,7 +15,17 @@ from trilogue.domain.outbox import Draft
 from trilogue.domain.scopes import Flag, Scope
 from trilogue.domain.watchers import event_of
 
-from .. import asks, bindings, free_sessions, imports, messages, parked, prompts, scopes, setups
+from .. import (
+    asks,
+    bindings,
+    free_sessions,
+    messages,
+    parked,
+    prompts,
+    scopes,
+    setups,
+    watchers,
+)
 from ..transaction import Tx
 from . import backlog, claims, prompting, sending
 
@@ -102,12 +112,12 @@ def pass_on(
     tx: Tx, scope: Scope, setup: Setup, message: Message, find_claim: claims.Finder
 ) -> bool:
     """Send a stored message where it would go if it came now. Tells whether anything covers it."""
-    watcher, contact = imports.watcher_of(tx, scope) or (None, "")
+    watcher, contact = watchers.polling(tx, scope) or (None, "")
     if claim := find_claim(tx, scope, setup, message, watcher.mode if watcher else USUAL_MODE):
         relay(tx, scope, setup, message, claim)
     elif watcher and watcher.mode != "route":
         messages.restage(tx, scope.id, message.seq, "kept")
-        imports.queue(tx, watcher, scope, message.seq, contact, event_of(message, contact))
+        watchers.queue(tx, watcher, scope, message.seq, contact, event_of(message, contact))
     elif (route := setup.route_for(scope.kind, scope.conversation)) is None:
         return False
     elif route.allows(message.sender.id):

@@ -3,7 +3,7 @@
 from trilogue.domain.scopes import ScopeName
 from trilogue.domain.views import Handling
 
-from .. import imports, parked, scopes, setups
+from .. import parked, scopes, setups, watchers
 from ..transaction import Tx
 from . import backlog, claims, handling, relaying
 
@@ -11,7 +11,7 @@ from . import backlog, claims, handling, relaying
 def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     """Like `handling.resolve`, but each message goes to whoever has a claim on it."""
     setup, scope = setups.require(tx, name[0]), scopes.ensure(tx, *name)
-    left = parked.for_operator(tx, scope.id) + imports.take_revoked(tx, scope)
+    left = parked.for_operator(tx, scope.id) + watchers.take_revoked(tx, scope)
     if not (left or setup.attended or setup.watched):
         return handling.resolve(tx, name, hand_over)
     again = not left and handling.has_lost_answer(tx, scope)
