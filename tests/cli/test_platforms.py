@@ -99,7 +99,9 @@ async def test_a_person_logs_in_and_picks_the_new_profile(
         dingtalk.finish_login(ending)
 
     prompts = []
-    monkeypatch.setattr("trilogue.cli.identities.say", lambda line, **_: prompts.append(line))
+    monkeypatch.setattr(
+        "trilogue.cli.operations.identities.say", lambda line, **_: prompts.append(line)
+    )
     type_in(monkeypatch, "2\ny\n")
     async with trio.open_nursery() as nursery:
         nursery.start_soon(log_in)

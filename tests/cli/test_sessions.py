@@ -115,7 +115,7 @@ async def test_a_simulation_is_played_by_hand(desk, cli, monkeypatch):
     await cli("simulation send", started["id"], "--text", "When do you open?")
     *_, asked, answered = (await cli("simulation wait --after 2", started["id"])).out.splitlines()
     assert ("Bo Peep" in asked, "At nine." in answered) == (True, True)
-    monkeypatch.setattr("trilogue.cli.calling._LONGEST_WAIT", 0.02)
+    monkeypatch.setattr("trilogue.cli.operations.calling._LONGEST_WAIT", 0.02)
     assert "running" in (await cli("simulation wait-stopped --timeout 0.05", started["id"])).out
     await cli("simulation stop", started["id"])
     assert "stopped" in (await cli("simulation wait-stopped --timeout 3600", started["id"])).out

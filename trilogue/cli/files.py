@@ -1,4 +1,4 @@
-"""Files on this machine: those that `--attach` reads, and those that commands write."""
+"""Files on this machine: those that commands read, and those that they write."""
 
 import contextlib
 import os
@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from trilogue.api.client import Client
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.files import Upload
+from trilogue.domain.requests.conversations import MAX_IMPORT
 
 from .terminal import print_json, progress, say
 
@@ -26,6 +27,20 @@ def uploads(paths: Sequence[Path]) -> list[Upload]:
         if (room := room - len(found[-1].data)) < 0:
             raise TrilogueError(Code.TOO_LARGE, f"The files are over {_MOST_BYTES:,} bytes.")
     return found
+
+
+def read_lines(path: Path) -> str:
+    source = sys.stdin.fileno() if path == STANDARD_STREAM else path
+    try:
+        with open(source, encoding="utf-8-sig") as file:
+            if len(text := file.read(MAX_IMPORT + 1)) <= MAX_IMPORT:
+                return text
+        problem = f"is larger than {MAX_IMPORT // 2**20} MiB. Split it, and import each part"
+    except OSError as error:
+        problem = f"cannot be read ({error.strerror})"
+    except UnicodeDecodeError:
+        problem = "is not UTF-8. Save it in that encoding"
+    raise TrilogueError(Code.INVALID, f"{path} {problem}.")
 
 
 async def save_media(

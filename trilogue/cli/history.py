@@ -1,16 +1,13 @@
 """`history import` and `history export`: the operations, with files."""
 
 import contextlib
-import sys
 from pathlib import Path
 from typing import Any
 
 from trilogue.api.client import Client
-from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.requests.conversations import MAX_IMPORT
 
-from .calling import pages
-from .files import STANDARD_STREAM, writing
+from .files import STANDARD_STREAM, read_lines, writing
+from .remote import pages
 from .terminal import escaped, print_json, progress, say
 
 
@@ -36,17 +33,3 @@ async def export_file(client: Client, path: Path, scope: dict[str, Any]) -> None
                     report(f"Exported {count:,}")
     if path != STANDARD_STREAM:
         say(f"Exported {count:,} to {path}.")
-
-
-def read_lines(path: Path) -> str:
-    source = sys.stdin.fileno() if path == STANDARD_STREAM else path
-    try:
-        with open(source, encoding="utf-8-sig") as file:
-            if len(text := file.read(MAX_IMPORT + 1)) <= MAX_IMPORT:
-                return text
-        problem = f"is larger than {MAX_IMPORT // 2**20} MiB. Split it, and import each part"
-    except OSError as error:
-        problem = f"cannot be read ({error.strerror})"
-    except UnicodeDecodeError:
-        problem = "is not UTF-8. Save it in that encoding"
-    raise TrilogueError(Code.INVALID, f"{path} {problem}.")

@@ -1,7 +1,7 @@
 """Finding a running daemon, and calling it."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,6 +61,17 @@ def run(target: Target, work: Callable[..., Awaitable[T]], *arguments: Any) -> T
 
     path = Path() if target.url else data_dir(target)
     return trio.run(connected)
+
+
+async def pages(
+    client: Client, name: str, arguments: dict[str, Any]
+) -> AsyncGenerator[list[Any], None]:
+    while True:
+        page = await client.call_json(name, arguments)
+        yield page["items"]
+        if page["next"] is None:
+            return
+        arguments = arguments | {"cursor": page["next"]}
 
 
 def _invalid(message: str) -> TrilogueError:

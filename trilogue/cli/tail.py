@@ -11,7 +11,7 @@ from trilogue.domain import events
 from trilogue.domain.labels import placeholder
 from trilogue.domain.shapes import build
 
-from .tables import log_entry
+from .log_lines import log_entry
 from .terminal import print_json, say
 
 _COLOURS = {"external": "cyan", "ai": "magenta"}

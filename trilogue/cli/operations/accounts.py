@@ -1,19 +1,17 @@
 """Credentials on their way to the daemon, and `account add`. No secret is ever an argument."""
 
 import getpass
-import os
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 from trilogue.api.client import Client
 from trilogue.domain.errors import Code, TrilogueError, suggest
-from trilogue.domain.secrets import Secrets
 from trilogue.domain.views import Platform
 
+from ..terminal import print_json, progress, say
 from . import identities
-from .operations import json_or_text
-from .terminal import print_json, progress, say
+from .values import json_or_text, pairs, read_secret
 
 
 async def add(
@@ -67,10 +65,6 @@ async def with_settings(client: Client, arguments: dict[str, Any], secrets: bool
     return arguments
 
 
-def read_secret(variable: str, purpose: str) -> str:
-    return Secrets(os.environ).read(variable, purpose).reveal()
-
-
 async def _platform(client: Client, name: str) -> Platform:
     platforms = {found.name: found for found in (await client.platform_list()).items}
     if name not in platforms:
@@ -88,9 +82,7 @@ async def _platform_of(client: Client, account: str) -> str:
 
 def _options(flags: Sequence[str], platform: Platform) -> dict[str, Any]:
     options, known = {}, {option.name: option for option in platform.options}
-    for key, equals, value in (flag.partition("=") for flag in flags):
-        if not equals:
-            raise _invalid("Write each --option as KEY=VALUE.")
+    for key, value in pairs("--option", flags).items():
         if (option := known.get(key)) and option.secret:
             raise _invalid(f"The {key} is a secret. Use --secret-env, or leave it out to be asked.")
         # Digits are an id, such as a phone number's, unless the option's default is a number.

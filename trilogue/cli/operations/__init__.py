@@ -1,9 +1,8 @@
 """A command for each operation, made from its request: `noun_verb` is `trilogue noun verb`."""
 
 import inspect
-import json
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 import attrs
@@ -15,55 +14,13 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests.common import Paged
 
+from ..flags import HERE, Json, Switch, Target
 from .conveniences import CONVENIENCES
-from .flags import (
-    HERE,
-    Attachments,
-    AuthVariables,
-    CommandLine,
-    Data,
-    HistoryFile,
-    Json,
-    Members,
-    Options,
-    SecretVariable,
-    SecretVariables,
-    ServerSecrets,
-    ServerToken,
-    ServerUrl,
-    Switch,
-    Target,
-)
+from .inputs import OWN_FLAGS, REQUIRED, Flag
+from .values import json_or_text
 
-_REQUIRED = inspect.Parameter.empty
 _PLACING = {True: inspect.Parameter.POSITIONAL_OR_KEYWORD, False: inspect.Parameter.KEYWORD_ONLY}
 _All = Annotated[Switch, Parameter(name="--all", help="Fetch every page.")]
-# These keys have flags of another shape, which `calling` turns into what the API takes.
-_OWN_FLAGS: dict[str, tuple[Any, Any]] = {
-    "secrets": (SecretVariables, ()),
-    "secret": (SecretVariable, None),
-    "secret_token": (SecretVariable, None),
-    "token": (SecretVariable, _REQUIRED),
-    "McpImport.command": (CommandLine, None),
-    "McpImport.url": (ServerUrl, None),  # --url is the daemon's.
-    "McpImport.token": (ServerToken, None),
-    "McpImport.secrets": (ServerSecrets, ()),
-    "options": (Options, ()),
-    "auth": (AuthVariables, ()),
-    "attachments": (Attachments, ()),
-    "members": (Members, ()),
-    "SimulationStart.history": (HistoryFile, None),
-    "data": (Data, None),
-}
-# The first is taken from --history. The others exist only to be refused.
-_NO_FLAGS = (
-    "SimulationStart.history_file",
-    "PresetSave.route",
-    "PresetSave.access",
-    "MessageSend.from_",
-    "MessageReply.from_",
-    "MessageParent.from_",
-)
 # Where one of these is all that names the subject, it may stand first, without its flag.
 _SUBJECTS = ("sessionId", "session", "id")
 _COMMON_HELP = {
@@ -93,42 +50,46 @@ def commands_of(noun: str) -> dict[str, Callable[..., Any]]:
 
 
 def _command_for(name: str) -> Callable[..., int]:
-    request = OPERATIONS[name].request
+    request, own = OPERATIONS[name].request, OWN_FLAGS.get(name, {})
     accepted = typing.get_type_hints(request.__init__)
 
     def command(*first: str, as_json: bool = False, daemon: Target = HERE, **given: Any) -> int:
-        from . import calling, remote
+        from .. import remote
+        from . import calling
 
         given |= dict(zip(subjects, first, strict=False))
         every_page = given.pop("every_page", False)
         arguments = dict.fromkeys(key.replace("-", "_") for key in given.pop("clear", ()))
         if both := arguments.keys() & given.keys():
             raise TrilogueError(Code.INVALID, f"{min(both)} is both set and cleared.")
-        for key, value in given.items():  # On the wire, `from_` is "from".
-            arguments[key.removesuffix("_")] = _from_flag(value, accepted[key])
+        for key, typed in given.items():
+            value = flag.read(typed) if (flag := own.get(key)) else _from_flag(typed, accepted[key])
+            arguments[key.removesuffix("_")] = value  # On the wire, `from_` is "from".
         return remote.run(daemon, calling.call, name, arguments, every_page, as_json)
 
-    flags = list(_flags(request, accepted))
-    subjects = [key for key, _, default in flags if key in _SUBJECTS and default is _REQUIRED]
+    flags = list(_flags(request, accepted, own))
+    subjects = [key for key, _, default in flags if key in _SUBJECTS and default is REQUIRED]
     parameters = [
         inspect.Parameter(key, _PLACING[key in subjects], annotation=kind, default=default)
         for key, kind, default in flags
     ]
-    parameters.sort(key=lambda parameter: (parameter.kind, parameter.default is not _REQUIRED))
+    parameters.sort(key=lambda parameter: (parameter.kind, parameter.default is not REQUIRED))
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     command.__doc__ = request.__doc__
     return command
 
 
-def _flags(request: type[Any], accepted: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+def _flags(
+    request: type[Any], accepted: dict[str, Any], own: Mapping[str, Flag | None]
+) -> Iterator[tuple[str, Any, Any]]:
     """Each flag's name, annotation and default. Flags left out are left out of the request."""
     docs, clearable = _COMMON_HELP | field_docs(request), []
     for field in attrs.fields(request):
-        if (in_full := f"{request.__name__}.{field.name}") in _NO_FLAGS:
+        if (special := own.get(field.name, Flag())) is None:
             continue
-        if own := _OWN_FLAGS.get(in_full, _OWN_FLAGS.get(field.name)):
-            yield field.name, *own
+        if special.annotation:
+            yield field.name, special.annotation, special.default
             continue
         kinds = _alternatives(accepted[field.name])
         if msgspec.UnsetType in kinds and type(None) in kinds:
@@ -142,7 +103,7 @@ def _flags(request: type[Any], accepted: dict[str, Any]) -> Iterator[tuple[str, 
             about = f"{about} [default: {field.default}]".strip()
         flag = Parameter(help=about, show_default=False, negative_iterable=(), negative_none=())
         if field.default is attrs.NOTHING:
-            yield field.name, Annotated[_flag_type(kinds), flag], _REQUIRED
+            yield field.name, Annotated[_flag_type(kinds), flag], REQUIRED
         else:
             yield field.name, Annotated[_flag_type(kinds) | None, flag], None
     if clearable:
@@ -173,10 +134,3 @@ def _from_flag(value: Any, accepted: Any) -> Any:
         return value[0]
     is_duration = isinstance(value, str) and float in _alternatives(accepted)
     return json_or_text(value) if is_duration else value
-
-
-def json_or_text(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text

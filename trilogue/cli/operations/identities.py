@@ -9,7 +9,7 @@ import trio
 from trilogue.api.client import Client
 from trilogue.domain.errors import Code, TrilogueError
 
-from .terminal import say
+from ..terminal import say
 
 _POLL = 0.25
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from .flags import HERE, Json, Options, SecretVariables, Switch, Target
+from ..flags import HERE, Json, Options, SecretVariables, Switch, Target
 
 _File = Annotated[Path, Parameter(allow_leading_hyphen=True, show_default=False)]
 
@@ -34,7 +34,8 @@ def account_add(
         observe: Store its history even while it has no route.
         yes: Do not ask before storing it.
     """
-    from . import accounts, remote
+    from .. import remote
+    from . import accounts
 
     arguments = {"name": name, "platform": platform, "identity": identity, "observe": observe}
     credentials = {"secrets": secrets, "options": options}
@@ -57,7 +58,7 @@ def history_import(
     Args:
         file: JSON Lines in UTF-8, as `history export` writes them, or - for standard input.
     """
-    from . import history, remote
+    from .. import history, remote
 
     arguments = {"account": account, "conversation": conversation, "thread": thread or ""}
     if operation_id:
@@ -80,7 +81,7 @@ def history_export(
     Args:
         file: A new file to write. By default, standard output.
     """
-    from . import history, remote
+    from .. import history, remote
 
     scope = {"account": account, "conversation": conversation, "thread": thread or ""}
     remote.run(target, history.export_file, file, scope)
@@ -103,7 +104,7 @@ def media_get(
         file: Or - for standard output. By default, the message's number and the file's own name.
         seq: The message's number, as `history list` shows it.
     """
-    from . import files, remote
+    from .. import files, remote
 
     arguments = {"account": account, "conversation": conversation, "thread": thread or ""}
     remote.run(target, files.save_media, file, arguments | {"seq": seq}, as_json)
@@ -122,7 +123,8 @@ def agent_export(
         session_id: As `session list` or `generation list` shows it.
         file: A new file to write. By default, standard output.
     """
-    from . import remote, sessions
+    from .. import remote
+    from . import sessions
 
     remote.run(target, sessions.export, file, session_id, as_json or file.suffix == ".json")
 
@@ -136,7 +138,8 @@ def session_follow(
         session: Its id, as `session list` or `generation list` shows it.
         last: How many of its earlier entries to begin with, from 1 to 1000.
     """
-    from . import remote, sessions
+    from .. import remote
+    from . import sessions
 
     remote.run(target, sessions.follow, session, last, as_json)
 

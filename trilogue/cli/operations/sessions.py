@@ -13,9 +13,9 @@ from trilogue.domain.events import LogEvent, Snapshot, Subscription
 from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.views import LogEntry
 
-from .files import STANDARD_STREAM, writing
-from .tables import log_entry
-from .terminal import escaped, print_json, progress, say
+from ..files import STANDARD_STREAM, writing
+from ..log_lines import log_entry
+from ..terminal import escaped, print_json, progress, say
 
 _STYLES = {"user": "cyan", "assistant": "magenta", "failed": "bold red"}
 
