@@ -11,7 +11,6 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 
 import trilogue
-from trilogue.domain.access import Caller
 from trilogue.testing import MemoryTransport
 
 SESSION = secrets.token_urlsafe()  # Stands in for the host's table of sessions.
@@ -25,9 +24,9 @@ async def log_in(request: Request) -> Response:
     return response
 
 
-async def authenticate(request: HTTPConnection) -> Caller | None:
+async def authenticate(request: HTTPConnection) -> trilogue.Caller | None:
     is_ours = secrets.compare_digest(request.cookies.get("session", "").encode(), SESSION.encode())
-    return Caller("night-shift", "staff") if is_ours else None
+    return trilogue.Caller("night-shift", "staff") if is_ours else None
 
 
 async def main(data_dir: str) -> None:

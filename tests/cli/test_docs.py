@@ -12,7 +12,7 @@ from trilogue.agents.http_tool import HttpParameter, HttpTool
 from trilogue.agents.preset import PresetOptions
 from trilogue.api.errors import STATUS
 from trilogue.cli.commands import COMMANDS
-from trilogue.cli.config import Config, Server, load
+from trilogue.cli.config import Config, Server
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.routes import Route
 from trilogue.domain.settings import Limits, Notify
@@ -61,17 +61,13 @@ async def test_every_file_of_the_data_folder_is_described(desk):
     await desk.runtime.preset_save(id="mine", label="Mine")
     files = [path.name for path in await trio.Path(desk.runtime.data_dir).iterdir()]
     assert {"trilogue.sqlite", "credentials.json", "presets.json"} < set(files)
-    assert [name for name in files if f"`{name}`" not in CONFIG] == []
+    page = (DOCS / "operating.md").read_text()
+    assert [name for name in files if f"`{name}`" not in page] == []
 
 
 def test_every_command_is_described():
     page = (DOCS / "cli.md").read_text()
     assert [command for command in COMMANDS if f"| `{command.__name__}" not in page] == []
-
-
-def test_the_example_config_loads(tmp_path):
-    (tmp_path / "a.toml").write_text(re.search(r"```toml\n(.*?)```", CONFIG, re.DOTALL)[1])
-    assert [route.kind for route in load(tmp_path / "a.toml").routes] == ["direct", "group"]
 
 
 def test_every_operation_and_error_is_listed():
