@@ -15,7 +15,7 @@ OVERLOAD = 10
 LONGEST_PAUSE = 2.0
 CONNECTIONS = 512
 SLOW_MODEL_SLOTS, SLOW_MODEL_SECONDS = 8, 0.2
-QUIET_RATE, FLOOD_RATE = 20, 200  # Messages a second.
+QUIET_RATE, FLOOD_RATE = 20, 1000  # Messages a second.
 
 
 async def offer(town, chats, rate, seconds):
@@ -95,10 +95,11 @@ async def flood(account, seconds, model_seconds, rate):
     town.thinking = lambda: model_seconds
     flooder = itertools.repeat(chat_of(account, 0))
     others = itertools.cycle([chat_of(account, number) for number in range(1, 101)])
-    async with staged(town, pushers=64) as daemon:
+    queue = town.own_pushes[next(flooder)] = asyncio.Queue()
+    async with staged(town) as daemon, meanwhile(*(town.push(daemon, queue) for _ in range(64))):
         await daemon.wait_until_ready()
         await answered(town, [town.ask(next(others)) for _ in range(100)])
-        for is_flooded in [False, True] * 7:
+        for is_flooded in [False, True] * 6:
             questions, noise = await asyncio.gather(
                 offer(town, others, QUIET_RATE, seconds),
                 offer(town, flooder, (rate or FLOOD_RATE) * is_flooded, seconds),

@@ -17,8 +17,16 @@ from .stage.verdict import audit, conclude
 
 CONVERSATIONS = 12
 SAMPLES = 120
+# A cache that is still filling would pass for a leak. So chatter fills SQLite's at the start, and
+# the writer's, which would take 20,000 conversations to fill, is made small.
 CHATTER = 21_000
-"""Enough to fill SQLite's page cache and the writer's own at once. That would pass for a leak."""
+PROGRAM = """
+from trilogue import cli
+from trilogue.storage import scopes
+assert scopes._CACHE_SIZE > 500
+scopes._CACHE_SIZE = 500
+cli.main()
+"""
 LONG_ENOUGH = 300  # Seconds, for growth to be told from warming up.
 SLACK = {"memory_mb": 3, "tasks": 60, "descriptors": 15, "wal_mb": 1, "live_scopes": 20}
 SLACK |= {"subscribers": 2, "event_rows": 200}
@@ -112,7 +120,7 @@ async def run(seconds, seed=0):
 
     limits = f"retention = {seconds / 20}\nidle_after = {seconds / 120}"
     errands = [subscriber] * 3 + [http_calls, mcp_call, free_session, rehearsal]
-    async with staged(town, limits=limits) as daemon:
+    async with staged(town, limits=limits, program=("-c", PROGRAM)) as daemon:
         await daemon.wait_until_ready()
         await town.past_the_chatter.wait()
         async with asyncio.TaskGroup() as group, meanwhile(*map(repeat, errands)):

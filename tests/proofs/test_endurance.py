@@ -14,6 +14,7 @@ from tests.proofs.stage.ledger import Chat, Ledger, Pause, Question, Reply
 from tests.proofs.stage.verdict import Shown, judge
 
 ANN, BOB = Chat("shop", "ann"), Chat("shop", "bob")
+OVERRULED = {0: {"reason": "operator-replied"}, 1: {"state": "result-unknown"}}
 IN_DOUBT = {0: {"state": "result-unknown", "request_id": "r0"}}
 
 
@@ -36,7 +37,7 @@ def trial(command, scratch):
         "pressure overload polled --seconds 1 --rate 400 --seats 50 --untimed",
         "pressure overload pushed --seconds 1 --rate 400 --seats 50 --untimed",
         "pressure slow-model pushed --seconds 1 --rate 150 --seats 50 --untimed",
-        "pressure flood polled --seconds 0.2 --untimed",
+        "pressure flood pushed --seconds 0.2 --rate 200 --untimed",
     ],
 )
 def test_a_short_trial_passes(command, tmp_path):
@@ -73,6 +74,12 @@ def answer(*arrivals, number=0, parts=1):
         ([], [Pause(2, [])], {"flags": ["waiting"]}, []),
         ([answer(0, parts=2)], [], {"outbox": IN_DOUBT}, ["stuck"]),
         ([answer(0, parts=2)], [], {"outbox": IN_DOUBT, "flags": ["send-unknown"]}, []),
+        (
+            [answer(), Reply(1, 2, manual_in=ANN)],
+            [],
+            {"outbox": OVERRULED, "flags": ["send-unknown"]},
+            [],
+        ),
         ([answer(0)], [Pause(2, [])], {}, ["after a pause"]),
         ([answer(0)], [Pause(2, [], resumed_at=2.5)], {}, ["after a pause"]),
         ([answer(0)], [Pause(0, [], resumed_at=0.5)], {}, []),

@@ -55,7 +55,8 @@ preset = "support"
 
 
 class Daemon:
-    def __init__(self, folder):
+    def __init__(self, folder, program):
+        self.program = program
         self.folder, self.data, self.log = folder, folder / "data", folder / "log"
         self.config = folder / "trilogue.toml"
         self.process = self.token = None
@@ -64,7 +65,7 @@ class Daemon:
 
     async def start(self):
         env = environment({"SHOP_TOKEN": "1:for-these-tests", "BRIDGE_SECRET": SECRET})
-        command = sys.executable, "-m", "trilogue", "serve", "--config", self.config
+        command = sys.executable, *self.program, "serve", "--config", self.config
         with self.log.open("ab") as log:
             self.process = await asyncio.create_subprocess_exec(
                 *command, env=env, cwd=ROOT, stdout=asyncio.subprocess.DEVNULL, stderr=log
@@ -178,17 +179,17 @@ class _Link:
 
 
 @contextlib.asynccontextmanager
-async def staged(town, *, limits="", pushers=16):
+async def staged(town, *, limits="", pushers=16, program=("-m", "trilogue")):
     """A daemon that has been started, but may not be ready, with `town` all around it."""
     server = await asyncio.start_server(town.serve, "127.0.0.1", 0, backlog=4096)
     url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     with contextlib.closing(server), tempfile.TemporaryDirectory(prefix="proof-") as folder:
-        daemon = Daemon(Path(folder))
+        daemon = Daemon(Path(folder), program)
         settings = {"limits": limits, "polled": POLLED, "pushed": PUSHED}
         daemon.config.write_text(_CONFIG.format(url=url, **settings))
         await daemon.start()
         try:
-            async with meanwhile(*(town.push(daemon) for _ in range(pushers))):
+            async with meanwhile(*(town.push(daemon, town.pushes) for _ in range(pushers))):
                 yield daemon
         finally:
             await daemon.kill()

@@ -35,6 +35,8 @@ class Town:
         self.push_answers = Counter()
         self.updates, self.pushes = deque(), asyncio.Queue()
         """What the daemon has yet to acknowledge."""
+        self.own_pushes = {}
+        """A queue for each chat that has connections of its own."""
         self._posted = asyncio.Event()
         self._heard = defaultdict(asyncio.Event)
         self._ids = itertools.count(10**9)
@@ -43,7 +45,7 @@ class Town:
         question = Question(len(self.ledger.questions), chat, time.monotonic())
         self.ledger.questions.append(question)
         if chat.account == PUSHED:
-            self.pushes.put_nowait(question)
+            self.own_pushes.get(chat, self.pushes).put_nowait(question)
         else:
             self.updates.append(question)
             self._posted.set()
@@ -61,11 +63,11 @@ class Town:
         self.ledger.replies.append(reply)
         return reply
 
-    async def push(self, daemon):
+    async def push(self, daemon, queue):
         """Be one connection of a platform, which repeats a push until it gets its 200."""
         with daemon.link("public_url") as link:
             while True:
-                question = await self.pushes.get()
+                question = await queue.get()
                 contact = question.chat.conversation.removeprefix("sms:")
                 fields = {"source": "sms", "from": contact, "id": question.number + 1}
                 body = json.dumps(fields | {"text": question.text}).encode()

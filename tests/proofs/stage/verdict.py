@@ -101,6 +101,9 @@ def _fate(question, replies, by_hand, was_paused, shown):
         return "in doubt"
     if any(at > question.asked_at for reply in by_hand for _, _, at in reply.arrivals):
         return "answered by hand"
+    reasons = [shown.outbox.get(reply.number, {}).get("reason") for reply in replies]
+    if "operator-replied" in reasons and any(_is_in_doubt(reply, shown) for reply in by_hand):
+        return "in doubt"
     if stored and (was_paused or by_hand) and "waiting" in shown.flags:
         return "flagged as waiting"
     return "stuck"
