@@ -69,7 +69,17 @@ async def test_it_outlives_the_daemon_and_never_repeats_a_call(site, tmp_path):
         async with announced(data_dir, app):
             assert (await call(client, "token_list"))["error"] == "IM_FORBIDDEN"
             await site.runtime.token_revoke(name="a-messenger")
-            assert (await call(client, "caller_get"))["error"] == "IM_UNAUTHORIZED"
+            refusal = await call(client, "caller_get")
+            assert refusal["error"] == "IM_UNAUTHORIZED"
+            assert "TRILOGUE_TOKEN" in refusal["message"]
+
+
+async def test_it_carries_a_body_as_large_as_the_operation_allows(site, tmp_path):
+    app = trilogue.asgi_app(site.runtime, token=TOKEN)
+    async with announced(tmp_path, app), bridge("--data-dir", tmp_path) as client:
+        arguments = {"account": "nobody", "conversation": "ann", "lines": "\n" * 1_100_000}
+        assert (await call(client, "history_import", **arguments))["error"] != "IM_TOO_LARGE"
+        assert (await call(client, "history_list", **arguments))["error"] == "IM_TOO_LARGE"
 
 
 async def test_it_takes_a_url_and_passes_a_cancellation_on(site):

@@ -9,11 +9,19 @@ import pytest
 
 from tests.cli.support import mode
 from tests.fakes.daemon import free_port
+from trilogue.cli.operations.inputs import OWN_FLAGS
+from trilogue.cli.operations.ways import WAYS
 from trilogue.domain.operations import OPERATIONS
 from trilogue.transports import Refused
 
 ANN = "--account shop --conversation ann"
 HOSTILE = "[bold red]hi[/] :smile: \x1b]0;title\x07\x9b2J\u202e\nforged"
+
+
+def test_the_special_cases_name_real_operations_and_fields():
+    assert WAYS.keys() <= OPERATIONS.keys()
+    for name, flags in OWN_FLAGS.items():
+        assert flags.keys() <= attrs.fields_dict(OPERATIONS[name].request).keys()
 
 
 async def test_every_operation_is_a_command_with_help_and_a_flag_for_each_key(cli):

@@ -11,6 +11,7 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from trilogue.api.bodies import LARGE_BODIES
 from trilogue.api.client._wire import refusal, unreachable
 from trilogue.api.mcp import catalog, results
 from trilogue.domain.access import Caller
@@ -84,12 +85,17 @@ class _Bridge:
         url, token = self._find()
         body = msgspec.json.encode({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
         headers = {"authorization": f"Bearer {token}"}
+        if params.get("name") in LARGE_BODIES:  # The daemon sets its limit before it reads.
+            headers["mcp-name"] = params["name"]
         try:
             response = await self._http.post(f"{url}/mcp", content=body, headers=headers)
         except (httpx.ConnectError, httpx.ConnectTimeout):
             raise unreachable(url, "nothing was sent. Start it with `trilogue serve`") from None
         except httpx.RequestError:
             raise unreachable(url, f"its answer never came. {_IN_DOUBT}") from None
+        if response.status_code == 401:  # The daemon's advice is about a header.
+            problem = "The daemon refuses the token. Check TRILOGUE_TOKEN, which may be revoked."
+            raise TrilogueError(Code.UNAUTHORIZED, problem)
         if response.is_server_error:
             raise unreachable(url, f"the answer was HTTP {response.status_code}. {_IN_DOUBT}")
         try:
