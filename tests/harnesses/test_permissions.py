@@ -18,8 +18,9 @@ async def test_the_operator_is_told_and_decides(stage):
         with pytest.raises(TrilogueError, match="no such option"):
             await runtime.permissions_respond(id=question.id, decision="deny", optionId="yes")
         await runtime.permissions_respond(id=question.id, decision="approve")
-        with pytest.raises(TrilogueError, match="may have been answered"):
+        with pytest.raises(TrilogueError, match="may have been answered") as late:
             await runtime.permissions_respond(id=question.id, decision="deny")
+        assert late.value.code == "IM_PERMISSION_NOT_FOUND"
         for answer in {"decision": "deny"}, {"decision": "approve", "scope": "always"}:
             await runtime.permissions_respond(id=(await stage.question()).id, **answer)
         assert (await stage.finished(session)).output.split() == ["yes", "no", "always"]

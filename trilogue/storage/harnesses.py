@@ -57,7 +57,7 @@ def require(db: Reader, request_id: str) -> Permission:
     )
     if request is None:
         problem = f"No request {request_id!r} is waiting. It may have been answered or cancelled."
-        raise TrilogueError(Code.CONFLICT, problem)
+        raise TrilogueError(Code.PERMISSION_NOT_FOUND, problem)
     return msgspec.json.decode(request, type=Permission)
 
 
