@@ -2,10 +2,12 @@
 
 import json
 import time
+from urllib.parse import quote
 
 import pytest
 
 from trilogue.domain.redaction import redact
+from trilogue.domain.secrets import Secrets
 
 
 @pytest.mark.parametrize(
@@ -22,6 +24,16 @@ from trilogue.domain.redaction import redact
         ("postgres://ann:hunter2@db/shop", "postgres://[secret]@db/shop"),
         (r'{"run": "PASSWORD=\"a b\" make"}', r'{"run": "PASSWORD=\"[secret]\" make"}'),
         ("token: [secret]", "token: [secret]"),
+        ("mysql --password hunter2 --verbose", "mysql --password [secret] --verbose"),
+        ("MODEL_KEY=abc DB_PASS=def run", "MODEL_KEY=[secret] DB_PASS=[secret] run"),
+        ("/maps?key=abc&z=2", "/maps?key=[secret]&z=2"),
+        ("**Password:** hunter2", "**Password:** [secret]"),
+        ("'password' => 'a b'", "'password' => '[secret]'"),
+        ("我的密码\uff1ahunter2", "我的密码\uff1a[secret]"),
+        ("Cookie: a=1; session=abc\nAccept: */*", "Cookie: [secret]\nAccept: */*"),
+        ('{"name": "API_KEY", "value": "abc"}', '{"name": "API_KEY", "value": "[secret]"}'),
+        ('{"secrets": {"a": {"b": "c"}, "d": "e"}}', '{"secrets": {[secret]}}'),
+        ("hooks.slack.com/services/T1/B2/abc", "hooks.slack.com/services/[secret]"),
     ],
 )
 def test_by_key(text, expected):
@@ -45,6 +57,7 @@ def test_json_within_json():
         "eyJ" + "a" * 20 + "." + "b" * 20 + "." + "c" * 20,
         "Bearer " + "z" * 30,
         "sess_" + "0" * 16 + "." + "f" * 64,
+        "-----BEGIN PGP PRIVATE " + "KEY BLOCK-----\n\nabc\n-----END PGP PRIVATE KEY BLOCK-----",
         "-----BEGIN RSA PRIVATE " + "KEY-----\nabc\n-----END RSA PRIVATE KEY-----",
     ],
     ids=lambda secret: secret[:4],
@@ -62,8 +75,18 @@ def test_ordinary_text_stays(text):
     assert redact(text) == text
 
 
-@pytest.mark.parametrize("piece", ["token", 'token:"\\', "-eyJ", "://a:", "1", "sk-", "token=["])
+@pytest.mark.parametrize(
+    "piece", ["token", 'token:"\\', "-eyJ", "://a:", "1", "sk-", "token=[", "token={", "-"]
+)
 def test_repetitive_text_takes_no_longer(piece):
     began = time.process_time()
     redact(piece * (200_000 // len(piece)))
     assert time.process_time() - began < 2
+
+
+def test_a_known_secret_is_found_escaped_and_around_another():
+    secrets, longer = Secrets({}), 'abcdef"gh/ij\\k'
+    secrets.adopt("abcdef")
+    secrets.adopt(longer)
+    for spelling in (longer, json.dumps(longer)[1:-1], quote(longer, safe="")):
+        assert secrets.redact(f"<{spelling}>") == "<[secret]>"

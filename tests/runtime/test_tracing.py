@@ -20,6 +20,8 @@ import trilogue
 from tests.fakes.server import serve
 from tests.rig import Puppet, settle
 from trilogue import AssistantMessage, ToolCall, Tracing, TrilogueError
+from trilogue.api.signin import sign_in_link
+from trilogue.cli.folder import admin_token
 from trilogue.domain.entries import Usage
 from trilogue.domain.settings import World
 from trilogue.testing import ScriptedModel
@@ -202,6 +204,22 @@ async def test_the_host_decides_what_text_leaves(rig, options, present):
     assert rig.received() == ["re: I live in Lisbon"]
     assert present in host.text
     assert "Lisbon" not in host.text
+
+
+async def test_no_credential_that_trilogue_makes_leaves_even_after_a_restart(tmp_path):
+    host, admin = Host(), admin_token(tmp_path)
+    async with traced(tmp_path, host.tracing()) as runtime:
+        made = [
+            admin,
+            sign_in_link("http://localhost", admin).partition("=")[2],
+            (await runtime.token_create(name="ann", role="staff")).token,
+            (await runtime.inbound_endpoint_create(slug="a", provider="generic", alias="a")).secret,
+        ]
+        await converse(runtime, f"Try {' or '.join(made)}")
+    async with traced(tmp_path, host.tracing()) as runtime:
+        await converse(runtime, f"Again {' or '.join(made)}")
+    assert "Again [secret] or [secret] or [secret] or [secret]" in host.text
+    assert [each for each in made if each in host.text] == []
 
 
 async def test_a_secret_at_the_cut_of_a_long_text_leaves_no_half(rig):

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Mapping
 import trio
 
 from trilogue.domain.errors import TrilogueError
+from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import World
 from trilogue.storage.credentials import Credentials
 from trilogue.supervision import run_blocking
@@ -14,15 +15,19 @@ from trilogue.supervision import run_blocking
 class Keyring:
     """A secret is filed before the row that needs it is stored, so no crash leaves a row bare."""
 
-    def __init__(self, credentials: Credentials, world: World) -> None:
-        self._credentials, self._world = credentials, world
+    def __init__(self, credentials: Credentials, known: Secrets, world: World) -> None:
+        self._credentials, self._known, self._world = credentials, known, world
         self._writing = trio.Lock()
+        for value in credentials.values():  # They are to be redacted even before their first use.
+            known.adopt(value)
 
     def get(self, key: str) -> Mapping[str, str]:
         return self._credentials.get(key) or {}
 
     async def file(self, key: str, secrets: Mapping[str, str] | None) -> None:
         """With `None`, remove them. Shielded, since a caller that is cancelled undoes with this."""
+        for value in (secrets or {}).values():
+            self._known.adopt(value)
         with trio.CancelScope(shield=True):
             async with self._writing:
                 await run_blocking(self._world.threads, self._credentials.put, key, secrets)

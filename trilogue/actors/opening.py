@@ -145,7 +145,7 @@ async def open_extended(
             services=services,
             accounts=running,
             onboarding=Onboarding(registry, world),
-            keyring=Keyring(credentials, world),
+            keyring=Keyring(credentials, secrets, world),
             logins=Logins(world),
             pushes=Pushes(services, running, endpoints),
             spawner=Spawner(services, declared_in),

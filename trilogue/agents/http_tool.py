@@ -4,7 +4,6 @@ import decimal
 import inspect
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
-from urllib.parse import quote
 
 import attrs
 import httpx
@@ -109,10 +108,7 @@ def http_tool(declared: HttpTool, http: HttpClient, secrets: Secrets) -> Tool:
         except TransportError as error:
             doubt = "" if declared.method == "GET" else " It may have taken effect all the same."
             raise ToolError(f"{error}.{doubt}") from None
-        text = secrets.redact(_text(response))
-        if secret:  # A server may quote the URL that it was asked for.
-            text = text.replace(quote(secret.reveal(), safe=""), repr(secret))
-        return _result(response.status, text)
+        return _result(response.status, secrets.redact(_text(response)))
 
     return Tool(spec, run)
 

@@ -4,26 +4,30 @@ import re
 
 _MARK = "[secret]"
 
-# Every pattern starts at a fixed word or a boundary and has no nested repeats: the time is linear.
-_KEY = (
-    r"(?:token|secret|pass(?:word|wd|phrase)|credentials?|authorization|cookie|\bauth"
-    r"|(?:api|access|private|secret|signing)[_-]?key)"
-)
+# Every pattern starts at a fixed word or a boundary and never backtracks far: the time is linear.
+_KEY = r"""(?:token|secrets?|pass(?:word|wd|phrase)|credentials?|authorization|cookie|\bauth
+    |(?:api|access|private|secret|signing)[_-]?key|[?&]key|(?-i:_(?:KEY|PASS|PWD))|密码|密钥)"""
+_ASSIGNED = r"""(?:\\{0,7}",\s{0,8}\\{0,7}"value)?         # The key may be the "name" of a pair.
+    \\{0,7}["']?\*{0,2}[ \t]{0,8}(?:=>|:=|[:=\uff1a])(?:\*\*)?\s{0,8}"""
 _BY_KEY = re.compile(
-    _KEY
-    + r"""\\{0,7}["']?[ \t]{0,8}[:=]\s{0,8}(?P<value>
+    rf"(?:{_KEY}{_ASSIGNED}|--[a-z-]{{0,30}}{_KEY}[ ](?!-))"
+    + r"""(?P<value>
         # A JSON string, whose quotes have backslashes before them if it lies within another.
         (?P<depth>\\{0,7})"(?:(?P=depth)\\(?P=depth)["\\]|(?!(?P=depth)")[\s\S])*+
         |'[^'\n]*+
-        |\{[^{}]*+
+        |\{(?:[^{}]|\{[^{}]*+\})*+
         |\[(?!secret\])[^\[\]]*+
         |(?:(?:bearer|basic|token)[ ])?[^\s"',;&}\]\[\\]++
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _BY_SHAPE = re.compile(
-    r"""-----BEGIN[ A-Z]{0,30}PRIVATE[ ]KEY-----[\s\S]*?(?:-----END[ A-Z]{0,40}-----|\Z)
+    r"""-----BEGIN[ A-Z]{0,30}PRIVATE[ ]KEY[ A-Z]{0,6}-----[\s\S]*?(?:-----END[ A-Z]{0,40}-----|\Z)
     |sess_[0-9a-f]{16}\.[0-9a-f]{64}                      # A session's own token.
+    |trl_[\w-]{43}                                        # The admin's, or a named one.
+    |(?:code|console)\.[0-9]{10}\.[0-9a-f]{32}            # A sign-in to the console.
+    |(?<=[Cc]ookie:[ ])[^\r\n"'\\]+                       # Every cookie in a header.
+    |(?<=hooks\.slack\.com/services/)[\w/]+               # A webhook that needs no other key.
     |(?<![0-9])[0-9]{6,12}:[\w-]{35}                      # Telegram.
     |(?<=://)[^\s/:@"]{0,256}:[^\s/@"]{1,256}(?=@)        # A password in a URL.
     |(?:(?<![\w-])|(?<=\\[nrt]))(?:

@@ -1,11 +1,20 @@
 """Keeps credentials out of logs, errors and everything else that is shown or stored."""
 
+import bisect
+import json
+import secrets
 import traceback
 from collections.abc import Mapping
+from urllib.parse import quote
 
 from .errors import Code, TrilogueError, first_cause
 
 _SHORTEST_REDACTED = 6  # A placeholder key such as "x" would otherwise mangle every message.
+
+
+def new_token() -> str:
+    """By its prefix it can be redacted even where only its hash is kept."""
+    return f"trl_{secrets.token_urlsafe(32)}"
 
 
 class Secret:
@@ -46,7 +55,9 @@ class Secrets:
 
     def adopt(self, value: str) -> Secret:
         if len(value) >= _SHORTEST_REDACTED and value not in self._seen:
-            self._seen.append(value)
+            # It may be quoted in JSON or in a URL. The longest go first, as one may hold another.
+            for spelling in dict.fromkeys([value, json.dumps(value)[1:-1], quote(value, safe="")]):
+                bisect.insort(self._seen, spelling, key=lambda each: -len(each))
         return Secret(value)
 
     def redact(self, text: str) -> str:

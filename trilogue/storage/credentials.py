@@ -28,6 +28,9 @@ class Credentials:
     def get(self, key: str) -> Mapping[str, str] | None:
         return self._by_key.get(key)
 
+    def values(self) -> list[str]:
+        return [value for held in self._by_key.values() for value in held.values()]
+
     def put(self, key: str, secrets: Mapping[str, str] | None) -> None:
         """Store secrets, or with `None` remove them. This waits for the disk."""
         others = {name: held for name, held in self._by_key.items() if name != key}

@@ -3,13 +3,13 @@
 import contextlib
 import fcntl
 import os
-import secrets
 from collections.abc import Iterator
 from pathlib import Path
 
 import apsw
 
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.secrets import new_token
 
 
 @contextlib.contextmanager
@@ -56,7 +56,7 @@ def harness_cwd(data_dir: Path, harness: str, session: str) -> Path:
 def lasting_secret(path: Path) -> str:
     """The random text in this file, which is made on first use."""
     if not path.exists():
-        write_private(path, secrets.token_urlsafe(32))
+        write_private(path, new_token())
     return path.read_text("utf-8-sig").strip()
 
 

@@ -1,6 +1,5 @@
 """Operations on tokens and receipts, and reports on the runtime itself."""
 
-import secrets
 from importlib import metadata
 from typing import Any
 
@@ -9,6 +8,7 @@ import attrs
 from trilogue.domain.access import Caller
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.requests import administration as requests
+from trilogue.domain.secrets import new_token
 from trilogue.domain.views import ActorNode, Listing, Receipt, RuntimeReport, Token, Traffic
 from trilogue.storage import receipts, scopes, setups, tokens, traffic
 from trilogue.supervision import Node
@@ -22,7 +22,7 @@ _LONGEST_WINDOW = 90 * 86400
 
 async def token_create(call: Call, request: requests.TokenCreate) -> Any:
     call.caller.check_account(None)
-    token = secrets.token_urlsafe(32)
+    token = new_token()
     created = await call.change(request.operation_id, tokens.create, request, token)
     is_first = call.services.store.read(tokens.holder_of, token) is not None
     return attrs.evolve(created, token=token if is_first else None)

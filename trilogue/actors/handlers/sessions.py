@@ -85,8 +85,6 @@ async def agent_revive(call: Call, request: requests.AgentRevive) -> Any:
         return await _change(call, request, prompting.revive)
     if not session.spawn.harness or session.ended_at is None:
         raise TrilogueError(Code.INVALID, "Only a harness's killed session takes 'auth'.")
-    for value in request.auth.values():
-        call.services.secrets.adopt(value)
     async with call.keyring.filing(auth_key(session.id), request.auth):
         return await _change(call, request, prompting.revive)
 

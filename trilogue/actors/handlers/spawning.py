@@ -38,8 +38,6 @@ async def agent_start(call: Call, request: requests.AgentStart) -> Any:
 
     if not request.auth:
         return await call.change(request.operation_id, start)
-    for value in request.auth.values():
-        call.services.secrets.adopt(value)
     await call.keyring.file(auth_key(session_id), request.auth)
     # If the write's outcome is unknown they stay, as the session may exist.
     try:

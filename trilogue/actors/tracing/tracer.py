@@ -77,9 +77,9 @@ class SessionTracer:
         return int(self._world.now() * 1e9)
 
     def _shown(self, text: str) -> str:
-        safe = self._secrets.redact(text)[: _LONGEST_TEXT + _LOOKAHEAD]
+        text = self._secrets.redact(text)
         try:
-            safe = (self._settings.redact or redact)(safe)
+            safe = (self._settings.redact or redact)(text[: _LONGEST_TEXT + _LOOKAHEAD])
         except Exception as error:
             _log.warning("the redactor failed", error=type(error).__name__)
             return "[withheld]"
