@@ -1,5 +1,6 @@
 """How many harnesses and browsers run, how long, and what they keep from each other."""
 
+import contextlib
 import json
 import sys
 from pathlib import Path
@@ -86,6 +87,24 @@ async def test_each_has_its_own_home_and_a_kill_deletes_its_credentials(stage):
     first, other, revived = (each["env"] for each in stage.heard("start"))
     assert first["HOME"] == revived["HOME"] != other["HOME"]
     assert (other.get("KEY"), revived["KEY"]) == (None, "the-second-key")
+
+
+@pytest.mark.parametrize("is_idle", [False, True])
+async def test_a_kill_deletes_a_home_that_may_hold_its_credentials(stage, is_idle):
+    async with contextlib.AsyncExitStack() as stack:
+        runtime = await stack.enter_async_context(stage.run())
+        await stage.finished(session := await stage.start("hi", auth={"KEY": "the-first-key"}))
+        home = Path(stage.heard("start")[0]["env"]["HOME"])
+        (home / "login.json").write_text("cached")
+        if is_idle:
+            await stack.aclose()
+            runtime = await stack.enter_async_context(stage.run())
+        await runtime.agent_kill(sessionId=session)
+        assert not await trio.Path(home).exists()
+        await runtime.agent_revive(sessionId=session)
+        assert (await stage.tell(session, "!say back")).output.endswith("back")
+    assert stage.heard("session/load") == []
+    assert "no longer recall" in stage.prompts()[-1]
 
 
 async def test_the_built_in_agent_keeps_its_own_browser_until_it_is_killed(stage, monkeypatch):

@@ -1,9 +1,11 @@
 """Hosts an agent that runs a program for each session: a harness, or a browser."""
 
 import contextlib
+import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 
+import attrs
 import trio
 
 from trilogue.agents.acp.host import Place, Recipe
@@ -18,6 +20,7 @@ from trilogue.domain.secrets import Secret
 from trilogue.domain.spawning import auth_key
 from trilogue.storage import free_sessions, harnesses
 from trilogue.storage.folder import harness_cwd, harness_home
+from trilogue.supervision import run_blocking
 
 from .context import ScopeContext, Services
 
@@ -30,16 +33,46 @@ async def harnessed(
 ) -> AsyncIterator[Hosted]:
     """The program starts with the first turn, and ends with the block."""
     services = context.services
-    async with trio.open_nursery() as nursery:
+    async with _minding_home(services, session, recipe), trio.open_nursery() as nursery:
         try:
             if isinstance(recipe, Recipe):
-                yield HarnessSession(recipe, _Host(context, session, recipe), nursery)
+                host = _Host(context, session, recipe)
+                if host.standing.id and not (
+                    "HOME" in recipe.harness.env or host.place.home.exists()
+                ):
+                    # Its log went with its home, and not all harnesses survive loading a lost one.
+                    await host.remember(attrs.evolve(host.standing, id=""))
+                yield HarnessSession(recipe, host, nursery)
             else:
                 program, slots = services.session_settings.browser_command, services.roster.slots
                 yield BrowserSession(recipe, program, slots, _limit(services, session), nursery)
         finally:
             services.gateway.lent.pop(session, None)
             nursery.cancel_scope.cancel()
+
+
+async def delete_home(services: Services, harness: str, session: str) -> None:
+    """A harness may cache there, in any form, the credentials that it was given."""
+    home = harness_home(services.data_dir, harness, session)
+    with trio.CancelScope(shield=True):
+        await run_blocking(services.world.threads, lambda: shutil.rmtree(home, ignore_errors=True))
+
+
+@contextlib.asynccontextmanager
+async def _minding_home(
+    services: Services, session: str, recipe: Recipe | Surfer
+) -> AsyncIterator[None]:
+    """A kill deletes the home at once, but the program can write there until it has ended."""
+    given = services.credentials.get(auth_key(session))
+    try:
+        yield
+    finally:
+        if (
+            given
+            and isinstance(recipe, Recipe)
+            and given != services.credentials.get(auth_key(session))
+        ):
+            await delete_home(services, recipe.name, session)
 
 
 class _Host:

@@ -22,6 +22,7 @@ from trilogue.storage import free_sessions, scopes, sessions
 from trilogue.storage.transaction import Reader, Tx
 from trilogue.storage.writes import prompting, turn_ends
 
+from ..harnessing import delete_home
 from .call import Call
 from .paging import page, position
 
@@ -67,9 +68,12 @@ async def agent_output(call: Call, request: requests.AgentOutput) -> SessionOutp
 
 
 async def agent_kill(call: Call, request: requests.AgentKill) -> Any:
-    key = auth_key(call.free_session(request.sessionId).id)
-    if call.keyring.get(key) and not call.is_repeat(request.operation_id):
-        await call.keyring.file(key, None)  # First, so that no crash can leave them behind.
+    doomed = call.free_session(request.sessionId)
+    key, harness = auth_key(doomed.id), doomed.spawn.harness
+    if harness and call.keyring.get(key) and not call.is_repeat(request.operation_id):
+        # First, so that no crash can leave them behind.
+        await delete_home(call.services, harness, doomed.id)
+        await call.keyring.file(key, None)
 
     def kill(tx: Tx, session: FreeSession) -> None:
         if call.caller.session != session.parent and free_sessions.is_busy(tx, session.id):
