@@ -4,7 +4,7 @@ import pytest
 
 from tests.api.mcp_support import Hanging, call, connect, lend, names, start_session
 from trilogue.api.mcp import catalog
-from trilogue.domain.spawning import SessionSettings, Spawn
+from trilogue.domain.spawning import Spawn
 
 DEFERRED = "/mcp?deferred=1"
 
@@ -40,7 +40,7 @@ async def test_a_deferred_tool_is_unlisted_found_and_callable(site):
 
 @pytest.mark.parametrize("always_on", [("caller_get",), ()])
 async def test_the_config_names_its_own_set_and_the_mount_overrules_it(site, always_on):
-    site.runtime.session_settings = SessionSettings(deferred_tools=always_on)
+    site.runtime.gateway.deferred_tools = always_on
     for path in "/mcp", DEFERRED:
         async with connect(site, path=path) as client:
             assert await names(client) == {*always_on, "tool_search"}

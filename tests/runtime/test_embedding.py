@@ -18,6 +18,7 @@ from tests.rig import Rig, echo
 from tests.runtime.scripts import hang, stall_receipt
 from tests.storage.disk import Disk, write_lock
 from trilogue import Account, Limits, RuntimeFailed, TrilogueError
+from trilogue.domain.operations import OPERATIONS
 
 HOST = """
 import logging, signal, sys
@@ -89,7 +90,10 @@ PUBLIC_NAMES = {
         Outgoing Attachment File Outcome Sent Retry Refused Unknown
         TransportError TooLarge Unauthorized
     """,
-    "trilogue.testing": "MemoryTransport ScriptedModel call send",
+    "trilogue.testing": """
+        MemoryTransport ScriptedModel call send
+        Rehearsal open_rehearsal assert_scenario scenario_files
+    """,
 }
 
 
@@ -205,3 +209,13 @@ async def test_a_locked_store_cannot_keep_the_block_from_ending(rig):
         left_at = trio.current_time()
     lock.__exit__(None, None, None)
     assert trio.current_time() - left_at < 3
+
+
+async def test_the_runtime_has_few_names_besides_its_operations(tmp_path):
+    async with trilogue.open_runtime(tmp_path) as runtime:
+        names = {name for name in dir(runtime) if not name.startswith("_")} - OPERATIONS.keys()
+    assert names == {
+        *("call", "subscribe", "authenticate", "data_dir", "problems", "statistics", "tree"),
+        *("holds", "is_blocked", "observe", "add_transport", "remove_transport"),
+        *("gateway", "pushes"),
+    }

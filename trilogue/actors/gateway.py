@@ -16,6 +16,7 @@ from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests.common import Change
 from trilogue.domain.schemas import tool_schema
 from trilogue.domain.simulations import chat_of
+from trilogue.domain.spawning import SessionSettings, Spawn
 from trilogue.storage import free_sessions, scopes, sessions, setups, simulations
 from trilogue.storage.store import Store
 
@@ -30,10 +31,17 @@ class Gateway:
     """Runs an operation. It is set once the runtime is there."""
 
     def __init__(
-        self, store: Store, roster: Roster, servers: Servers, key: bytes, url: str | None
+        self,
+        store: Store,
+        roster: Roster,
+        servers: Servers,
+        key: bytes,
+        url: str | None,
+        settings: SessionSettings,
     ) -> None:
         self.url = url
         """Of `/mcp`, as a child process reaches it."""
+        self.deferred_tools = settings.deferred_tools
         self.lent: dict[str, Mapping[str, Tool]] = {}
         """By session: further tools that a harness, for as long as it runs, reaches over MCP."""
         self._store, self._roster, self._key = store, roster, key
@@ -63,6 +71,11 @@ class Gateway:
             if not generation or self._store.read(scopes.read, generation.scope).session != session:
                 return None
         return Caller(session, "session", session=session, rights=frozenset(rights))
+
+    def spawn_of(self, session: str) -> Spawn | None:
+        """What a free session was started with. A conversation's session has no such thing."""
+        free = self._store.read(free_sessions.get, session)
+        return free.spawn if free else None
 
     def grants(self, session: str) -> frozenset[str]:
         """The imported tools that it may call: each "server.tool", or "server.*"."""

@@ -94,7 +94,7 @@ async def open_extended(
     granted = {server_of(grant) for preset in presets.values() for grant in preset.imports}
     mcp_servers = {k: v for k, v in mcp_servers.items() if k in granted or not offline}
     secrets, registry = Secrets(world.environ), TransportRegistry(transports)
-    holds = holds or Holds()
+    holds, sessions = holds or Holds(), sessions or SessionSettings()
     async with contextlib.AsyncExitStack() as stack:
         with checking.blaming(declared_in):
             roster = Roster(presets, default_preset, secrets, world, harnesses)
@@ -129,9 +129,9 @@ async def open_extended(
             holds=holds,
             outcomes=Outcomes(store, world),
             feed=Feed(store, world),
-            gateway=Gateway(store, roster, servers, digest_key, gateway_url),
+            gateway=Gateway(store, roster, servers, digest_key, gateway_url, sessions),
             servers=servers,
-            session_settings=sessions or SessionSettings(),
+            session_settings=sessions,
             tracer=tracer,
             files=Files(store, limits, secrets),
         )

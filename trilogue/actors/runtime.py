@@ -19,9 +19,8 @@ from trilogue.domain.simulations import (
     PREFIX,
     is_simulated,
 )
-from trilogue.domain.spawning import Spawn
 from trilogue.domain.views import Tally
-from trilogue.storage import free_sessions, scopes, setups, tokens
+from trilogue.storage import scopes, setups, tokens
 from trilogue.supervision import Node
 from trilogue.transports import Transport
 
@@ -55,9 +54,9 @@ class Runtime(Operations):
         self._handlers = {**HANDLERS, **more}
         self.data_dir = parts.data_dir
         self.holds = parts.services.holds
+        # These two are for the ASGI apps. A host has no use for them, and they may change.
         self.pushes = parts.pushes
         self.gateway = parts.services.gateway
-        self.session_settings = parts.services.session_settings
         self.gateway.dispatch = lambda name, given, caller: self.call(name, given, caller=caller)
         self._parts = attrs.asdict(parts, recurse=False)
         self._services, self._accounts = parts.services, parts.accounts
@@ -85,11 +84,6 @@ class Runtime(Operations):
         if "." in token:
             return self.gateway.holder_of(token)
         return self._services.store.read(tokens.holder_of, token)
-
-    def spawn_of(self, session: str) -> Spawn | None:
-        """What a free session was started with. A conversation's session has no such thing."""
-        free = self._services.store.read(free_sessions.get, session)
-        return free.spawn if free else None
 
     @contextlib.asynccontextmanager
     async def subscribe(

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from trilogue.domain.access import Caller
 from trilogue.domain.events import Frame, SubscriberDropped, Subscription
-from trilogue.domain.spawning import SessionSettings, Spawn
 
 if TYPE_CHECKING:
     from trilogue.actors.gateway import Gateway
@@ -27,14 +26,9 @@ class Served(Protocol):
     @property
     def gateway(self) -> "Gateway": ...
 
-    @property
-    def session_settings(self) -> SessionSettings: ...
-
     async def call(self, name: str, arguments: Mapping[str, Any], *, caller: Caller) -> Any: ...
 
     def authenticate(self, token: str) -> Caller | None: ...
-
-    def spawn_of(self, session: str) -> Spawn | None: ...
 
     def subscribe(
         self, subscription: Subscription, *, caller: Caller

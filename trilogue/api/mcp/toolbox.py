@@ -61,9 +61,9 @@ class Toolbox:
 
     async def _shown_and_hidden(self) -> tuple[list[Schema], list[Schema]]:
         tools, session = await self._callable(), self.caller.session
-        spawn = self.runtime.spawn_of(session) if session else None
-        configured = self.runtime.session_settings.deferred_tools
-        always_on = catalog.always_on(spawn, self.deferred, configured)
+        gateway = self.runtime.gateway
+        spawn = gateway.spawn_of(session) if session else None
+        always_on = catalog.always_on(spawn, self.deferred, gateway.deferred_tools)
         if always_on is None:
             return list(tools.values()), []
         # A messenger's few tools, like a conversation's own, are all that the caller came for.
