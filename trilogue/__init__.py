@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from .actors.policies import Policy as Policy
     from .actors.runtime import Runtime as Runtime
     from .agents.acp.harness import Harness as Harness
-    from .agents.http_tool import HttpTool as HttpTool
     from .agents.model import Model as Model
     from .agents.model import ModelError as ModelError
     from .agents.model import ModelRequest as ModelRequest
     from .agents.preset import Preset as Preset
-    from .agents.tool import ToolContext as ToolContext
-    from .agents.tool import ToolError as ToolError
+    from .agents.tools import ToolContext as ToolContext
+    from .agents.tools import ToolError as ToolError
+    from .agents.tools.http import HttpTool as HttpTool
     from .agents.turn import Turn as Turn
     from .api.http import asgi_app as asgi_app
     from .api.inbound import inbound_app as inbound_app
@@ -47,10 +47,10 @@ _HOMES = {
     "actors.policies": ["Policy"],
     "actors.runtime": ["Runtime"],
     "agents.acp.harness": ["Harness"],
-    "agents.http_tool": ["HttpTool"],
+    "agents.tools.http": ["HttpTool"],
     "agents.model": ["Model", "ModelError", "ModelRequest"],
     "agents.preset": ["Preset"],
-    "agents.tool": ["ToolContext", "ToolError"],
+    "agents.tools": ["ToolContext", "ToolError"],
     "agents.turn": ["Turn"],
     "api.http": ["asgi_app"],
     "api.inbound": ["inbound_app"],

@@ -14,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import Meta
 
-from trilogue.agents.function_tool import argument_parser, describe, function_tool
 from trilogue.agents.model import ToolSpec
-from trilogue.agents.tool import ToolContext, ToolError
+from trilogue.agents.tools import ToolContext, ToolError
+from trilogue.agents.tools.function import argument_parser, describe, function_tool
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Chat, Sender
 

@@ -15,8 +15,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from tests.fakes.server import serve
-from trilogue.agents.http_tool import HttpTool, http_tool
-from trilogue.agents.tool import ToolContext, ToolError
+from trilogue.agents.tools import ToolContext, ToolError
+from trilogue.agents.tools.http import HttpTool, http_tool
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Chat, Sender
 from trilogue.domain.secrets import Secrets

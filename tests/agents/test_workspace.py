@@ -10,8 +10,8 @@ import structlog.testing
 import trio
 import trio.testing
 
-from trilogue.agents import workspace, workspace_scan
-from trilogue.agents.tool import ToolContext, ToolError
+from trilogue.agents import workspace
+from trilogue.agents.tools import ToolContext, ToolError
 from trilogue.agents.workspace import EMPTY, WorkspaceFolder
 from trilogue.domain.errors import TrilogueError
 from trilogue.domain.messages import Chat
@@ -144,7 +144,7 @@ class HeldScans:
         monkeypatch.setattr(workspace, "scan", self._scan)
 
     def _scan(self, *arguments):
-        files = workspace_scan.scan(*arguments)
+        files = workspace.disk.scan(*arguments)
         self.count += 1
         if self.count == 1:
             self._token.run_sync_soon(self.held.set)

@@ -10,7 +10,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tests.api.support import TOKEN, bearer
 from trilogue.agents.model import ToolSpec
-from trilogue.agents.tool import Tool
+from trilogue.agents.tools import Tool
 
 
 @contextlib.asynccontextmanager

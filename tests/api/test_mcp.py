@@ -12,7 +12,7 @@ from starlette.routing import Mount, Router
 from tests.api.mcp_support import Hanging, call, connect, lend, names, start_session
 from tests.api.support import TOKEN, bearer, open_site
 from tests.runtime.importing import PROGRAM
-from trilogue.agents.tool import ToolError
+from trilogue.agents.tools import ToolError
 from trilogue.api.bodies import MAX_BODY
 from trilogue.domain.access import Caller
 from trilogue.domain.operations import OPERATIONS

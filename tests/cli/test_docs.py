@@ -8,8 +8,8 @@ import pytest
 import trio
 
 from trilogue import Endpoint, Harness, McpServer, SessionRole, SessionSettings, Workspace
-from trilogue.agents.http_tool import HttpParameter, HttpTool
 from trilogue.agents.preset import PresetOptions
+from trilogue.agents.tools.http import HttpParameter, HttpTool
 from trilogue.api.errors import STATUS
 from trilogue.cli.commands import COMMANDS
 from trilogue.cli.config import Config, Server

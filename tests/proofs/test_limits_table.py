@@ -78,7 +78,7 @@ def expected():
         "Turns in a conversation in an hour": code(
             "agents.preset.PresetOptions.max_turns_per_hour"
         ),
-        "An agent's reply": code("agents.chat_tools._LONGEST_REPLY"),
+        "An agent's reply": code("agents.tools.chat._LONGEST_REPLY"),
         "Image, and text file, shown to a model": code(
             "agents.viewing._LARGEST_IMAGE", "agents.viewing._LARGEST_TEXT"
         ),
@@ -111,9 +111,9 @@ def expected():
         ),
         "Scenarios in a run": code("simulation.scenarios.reading.MOST_FILES"),
         "Entries, and text, in a workspace": code(
-            "agents.workspace_scan.MAX_ENTRIES", "agents.workspace_scan.MAX_TOTAL_BYTES"
+            "agents.workspace.disk.MAX_ENTRIES", "agents.workspace.disk.MAX_TOTAL_BYTES"
         ),
-        "Text file in a workspace": code("agents.workspace_scan.MAX_FILE_BYTES"),
+        "Text file in a workspace": code("agents.workspace.disk.MAX_FILE_BYTES"),
         "A workspace's instructions": code("agents.workspace.MAX_INSTRUCTIONS"),
     }
 

@@ -9,8 +9,9 @@ import pytest
 import trio
 
 from trilogue.agents.workspace import WorkspaceFolder
-from trilogue.cli import config, history
+from trilogue.cli import config
 from trilogue.cli.config_file import TopLevel
+from trilogue.cli.files import read_lines
 from trilogue.domain import history_lines
 from trilogue.domain.errors import TrilogueError
 from trilogue.simulation.scenarios import reading
@@ -38,7 +39,7 @@ def read_scenario(path):
 
 
 def read_history(path):
-    chunks = history_lines.chunks(history.read_lines(path))
+    chunks = history_lines.chunks(read_lines(path))
     messages = [message for chunk in chunks for message in history_lines.parse(chunk)]
     assert [each.text for each in messages] == ["Is the Café 茶室 open?", "Yes,\nfrom nine.", ""]
     return messages

@@ -9,7 +9,7 @@ import msgspec
 
 from trilogue.agents.model import ToolSpec
 from trilogue.agents.roster import Roster
-from trilogue.agents.tool import Tool, ToolContext, ToolError, parse_object
+from trilogue.agents.tools import Tool, ToolContext, ToolError, parse_object
 from trilogue.domain.access import Caller, Right
 from trilogue.domain.errors import Code, StoreUnavailable, TrilogueError
 from trilogue.domain.operations import OPERATIONS

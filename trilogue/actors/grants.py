@@ -8,7 +8,7 @@ import msgspec
 import structlog
 
 from trilogue.agents.model import ToolSpec
-from trilogue.agents.tool import Tool, ToolContext, ToolError, parse_object
+from trilogue.agents.tools import Tool, ToolContext, ToolError, parse_object
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.imports import ImportedTool, ToolReply, is_granted, server_of
 from trilogue.storage import watchers

@@ -11,7 +11,7 @@ import trio
 from trilogue.agents.acp.host import Place, Recipe
 from trilogue.agents.acp.session import HarnessSession
 from trilogue.agents.browser import BrowserSession, Surfer
-from trilogue.agents.tool import Tool
+from trilogue.agents.tools import Tool
 from trilogue.domain.entries import UserMessage
 from trilogue.domain.errors import StoreUnavailable
 from trilogue.domain.free_sessions import SESSIONS

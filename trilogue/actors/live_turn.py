@@ -7,7 +7,7 @@ from typing import Any
 
 import trio
 
-from trilogue.agents.tool import Tool, ToolError
+from trilogue.agents.tools import Tool, ToolError
 from trilogue.agents.workspace import Content
 from trilogue.domain.access import HOST
 from trilogue.domain.entries import Relay, UserMessage

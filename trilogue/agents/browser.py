@@ -19,7 +19,7 @@ from trilogue.transports.protocol import TransportError
 from .model import ToolSpec
 from .protocol import Agent, OutOfTime, TurnPort
 from .slots import Loss, Slot, Slots
-from .tool import Tool, ToolContext, ToolError, parse_object
+from .tools import Tool, ToolContext, ToolError, parse_object
 
 if TYPE_CHECKING:
     from trilogue.transports.imported.client import Client

@@ -14,13 +14,13 @@ from trilogue.domain.errors import suggest
 from trilogue.domain.tokens import clip, tokens
 
 from .asking import Asker, Interrupted
-from .chat_tools import CHAT_TOOLS, ChatTools, chat_specs
 from .log import INTERRUPTED
 from .model import ModelError, ToolSpec
 from .prompt import REMINDERS, TAKEOVER_SIZE, assignment, takeover
 from .protocol import OutOfTime, TurnPort
-from .running import run_tool
-from .tool import Tool, ToolContext, ToolError
+from .tools import Tool, ToolContext, ToolError
+from .tools.chat import CHAT_TOOLS, ChatTools, chat_specs
+from .tools.running import run_tool
 from .workspace import Content
 
 _MOST_CALLS = 32  # In one step.

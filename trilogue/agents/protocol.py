@@ -14,7 +14,7 @@ from trilogue.domain.spawning import Spawn
 from trilogue.domain.views import FileContent
 
 from .log import SessionLog
-from .tool import Tool
+from .tools import Tool
 from .workspace import Content
 
 

@@ -18,15 +18,15 @@ from .acp.harness import Harness, check_exposure, check_name
 from .acp.host import Recipe
 from .asking import Asker
 from .browser import Surfer
-from .chat_tools import CHAT_TOOLS
 from .clients import connect_model
-from .function_tool import function_tool
-from .http_tool import HttpTool, http_tool
 from .model_loop import ModelLoop
 from .preset import Preset, PresetOptions
 from .protocol import Agent
 from .slots import Slots
-from .tool import Tool
+from .tools import Tool
+from .tools.chat import CHAT_TOOLS
+from .tools.function import function_tool
+from .tools.http import HttpTool, http_tool
 from .turn import FunctionAgent
 from .workspace import EMPTY, Content, WorkspaceFolder
 

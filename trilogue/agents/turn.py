@@ -17,9 +17,9 @@ from trilogue.domain.requests.common import Change
 from trilogue.domain.shapes import storable
 from trilogue.domain.views import FileContent
 
-from .chat_tools import ChatTools
 from .log import INTERRUPTED
 from .protocol import OutOfTime, TurnPort
+from .tools.chat import ChatTools
 
 
 class Turn:

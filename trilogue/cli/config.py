@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import attrs
 
 from trilogue.agents.acp.harness import Harness
-from trilogue.agents.http_tool import HttpTool
 from trilogue.agents.preset import Preset, PresetOptions
+from trilogue.agents.tools.http import HttpTool
 from trilogue.api.origins import origins
 from trilogue.domain.accounts import Account
 from trilogue.domain.endpoints import Endpoint

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import attrs
 
-from trilogue.agents.workspace_scan import read_bytes
+from trilogue.agents.workspace.disk import read_bytes
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.files import Upload
 from trilogue.domain.requests.transmitter import FileAt

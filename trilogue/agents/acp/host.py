@@ -12,7 +12,7 @@ from trilogue.domain.secrets import Secret, Secrets
 
 from ..preset import Preset
 from ..slots import Slots
-from ..tool import Tool
+from ..tools import Tool
 from .harness import Harness
 
 

@@ -12,11 +12,11 @@ from trilogue.domain.entries import AssistantMessage, ToolCall, ToolResult, User
 from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.tokens import clip
 
-from ..chat_tools import CHAT_TOOLS, ChatTools, chat_specs
 from ..log import INTERRUPTED
 from ..protocol import TurnPort
-from ..running import run_tool
-from ..tool import Tool, ToolContext, ToolError
+from ..tools import Tool, ToolContext, ToolError
+from ..tools.chat import CHAT_TOOLS, ChatTools, chat_specs
+from ..tools.running import run_tool
 from .host import Place, Recipe
 from .launch import SERVER
 from .transcript import calls_in

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import msgspec
 
-from trilogue.agents.tool import Tool, ToolError
+from trilogue.agents.tools import Tool, ToolError
 from trilogue.domain.access import Caller
 from trilogue.domain.errors import Code, StoreUnavailable, TrilogueError, suggest
 from trilogue.domain.operations import OPERATIONS

@@ -58,7 +58,8 @@ def history_import(
     Args:
         file: JSON Lines in UTF-8, as `history export` writes them, or - for standard input.
     """
-    from .. import history, remote
+    from .. import remote
+    from . import history
 
     arguments = {"account": account, "conversation": conversation, "thread": thread or ""}
     if operation_id:
@@ -81,7 +82,8 @@ def history_export(
     Args:
         file: A new file to write. By default, standard output.
     """
-    from .. import history, remote
+    from .. import remote
+    from . import history
 
     scope = {"account": account, "conversation": conversation, "thread": thread or ""}
     remote.run(target, history.export_file, file, scope)

@@ -9,7 +9,7 @@ import attrs
 import msgspec
 
 from trilogue.actors.checking import blaming
-from trilogue.agents.chat_tools import CHAT_TOOLS
+from trilogue.agents.tools.chat import CHAT_TOOLS
 from trilogue.domain import history_lines
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.requests.common import Search

@@ -1,4 +1,4 @@
-"""A tool that a preset grants to its agent."""
+"""What a tool is. The modules here make one of a function, an HTTP call or the chat."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -8,7 +8,7 @@ import msgspec
 
 from trilogue.domain.messages import Chat, Sender
 
-from .model import ToolSpec
+from ..model import ToolSpec
 
 
 @attrs.frozen

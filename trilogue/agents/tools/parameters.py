@@ -9,8 +9,8 @@ import msgspec
 
 from trilogue.domain.errors import suggest
 
-from .model import ToolSpec
-from .tool import ToolError
+from ..model import ToolSpec
+from . import ToolError
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 

@@ -12,7 +12,7 @@ from trilogue.domain.errors import suggest
 from trilogue.domain.secrets import Secret
 from trilogue.transports.http import http_url
 
-from .tool import ToolContext, ToolError
+from . import ToolContext, ToolError
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w.-]*)\}")
 _URL = re.compile(r"([^/]*//[^/?]*)([^?]*)\??(.*)", re.DOTALL)

@@ -6,9 +6,9 @@ from typing import Any
 
 from trilogue.api.client import Client
 
-from .files import STANDARD_STREAM, read_lines, writing
-from .remote import pages
-from .terminal import escaped, print_json, progress, say
+from ..files import STANDARD_STREAM, read_lines, writing
+from ..remote import pages
+from ..terminal import escaped, print_json, progress, say
 
 
 async def import_file(client: Client, path: Path, arguments: dict[str, Any], as_json: bool) -> None:

@@ -12,10 +12,10 @@ import trio
 
 from trilogue.domain.errors import Code, TrilogueError
 
-from .tool import Tool
-from .workspace_files import NOTHING, Sendable
-from .workspace_scan import File, FolderTooLarge, scan
-from .workspace_tool import TOOL_NAME, reading_tool
+from ..tools import Tool
+from .disk import File, FolderTooLarge, scan
+from .lookup import TOOL_NAME, reading_tool
+from .sendable import NOTHING, Sendable
 
 MAX_INSTRUCTIONS = 100_000
 _LISTED_SKILLS = 100

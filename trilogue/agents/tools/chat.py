@@ -16,10 +16,10 @@ from trilogue.domain.outbox import Reason, Reply
 from trilogue.domain.output import clean_reply
 from trilogue.domain.tokens import clip, tokens
 
-from .function_tool import argument_parser, describe
-from .model import ToolSpec
-from .protocol import TurnPort
-from .tool import ToolError
+from ..model import ToolSpec
+from ..protocol import TurnPort
+from . import ToolError
+from .function import argument_parser, describe
 
 MessageNumber = Annotated[int, Meta(ge=1, le=2**53, description="As im_query_history numbers them")]
 

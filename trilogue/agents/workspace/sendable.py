@@ -9,8 +9,8 @@ import trio
 from trilogue.domain.errors import suggest
 from trilogue.domain.files import MOST_ATTACHMENTS, Upload
 
-from .tool import ToolError
-from .workspace_scan import read_bytes
+from ..tools import ToolError
+from .disk import read_bytes
 
 _MOST_BYTES = 256 * 2**20  # This only bounds memory. The runtime's own limit comes after it.
 

@@ -12,8 +12,8 @@ from msgspec import Meta
 
 from trilogue.domain.errors import suggest
 
-from .function_tool import function_tool
-from .tool import Tool, ToolError
+from ..tools import Tool, ToolError
+from ..tools.function import function_tool
 
 TOOL_NAME = "workspace_lookup"
 PAGE_CHARACTERS = 4000

@@ -13,9 +13,9 @@ import trio
 
 from trilogue.domain.errors import Code, TrilogueError
 
-from .model import ToolSpec
+from ..model import ToolSpec
+from . import Tool, ToolContext
 from .parameters import Parameters
-from .tool import Tool, ToolContext
 
 MAX_THREADS = 32
 

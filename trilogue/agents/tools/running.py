@@ -5,7 +5,7 @@ import trio
 
 from trilogue.domain.secrets import Secrets
 
-from .tool import Tool, ToolContext, ToolError
+from . import Tool, ToolContext, ToolError
 
 _log = structlog.get_logger("trilogue")
 

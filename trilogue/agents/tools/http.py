@@ -15,9 +15,9 @@ from trilogue.domain.shapes import build, duration
 from trilogue.transports.http import HttpClient, Response
 from trilogue.transports.protocol import TransportError
 
+from . import Tool, ToolContext, ToolError
 from .http_template import RequestTemplate
 from .parameters import Parameters
-from .tool import Tool, ToolContext, ToolError
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
 _ERROR_EXCERPT = 500
