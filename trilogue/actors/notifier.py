@@ -13,7 +13,7 @@ import trio
 from trilogue.domain import events
 from trilogue.domain.access import NOTIFIER, Caller
 from trilogue.domain.accounts import ListenerStatus
-from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.errors import misconfigured, suggest
 from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.notices import Bookmark, Digest, Notice
 from trilogue.domain.outbox import Draft
@@ -50,14 +50,14 @@ def check_notify(targets: Sequence[Notify], accounts: Collection[str], secrets: 
     for number, target in enumerate(targets, 1):
         with blaming(f"notify {number}"):
             if target in targets[: number - 1]:
-                raise _invalid("An earlier target is the same.")
+                raise misconfigured("An earlier target is the same.")
             if target.webhook_env and not (target.account or target.conversation):
                 _webhook_url(secrets, target.webhook_env)
             elif target.webhook_env or not (target.account and target.conversation):
-                raise _invalid("Give either 'account' and 'conversation', or 'webhook_env'.")
+                raise misconfigured("Give either 'account' and 'conversation', or 'webhook_env'.")
             elif target.account not in accounts:
                 hint = suggest(target.account, accounts)
-                raise _invalid(f"There is no account {target.account!r}. {hint}")
+                raise misconfigured(f"There is no account {target.account!r}. {hint}")
 
 
 @attrs.frozen
@@ -195,9 +195,5 @@ def _webhook_url(secrets: Secrets, variable: str) -> Secret:
     try:
         http_url(url.reveal().partition("?")[0])
     except ValueError:
-        raise _invalid(f"{variable} should hold an http(s) URL with no password.") from None
+        raise misconfigured(f"{variable} should hold an http(s) URL with no password.") from None
     return url
-
-
-def _invalid(problem: str) -> TrilogueError:
-    return TrilogueError(Code.CONFIG_INVALID, problem)

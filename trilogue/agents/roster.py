@@ -6,7 +6,7 @@ from pathlib import Path
 
 import attrs
 
-from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.errors import Code, TrilogueError, misconfigured, suggest
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import World
 from trilogue.domain.shapes import build
@@ -88,9 +88,9 @@ class Roster:
         """A recorded preset is used as it is: nothing stands in for one that is missing."""
         name = preset or self.default_preset
         if name is None:
-            raise _invalid("The route names no preset, and there is no default_preset.")
+            raise misconfigured("The route names no preset, and there is no default_preset.")
         if name not in self._agents:
-            raise _invalid(f"There is no preset {name!r}. {suggest(name, self._agents)}")
+            raise misconfigured(f"There is no preset {name!r}. {suggest(name, self._agents)}")
         return self._agents[name]
 
     def spawned(self, spawn: Spawn) -> tuple[AnyAgent, Preset]:
@@ -128,7 +128,7 @@ class Roster:
 
     def check_workspace(self, name: str) -> None:
         if name not in self._folders:
-            raise _invalid(f"There is no workspace {name!r}. {suggest(name, self._folders)}")
+            raise misconfigured(f"There is no workspace {name!r}. {suggest(name, self._folders)}")
 
     async def lease(self, workspace: str) -> Content:
         self.check_workspace(workspace)
@@ -146,14 +146,14 @@ class Roster:
         if preset.harness:
             return self._recipe(preset)
         if given := [key for key in _FOR_HARNESSES if getattr(preset, key)]:
-            raise _invalid(f"{given[0]!r} needs a harness.")
+            raise misconfigured(f"{given[0]!r} needs a harness.")
         if preset.agent is not None:
             if preset.model is not None or preset.tools or preset.browser:
-                raise _invalid("An agent function takes no model, no tools and no browser.")
+                raise misconfigured("An agent function takes no model, no tools and no browser.")
             return FunctionAgent(preset.agent)
         model = preset.model
         if model is None:
-            raise _invalid(
+            raise misconfigured(
                 "It needs a model, such as 'openai:NAME', a harness or an agent function."
             )
         if isinstance(model, str):
@@ -178,19 +178,19 @@ class Roster:
                 for theirs, ours in harness.secrets_env.items()
             }
         except TrilogueError as error:
-            raise _invalid(f"harness {name!r}: {error}") from None
+            raise misconfigured(f"harness {name!r}: {error}") from None
         return Recipe(
             name=name, harness=harness, credentials=credentials, steerable=self._steerable
         )
 
     def _named(self, harness: str) -> Recipe:
         if harness not in self._bare:
-            raise _invalid(f"There is no harness {harness!r}. {suggest(harness, self._bare)}")
+            raise misconfigured(f"There is no harness {harness!r}. {suggest(harness, self._bare)}")
         return self._bare[harness]
 
     def _recipe(self, preset: Preset) -> Recipe:
         if preset.agent or preset.base_url or preset.api_key_env or preset.reply != "tool":
-            raise _invalid("A harness takes no 'agent', 'base_url', 'api_key_env' or 'reply'.")
+            raise misconfigured("A harness takes no 'agent', 'base_url', 'api_key_env' or 'reply'.")
         bare = self._named(str(preset.harness))
         return attrs.evolve(bare, preset=preset, tools=self._tools(preset))
 
@@ -216,10 +216,6 @@ class Roster:
             else:
                 tool = function_tool(granted)
             if tool.spec.name in tools or tool.spec.name in CHAT_TOOLS:
-                raise _invalid(f"Two of its tools are named {tool.spec.name!r}.")
+                raise misconfigured(f"Two of its tools are named {tool.spec.name!r}.")
             tools[tool.spec.name] = tool
         return list(tools.values())
-
-
-def _invalid(message: str) -> TrilogueError:
-    return TrilogueError(Code.CONFIG_INVALID, message)

@@ -17,7 +17,7 @@ from trilogue.agents.tools.http import HttpTool
 from trilogue.api.origins import origins
 from trilogue.domain.accounts import Account
 from trilogue.domain.endpoints import Endpoint
-from trilogue.domain.errors import suggest
+from trilogue.domain.errors import misconfigured, suggest
 from trilogue.domain.imports import McpServer
 from trilogue.domain.routes import Route
 from trilogue.domain.settings import Limits, Notify, Workspace
@@ -31,7 +31,6 @@ from .config_file import (
     SECRET_KEY,
     Table,
     blame,
-    invalid,
     optional_path,
     top_level,
     without_secrets,
@@ -147,7 +146,7 @@ def load(path: Path) -> Config:
         tables = getattr(top, section)
         if not (isinstance(tables, list) and all(isinstance(data, dict) for data in tables)):
             advice = f"Write each entry under a [[{section}]] of its own, with double brackets."
-            raise invalid(f"{path}: {advice}")
+            raise misconfigured(f"{path}: {advice}")
         return [
             table(f"[[{section}]] number {number}", data, lambda data: build(record, data))
             for number, data in enumerate(tables, 1)
@@ -176,7 +175,7 @@ def load(path: Path) -> Config:
 def _only_tables(data: Table) -> Table:
     for key, value in data.items():
         if not isinstance(value, dict):
-            raise invalid(f"Put {key[:100]!r} in a table with a name, as in [accounts.shop].")
+            raise misconfigured(f"Put {key[:100]!r} in a table with a name, as in [accounts.shop].")
     return data
 
 
@@ -185,7 +184,9 @@ def _workspace(data: Table, config: Path) -> Workspace:
         return Workspace()
     folder = Path(os.path.realpath(config.parent / given))
     if config.resolve().is_relative_to(folder):
-        raise invalid("The folder contains this file, which agents may not read. Use a subfolder.")
+        raise misconfigured(
+            "The folder contains this file, which agents may not read. Use a subfolder."
+        )
     return Workspace(folder)
 
 
@@ -193,7 +194,7 @@ def _tool(name: str, data: Table) -> HttpTool:
     tool = build(HttpTool, {"name": name, **data})
     for header, value in tool.headers.items():
         if SECRET_KEY.fullmatch(header) and "{" not in value:
-            raise invalid(
+            raise misconfigured(
                 f"The header {header[:100]!r} holds a secret. Write {{secret}} in its place, and "
                 "name an environment variable in 'secret_env'."
             )
@@ -203,7 +204,9 @@ def _tool(name: str, data: Table) -> HttpTool:
 def _harness(data: Table, config: Path) -> Harness:
     harness = build(Harness, data)
     for name in filter(SECRET_KEY.fullmatch, harness.env):
-        raise invalid(f"The variable {name[:100]!r} holds a secret. Name it in 'secrets_env'.")
+        raise misconfigured(
+            f"The variable {name[:100]!r} holds a secret. Name it in 'secrets_env'."
+        )
     command, sandbox = _located(harness.command, config), _located(harness.sandbox, config)
     return attrs.evolve(harness, command=command, sandbox=sandbox)
 
@@ -224,13 +227,15 @@ def _preset(data: Table, tools: dict[str, HttpTool], config: Path) -> Preset:
     if options["agent"] is not None:
         options["agent"] = import_agent(options["agent"], config.parent)
     elif not (options["model"] or options["harness"]):
-        raise invalid("The key 'model' is missing. A preset needs that, a 'harness' or an 'agent'.")
+        raise misconfigured(
+            "The key 'model' is missing. A preset needs that, a 'harness' or an 'agent'."
+        )
     if cwd := optional_path(options["cwd"]):
         options["cwd"] = str(config.parent / cwd)
     names = options.pop("tools")
     for name in names:
         if name not in tools:
-            raise invalid(f"There is no [tools.{_spelled(name)}]. {suggest(name, tools)}")
+            raise misconfigured(f"There is no [tools.{_spelled(name)}]. {suggest(name, tools)}")
     return Preset(**options, tools=[tools[name] for name in names])
 
 
@@ -241,7 +246,9 @@ def _tracing(data: Table) -> Tracing:
 def _mcp_server(data: Table, config: Path) -> McpServer:
     server = build(McpServer, data)
     for key in filter(SECRET_KEY.fullmatch, server.env | server.headers):
-        raise invalid(f"{key!r} holds a secret. Name an environment variable in 'secrets_env'.")
+        raise misconfigured(
+            f"{key!r} holds a secret. Name an environment variable in 'secrets_env'."
+        )
     if server.url:
         return server
     return attrs.evolve(server, cwd=str(config.parent / os.path.expanduser(server.cwd or ".")))

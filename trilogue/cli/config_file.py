@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.errors import TrilogueError, misconfigured
 from trilogue.domain.shapes import build
 from trilogue.storage.text_files import read_toml
 
@@ -56,7 +56,7 @@ def top_level(path: Path) -> TopLevel:
 def without_secrets(data: Table) -> Table:
     for key, value in data.items():
         if SECRET_KEY.fullmatch(key) and not isinstance(value, dict):
-            raise invalid(
+            raise misconfigured(
                 f"The key {key[:100]!r} holds a secret. Put that in an environment variable, and "
                 f"give the variable's name as {key[:100] + '_env'!r}."
             )
@@ -68,8 +68,4 @@ def blame(place: object) -> Iterator[None]:
     try:
         yield
     except TrilogueError as error:
-        raise invalid(f"{place}: {error.message}") from None
-
-
-def invalid(message: str) -> TrilogueError:
-    return TrilogueError(Code.CONFIG_INVALID, message)
+        raise misconfigured(f"{place}: {error.message}") from None

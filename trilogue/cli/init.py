@@ -7,7 +7,7 @@ from pathlib import Path
 
 import attrs
 
-from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.errors import invalid, suggest
 from trilogue.transports.http import http_url
 
 
@@ -125,13 +125,13 @@ def write_config(
     """Write the file, and return what to tell the user."""
     vendor, _, name = model.partition(":")
     if vendor not in _KEYS or not name.strip() or not name.isprintable():
-        raise _invalid("Give --model as openai:NAME (any compatible server) or anthropic:NAME.")
+        raise invalid("Give --model as openai:NAME (any compatible server) or anthropic:NAME.")
     if (facts := _PLATFORMS.get(platform)) is None:
-        raise _invalid(f"There is no template for {platform!r}. {suggest(platform, _PLATFORMS)}")
+        raise invalid(f"There is no template for {platform!r}. {suggest(platform, _PLATFORMS)}")
     if facts.needs_url and platform_url is None:
-        raise _invalid(facts.needs_url)
+        raise invalid(facts.needs_url)
     if platform_url is not None and not facts.url_key:
-        raise _invalid(f"A {platform} account takes no --platform-url.")
+        raise invalid(f"A {platform} account takes no --platform-url.")
     key = _KEYS[vendor] if base_url is None else _OTHER_KEY
     options = [
         _url_line("--platform-url", facts.url_key, platform_url),
@@ -151,9 +151,9 @@ def write_config(
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        raise _invalid(f"{path} already exists. Edit it, or name another with --config.") from None
+        raise invalid(f"{path} already exists. Edit it, or name another with --config.") from None
     except OSError as error:
-        raise _invalid(f"Cannot write {path} ({error.strerror}).") from None
+        raise invalid(f"Cannot write {path} ({error.strerror}).") from None
     steps = [
         f"export {variable}=...  # {what}" for variable, what in (*facts.secrets.values(), key)
     ]
@@ -172,12 +172,8 @@ def _url_line(flag: str, key: str, url: str | None) -> str:
     try:
         return "" if url is None else f"{key} = {_quoted(http_url(url))}\n"
     except ValueError as error:
-        raise _invalid(f"Bad value for {flag}. {error}.") from None
+        raise invalid(f"Bad value for {flag}. {error}.") from None
 
 
 def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)  # Also a valid TOML string, for printable text.
-
-
-def _invalid(message: str) -> TrilogueError:
-    return TrilogueError(Code.INVALID, message)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import trio
 
 from trilogue.api.client import Client
-from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.errors import Code, TrilogueError, invalid
 from trilogue.domain.secrets import Secrets
 from trilogue.transports.http import http_url
 
@@ -21,9 +21,9 @@ T = TypeVar("T")
 
 def data_dir(local: Local) -> Path:
     if local.config and local.data_dir:
-        raise _invalid("Give --config or --data-dir, not both.")
+        raise invalid("Give --config or --data-dir, not both.")
     if not (local.config or local.data_dir or DEFAULT_CONFIG.exists()):
-        raise _invalid(f"There is no {DEFAULT_CONFIG} here. Give --config FILE or --data-dir DIR.")
+        raise invalid(f"There is no {DEFAULT_CONFIG} here. Give --config FILE or --data-dir DIR.")
     config = local.config or DEFAULT_CONFIG
     return local.data_dir or top_level(config).data_dir_beside(config)
 
@@ -35,11 +35,11 @@ def address(target: Target) -> folder.Address:
         problem = f"No daemon is running on {path}. Start one with `trilogue serve`."
         raise TrilogueError(Code.UNREACHABLE, problem)
     if target.config or target.data_dir:
-        raise _invalid("Give --url by itself, without --config or --data-dir.")
+        raise invalid("Give --url by itself, without --config or --data-dir.")
     try:
         url = http_url(target.url)
     except ValueError as error:
-        raise _invalid(f"Bad value for --url. {error}.") from None
+        raise invalid(f"Bad value for --url. {error}.") from None
     token = Secrets(os.environ).read("TRILOGUE_TOKEN", "a token of that daemon")
     return folder.Address(url, token.reveal(), url)
 
@@ -72,7 +72,3 @@ async def pages(
         if page["next"] is None:
             return
         arguments = arguments | {"cursor": page["next"]}
-
-
-def _invalid(message: str) -> TrilogueError:
-    return TrilogueError(Code.INVALID, message)

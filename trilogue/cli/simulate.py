@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 import trio
 
-from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.errors import invalid
 from trilogue.domain.operations import Operations
 from trilogue.simulation.scenarios.junit import junit
 from trilogue.simulation.scenarios.page import page
@@ -50,7 +50,7 @@ def run(paths: Sequence[Path], choices: Choices, target: Target, on_daemon: bool
         results = remote.run(target, _run_all, scenarios, choices)
     else:
         if target.data_dir or target.url:
-            raise _invalid("Give only one of --config, --data-dir and --url.")
+            raise invalid("Give only one of --config, --data-dir and --url.")
         config, tested = configs.load(target.config), f"{target.config} as it is on disk"
         aside = ", not the running daemon (--daemon tests that)" * bool(
             folder.announced(config.data_dir)
@@ -74,7 +74,7 @@ def _clear_reports(choices: Choices) -> None:
     """A bad path shows before any model is paid, and a run that breaks off leaves no stale pass."""
     for path in filter(None, (choices.junit, choices.html)):
         if path.suffix.lower() in (".toml", ".jsonl"):
-            raise _invalid(f"A report would overwrite {path}. Name an .xml or an .html file.")
+            raise invalid(f"A report would overwrite {path}. Name an .xml or an .html file.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(b"")
 
@@ -86,11 +86,11 @@ def _config_for(scenarios: Sequence[Scenario]) -> Path:
         above = [each for each in beside.parents if each.is_relative_to(here)]
         candidates = (each / DEFAULT_CONFIG for each in (beside, *above, here))
         if (nearest := next(filter(Path.exists, candidates), None)) is None:
-            raise _invalid(f"There is no {DEFAULT_CONFIG} here or in {beside}. Give --config FILE.")
+            raise invalid(f"There is no {DEFAULT_CONFIG} here or in {beside}. Give --config FILE.")
         found.add(nearest.relative_to(here) if nearest.is_relative_to(here) else nearest)
     if len(found) > 1:
         listed = " and ".join(map(str, sorted(found)))
-        raise _invalid(f"These scenarios belong to {listed}. Run them apart, or give --config.")
+        raise invalid(f"These scenarios belong to {listed}. Run them apart, or give --config.")
     return found.pop()
 
 
@@ -147,7 +147,3 @@ def _facts(result: Result) -> dict[str, object]:
         "model_judged": result.model_judged,
         "runs": [{"outcome": run.outcome, **attrs.asdict(run)} for run in result.runs],
     }
-
-
-def _invalid(problem: str) -> TrilogueError:
-    return TrilogueError(Code.INVALID, problem)

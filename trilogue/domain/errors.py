@@ -81,6 +81,14 @@ class RuntimeFailed(TrilogueError):
         super().__init__(Code.RUNTIME_FAILED, message)
 
 
+def invalid(message: str) -> TrilogueError:
+    return TrilogueError(Code.INVALID, message)
+
+
+def misconfigured(message: str) -> TrilogueError:
+    return TrilogueError(Code.CONFIG_INVALID, message)
+
+
 def check_revision(subject: str, actual: int, expected: int) -> None:
     if actual != expected:
         problem = f"{subject} is at revision {actual}, not {expected}: read it again."

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import attrs
 import msgspec
 
-from .errors import Code, TrilogueError, suggest
+from .errors import invalid, suggest
 
 R = TypeVar("R")
 
@@ -33,17 +33,17 @@ def build(record: type[R], data: Mapping[str, Any]) -> R:
     fields = _fields(typing.cast(type, record))
     for key in data:
         if key not in fields:
-            raise _invalid(f"Unknown key {key[:100]!r}. {suggest(key, fields)}")
+            raise invalid(f"Unknown key {key[:100]!r}. {suggest(key, fields)}")
     values = {}
     for key, (field, accepted) in fields.items():
         if key in data:
             values[field.name] = _checked(key, field, accepted, data[key])
         elif field.default is attrs.NOTHING:
-            raise _invalid(f"The key {key!r} is missing.")
+            raise invalid(f"The key {key!r} is missing.")
     try:
         return record(**values)
     except ValueError as error:
-        raise _invalid(f"{str(error).rstrip('.')}.") from None
+        raise invalid(f"{str(error).rstrip('.')}.") from None
 
 
 @functools.cache
@@ -65,12 +65,8 @@ def _checked(key: str, field: "attrs.Attribute[Any]", accepted: Any, value: Any)
         reason = str(error).replace("`", "").rstrip(".")
         if typing.get_origin(accepted) is typing.Literal:
             reason = f"Expected {' or '.join(map(repr, typing.get_args(accepted)))}"
-        raise _invalid(f"Bad value for {key!r}: {reason[0].lower()}{reason[1:]}.") from None
+        raise invalid(f"Bad value for {key!r}: {reason[0].lower()}{reason[1:]}.") from None
     return value
-
-
-def _invalid(message: str) -> TrilogueError:
-    return TrilogueError(Code.INVALID, message)
 
 
 def duration(value: float | str) -> float:

@@ -10,7 +10,7 @@ from typing import Literal
 import attrs
 
 from .accounts import AccountRecord, Authorization, Identity
-from .errors import Code, TrilogueError
+from .errors import invalid
 from .messages import Chat, Kind, Message
 from .routes import ALL, RouteRecord
 from .scopes import Scope
@@ -162,10 +162,10 @@ def chat_of(scope: Scope, account: AccountRecord) -> Chat:
 def conversation_for(route: RouteRecord, named: str | None) -> str:
     if route.target != ALL:
         if named not in (None, route.target):
-            raise _invalid(f"The route has one conversation, {route.target!r}: name no other.")
+            raise invalid(f"The route has one conversation, {route.target!r}: name no other.")
         return route.target
     if named in (None, ALL):
-        raise _invalid("The route covers all conversations, so make up the id of one.")
+        raise invalid("The route covers all conversations, so make up the id of one.")
     return str(named)
 
 
@@ -179,9 +179,9 @@ def members_for(
         usual = tuple(each for each in route.allow_from or () if each != "*")
     members = dict(named or dict.fromkeys(usual, ""))
     if not members:
-        raise _invalid("Name the members who may speak in the group.")
+        raise invalid("Name the members who may speak in the group.")
     if own_id in members:
-        raise _invalid(f"{own_id!r} is the account itself, and cannot be a member.")
+        raise invalid(f"{own_id!r} is the account itself, and cannot be a member.")
     return members
 
 
@@ -206,7 +206,3 @@ def cue(record: Simulation, instructions: str) -> str:
         "Write with im_sim_send_as_member, and then end your turn: the replies come as messages. "
         "Call im_sim_stop once you have what you want, or will not get it."
     )
-
-
-def _invalid(problem: str) -> TrilogueError:
-    return TrilogueError(Code.INVALID, problem)

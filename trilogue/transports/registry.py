@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import attrs
 
-from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.errors import Code, TrilogueError, invalid, suggest
 from trilogue.domain.secrets import Secret, Secrets
 from trilogue.domain.shapes import build
 from trilogue.domain.views import Platform, PlatformOption
@@ -104,27 +104,27 @@ def read_options(
     for key in options:
         if key in secret:
             place = f"an environment variable, and name that in {key}_env"
-            raise _invalid(f"Put the {key} in {place if given is None else 'secrets'}.")
+            raise invalid(f"Put the {key} in {place if given is None else 'secrets'}.")
         if key not in known:
-            raise _invalid(
+            raise invalid(
                 f"Unknown key {key[:100]!r}. {suggest(key, [*known, 'observe', 'owners'])}"
             )
     values = dict(options)
     required = {option.name for option in described if option.secret and option.required}
     if given is not None and not required <= given.keys() <= set(secret):
         listed = [name if name in required else f"{name} (optional)" for name in secret]
-        raise _invalid(f"The secrets of a {transport.platform} account are {listed}.")
+        raise invalid(f"The secrets of a {transport.platform} account are {listed}.")
     for name in secret:
         if name not in required and name not in (given or ()) and f"{name}_env" not in values:
             continue
         if given is not None:
             if not ((value := given[name].strip()) and value.isascii() and value.isprintable()):
-                raise _invalid(f"The {name} is empty, or has characters that no credential has.")
+                raise invalid(f"The {name} is empty, or has characters that no credential has.")
             values[name] = secrets.adopt(value)
         elif isinstance(variable := values.pop(f"{name}_env", None), str):
             values[name] = secrets.read(variable, f"the {transport.platform} {name}")
         else:
-            raise _invalid(f"It needs {name}_env: the name of the variable that holds its {name}.")
+            raise invalid(f"It needs {name}_env: the name of the variable that holds its {name}.")
     return build(transport.options, values)
 
 
@@ -154,7 +154,3 @@ def _describe_options(transport: Transport) -> list[PlatformOption]:
 def _sources() -> dict[str, str]:
     found = metadata.entry_points(group="trilogue.transports")
     return {entry.name: entry.value for entry in found} | _BUILT_IN
-
-
-def _invalid(problem: str) -> TrilogueError:
-    return TrilogueError(Code.INVALID, problem)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from trilogue.agents.preset import Preset
 from trilogue.domain.entries import Entry
-from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.errors import misconfigured
 from trilogue.domain.messages import Chat
 from trilogue.domain.scopes import GenerationRecord
 from trilogue.domain.secrets import Secrets
@@ -31,16 +31,14 @@ def make_tracer(settings: Tracing | None, secrets: Secrets, world: World) -> Tra
     if settings is None or settings == Tracing():
         return None
     if (settings.endpoint is None) == (settings.provider is None):
-        raise _invalid("Give either an endpoint or, in Python, a provider.")
+        raise misconfigured("Give either an endpoint or, in Python, a provider.")
     if settings.provider is not None and settings.headers_env:
-        raise _invalid("headers_env goes with an endpoint, not with a provider.")
+        raise misconfigured("headers_env goes with an endpoint, not with a provider.")
     try:
         from .tracer import SessionTracer
 
         return SessionTracer(settings, secrets, world)
     except ImportError:
-        raise _invalid("It needs more packages: run pip install 'trilogue[tracing]'.") from None
-
-
-def _invalid(message: str) -> TrilogueError:
-    return TrilogueError(Code.CONFIG_INVALID, message)
+        raise misconfigured(
+            "It needs more packages: run pip install 'trilogue[tracing]'."
+        ) from None

@@ -5,7 +5,7 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from trilogue.agents.model import Model
-from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.errors import misconfigured
 from trilogue.domain.secrets import Secrets
 from trilogue.transports.http import http_url
 
@@ -29,19 +29,19 @@ def connect_model(
     vendor, _, model = (part.strip() for part in name.partition(":"))
     vendor = vendor.lower()
     if vendor not in _VENDORS or not model:
-        raise _invalid(
+        raise misconfigured(
             f"The model {name[:100]!r} should be written 'anthropic:NAME' or 'openai:NAME', "
             "which with a base_url reaches any OpenAI-compatible server."
         )
     if importlib.util.find_spec(vendor) is None:
         package = "trilogue[anthropic]" if vendor == "anthropic" else vendor
-        raise _invalid(f"The model {name!r} needs a package: run pip install '{package}'.")
+        raise misconfigured(f"The model {name!r} needs a package: run pip install '{package}'.")
 
     home, usual_variable = _VENDORS[vendor]
     try:
         url = home if base_url is None else http_url(base_url)
     except ValueError as error:
-        raise _invalid(f"Bad base_url for the model {name!r} ({error}).") from None
+        raise misconfigured(f"Bad base_url for the model {name!r} ({error}).") from None
     at_home = urlsplit(url)[:2] == urlsplit(home)[:2]
     if api_key_env is None and at_home:
         api_key_env = usual_variable
@@ -55,7 +55,3 @@ def connect_model(
     from .openai import OpenAIModel
 
     return OpenAIModel(model, url, key, at_home=at_home)
-
-
-def _invalid(message: str) -> TrilogueError:
-    return TrilogueError(Code.CONFIG_INVALID, message)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from trilogue.api.client import Client
-from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.errors import Code, TrilogueError, invalid, suggest
 from trilogue.domain.views import Platform
 
 from ..terminal import print_json, progress, say
@@ -18,7 +18,7 @@ async def add(
     client: Client, arguments: dict[str, Any], log_in: bool, confirmed: bool, as_json: bool
 ) -> int:
     if not (confirmed or sys.stdin.isatty()):
-        raise _invalid("There is no terminal to confirm on. Add --yes.")
+        raise invalid("There is no terminal to confirm on. Add --yes.")
     name, platform = arguments["name"], await _platform(client, arguments["platform"])
     options = _options(arguments["options"], platform)
     if log_in:
@@ -29,7 +29,7 @@ async def add(
     if missing and "candidates" in platform.abilities:
         options = await identities.pick(client, platform.name, options)
     elif missing:
-        raise _invalid(f"It needs {' '.join(f'--option {key}=VALUE' for key in missing)}.")
+        raise invalid(f"It needs {' '.join(f'--option {key}=VALUE' for key in missing)}.")
     arguments = arguments | {
         "options": options,
         "secrets": _secrets(arguments["secrets"], platform),
@@ -68,7 +68,7 @@ async def with_settings(client: Client, arguments: dict[str, Any], secrets: bool
 async def _platform(client: Client, name: str) -> Platform:
     platforms = {found.name: found for found in (await client.platform_list()).items}
     if name not in platforms:
-        raise _invalid(f"There is no platform {name!r}. {suggest(name, platforms)}")
+        raise invalid(f"There is no platform {name!r}. {suggest(name, platforms)}")
     return platforms[name]
 
 
@@ -84,7 +84,7 @@ def _options(flags: Sequence[str], platform: Platform) -> dict[str, Any]:
     options, known = {}, {option.name: option for option in platform.options}
     for key, value in pairs("--option", flags).items():
         if (option := known.get(key)) and option.secret:
-            raise _invalid(f"The {key} is a secret. Use --secret-env, or leave it out to be asked.")
+            raise invalid(f"The {key} is a secret. Use --secret-env, or leave it out to be asked.")
         # Digits are an id, such as a phone number's, unless the option's default is a number.
         is_text = value.isdigit() and not (option and isinstance(option.default, int | float))
         options[key] = value if is_text else json_or_text(value)
@@ -99,19 +99,15 @@ def _secrets(flags: Sequence[str], platform: Platform) -> dict[str, str]:
     for key, _, variable in (flag.rpartition("=") for flag in flags):
         if (key := key or (obvious[0] if len(obvious) == 1 else "")) not in wanted:
             keys = ", ".join(wanted) or "none"
-            raise _invalid(f"Write --secret-env as KEY=VARIABLE. Keys: {keys}.")
+            raise invalid(f"Write --secret-env as KEY=VARIABLE. Keys: {keys}.")
         secrets[key] = read_secret(variable, f"the {platform.name} {key}")
     can_ask = sys.stdin.isatty()
     for key in wanted if can_ask and not flags else required:
         if key in secrets:
             continue
         if not can_ask:
-            raise _invalid(f"Name the variable that holds the {key}: --secret-env {key}=VARIABLE.")
+            raise invalid(f"Name the variable that holds the {key}: --secret-env {key}=VARIABLE.")
         note = "not shown" if key in required else "optional, not shown"
         if typed := getpass.getpass(f"The {platform.name} {key} ({note}): ").strip():
             secrets[key] = typed
     return secrets
-
-
-def _invalid(message: str) -> TrilogueError:
-    return TrilogueError(Code.INVALID, message)
