@@ -4,10 +4,12 @@ import contextlib
 import functools
 import json
 import signal
+import sys
 
 import trio
 
 from tests.cli.support import in_a_process, said_in_turn, until
+from tests.fakes import harness, mcp_program
 from tests.fakes.daemon import COMMAND, environment, run_demo
 from tests.fakes.models import Raw
 from tests.fakes.telegram import ANN
@@ -74,6 +76,19 @@ async def test_chat_shows_replies_flags_and_failures_and_touches_no_account(shop
     assert "You answer for a small shop." in shop.model.requests[0].messages[0]["content"]
     assert not shop.contacted.is_set()
     assert not shop.data.exists()
+
+
+async def test_chat_runs_a_harness_with_imported_tools_and_starts_nothing_else(tmp_path):
+    python = [sys.executable, "-IS"]
+    (config := tmp_path / "trilogue.toml").write_text(f"""
+        harnesses.fake.command = {json.dumps([*python, harness.__file__, str(tmp_path)])}
+        harnesses.other = {{command = ["other"], secrets_env = {{KEY = "UNSET"}}}}
+        mcp_servers.shop.command = {json.dumps([*python, mcp_program.__file__])}
+        presets.coder = {{harness = "fake", imports = ["shop.*"]}}
+    """)
+    line = '!call im_send_message {"text": "Hi"}\n'
+    run = await in_a_process("chat", "--config", config, stdin=line)
+    assert (run.status, "Agent: Hi" in run.out) == (0, True), run
 
 
 async def test_the_demo_serves_a_full_inbox_and_lets_the_visitor_play(tmp_path, cli):

@@ -4,6 +4,7 @@ import contextlib
 import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import Any
 
 import attrs
 import trio
@@ -14,6 +15,7 @@ from trilogue.api import server
 from trilogue.api.http import asgi_app
 from trilogue.domain.settings import World
 from trilogue.storage.setup_copy import copy_setup
+from trilogue.supervision import open_plain_nursery
 
 from . import folder
 from .config import Config
@@ -27,20 +29,22 @@ async def open_apart(config: Config) -> AsyncIterator[Runtime]:
                 await check_folder(
                     str(workspace.folder), config.data_dir, str(config.path), World()
                 )
+    with tempfile.TemporaryDirectory(prefix="trilogue-apart-") as scratch:
+        copy_setup(config.data_dir, Path(scratch))
+        async with open_briefly(config, Path(scratch), offline=True) as runtime:
+            yield runtime
+
+
+@contextlib.asynccontextmanager
+async def open_briefly(config: Config, scratch: Path, **more: Any) -> AsyncIterator[Runtime]:
+    """Leaving does not wait for turns. `more` are further keywords of `open_runtime`."""
     hasty = attrs.evolve(config, limits=attrs.evolve(config.limits, drain_timeout=0.1))
-    with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trilogue-apart-")))
-        copy_setup(config.data_dir, scratch)
-        # A harness can reply only through the gateway.
-        listener = stack.enter_context(server.bind("127.0.0.1", 0)) if config.harnesses else None
+    # A harness can reply only through the gateway.
+    with server.bind("127.0.0.1", 0) if config.harnesses else contextlib.nullcontext() as listener:
+        gateway_url = f"{server.url_of(listener)}/mcp" if listener else None
         async with (
-            open_runtime(
-                scratch,
-                offline=True,
-                **hasty.settings,
-                gateway_url=f"{server.url_of(listener)}/mcp" if listener else None,
-            ) as runtime,
-            trio.open_nursery() as nursery,
+            open_runtime(scratch, **hasty.settings, **more, gateway_url=gateway_url) as runtime,
+            open_plain_nursery() as nursery,
         ):
             if listener:
                 app = asgi_app(runtime, token=folder.admin_token(scratch))

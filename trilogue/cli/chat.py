@@ -4,17 +4,20 @@ import io
 import sys
 import tempfile
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 import attrs
 import trio
 
-from trilogue import Account, Route, Runtime, open_runtime
+from trilogue import Account, Route, Runtime
 from trilogue.domain import events
 from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.imports import server_of
 from trilogue.domain.scopes import Flag
 from trilogue.domain.views import LogEntry
 from trilogue.testing import MemoryTransport
 
+from .apart import open_briefly
 from .config import Config
 from .terminal import progress, say
 
@@ -28,18 +31,10 @@ async def run(config: Config, preset: str | None, workspace: str | None, name: s
     used = (r.workspace for r in config.routes if (r.preset or config.default_preset) == preset)
     workspace = workspace or next(used, "default")
     platform, failed = MemoryTransport(), False
+    alone = _only(config, preset, workspace, Account(platform.platform))
     with tempfile.TemporaryDirectory(prefix="trilogue-chat-") as data_dir:
         async with (
-            open_runtime(
-                data_dir,
-                accounts={_ACCOUNT: Account(platform.platform)},
-                routes=[Route(account=_ACCOUNT, kind="direct", preset=preset, workspace=workspace)],
-                presets={preset: config.presets[preset]},
-                workspaces=config.workspaces,
-                transports=[platform],
-                limits=attrs.evolve(config.limits, drain_timeout=0.1),
-                declared_in=str(config.path),
-            ) as runtime,
+            open_briefly(alone, Path(data_dir), transports=[platform]) as runtime,
             runtime.subscribe(events.Subscription(account=_ACCOUNT)) as frames,
         ):
             about = "Its model and tools are the real ones. Nothing is kept. Ctrl-D ends it."
@@ -50,6 +45,26 @@ async def run(config: Config, preset: str | None, workspace: str | None, name: s
                     await _show_turn(frames)
                     failed |= bool(await _show_flags(runtime) - {Flag.HANDOFF})
     return int(failed)
+
+
+def _only(config: Config, name: str, workspace: str, account: Account) -> Config:
+    """What this preset needs and no more, so that nothing else starts or asks for its secrets."""
+    preset = config.presets[name]
+    servers = set(map(server_of, preset.imports))
+    route = Route(
+        account=_ACCOUNT, kind="direct", preset=name, workspace=workspace, allow_from=[_CUSTOMER]
+    )
+    return attrs.evolve(
+        config,
+        accounts={_ACCOUNT: account},
+        routes=[route],
+        endpoints={},
+        presets={name: preset},
+        default_preset=None,
+        harnesses={key: each for key, each in config.harnesses.items() if key == preset.harness},
+        mcp_servers={key: each for key, each in config.mcp_servers.items() if key in servers},
+        sessions=attrs.evolve(config.sessions, adapters={}),
+    )
 
 
 def _chosen(config: Config, preset: str | None) -> str:
