@@ -7,6 +7,7 @@ of both ends.
 import re
 import statistics
 import sys
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from time import perf_counter
@@ -47,12 +48,13 @@ async def measure(folder: Path, runs: int, only: str = "") -> dict[str, Any]:
                 ways["console"] = browser
         times: dict[str, Any] = {}
         for case in cases:
-            print(case.title, file=sys.stderr)
             times[case.title] = {
                 way: [await _ms(timer, shop, ways[way], case.usual, runs) for shop, ways in sides]
                 for way, timer in case.timers.items()
                 if way in sides[0][1]
             }
+            cells = (f"{way} {_pair(pair)}" for way, pair in times[case.title].items())
+            print(f"{case.title}: {', '.join(cells)}", file=sys.stderr)
     found = list(gaps(times, {case.title: case.grows for case in cases}))
     return {"benchmark": "interfaces", "times": times, "gaps": found, "goal_met": not found}
 
@@ -67,12 +69,15 @@ async def _ms(timer: Timer, shop: Shop, way: Any, usual: int, runs: int) -> floa
     return 1000 * statistics.median(times)
 
 
+def _pair(times: Sequence[float]) -> str:
+    return " / ".join(f"{ms:,.0f}" if ms >= 9.5 else f"{ms:.2g}" for ms in times)
+
+
 def show(summary: dict[str, Any]) -> None:
     marked = {(name, way) for name, way, _ in summary["gaps"]}
 
     def cell(name: str, way: str) -> str:
-        pair = summary["times"][name].get(way, ())
-        text = " / ".join(f"{ms:,.0f}" if ms >= 9.5 else f"{ms:.2g}" for ms in pair)
+        text = _pair(summary["times"][name].get(way, ()))
         return f"**{text}**" if (name, way) in marked else text
 
     found = [f"- {name}: {way}, {kind}" for name, way, kind in summary["gaps"]]

@@ -27,6 +27,8 @@ ACCOUNTS, CUSTOMERS, MESSAGES, MEMBERS, TURNS = 10, 500, 500, 100, 50
 SESSIONS = BINDINGS = SIMULATIONS = 100
 SLOW_MODEL = 0.1
 """Seconds. It answers the messages that start with "Slowly"."""
+_IDLE_AFTER = 1  # Or thousands of actors would retire in the middle of some later measurement.
+_AT_A_BRANCH = 5
 
 
 class _Chat(MemoryTransport):
@@ -106,6 +108,7 @@ async def open_shop(folder: Path, scale: int) -> AsyncIterator[Shop]:
                 routes=routes,
                 presets={"support": preset, "helper": preset},
                 transports=[chat, *others],
+                limits=trilogue.Limits(idle_after=_IDLE_AFTER),
             ) as runtime,
             open_plain_nursery() as nursery,
         ):
@@ -114,6 +117,9 @@ async def open_shop(folder: Path, scale: int) -> AsyncIterator[Shop]:
             shop = Shop(runtime, chat, scale, folder, server.url_of(listener), token)
             await _fill_chats(shop)
             await _fill_gateway(shop)
+            await _fill_branches(others)
+            while runtime.statistics().live_scopes:  # noqa: ASYNC110 - there is no event for this
+                await trio.sleep(0.1)
             yield shop
             done.set()
 
@@ -143,6 +149,15 @@ async def _fill_chats(shop: Shop) -> None:
         member = {"sender_id": f"m{number % (MEMBERS * scale)}", "sender_name": f"成员 {number}"}
         last = chat.say("long", chinese(100) if number else NEEDLE, kind="group", **member)
     await shop.until_stored(last)
+
+
+async def _fill_branches(branches: Sequence[MemoryTransport]) -> None:
+    async def ask(number: int) -> None:
+        chat, customer = branches[number // _AT_A_BRANCH], f"c{number}"
+        chat.say(customer, chinese(40))
+        await chat.reply(customer)
+
+    await each(len(branches) * _AT_A_BRANCH, ask)
 
 
 async def _fill_gateway(shop: Shop) -> None:
