@@ -130,3 +130,20 @@ def test_the_demo_proves_its_claims_and_leaves_nothing_behind(trilogue, tmp_path
     assert "One pot of chamomile" in run.stdout
     assert "handling-paused" in run.stdout
     assert list(tmp_path.iterdir()) == []
+
+
+SLOW_TO_HEAR = """
+import trio, trilogue.cli, trilogue.storage.store as store
+commit = store._in_thread
+async def slowly(*arguments):
+    await commit(*arguments)
+    with trio.CancelScope(shield=True):
+        await trio.sleep(0.05)
+store._in_thread = slowly
+trilogue.cli.main()
+"""
+
+
+def test_the_demo_holds_when_the_actors_are_slow_to_hear_of_commits(trilogue):
+    run = trilogue("demo", "--once", command=[sys.executable, "-c", SLOW_TO_HEAR])
+    assert (run.returncode, run.stderr) == (0, "")
