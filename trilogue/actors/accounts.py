@@ -76,7 +76,17 @@ class Accounts:
         return ListenerStatus("reconnecting", fault) if fault else ListenerStatus("starting")
 
     async def status(self, record: AccountRecord) -> AccountStatus:
-        oldest = await self._services.store.scan(scopes.oldest_trigger, record.name)
+        oldest = await self._services.store.scan(scopes.oldest_triggers, record.name)
+        return self._status(record, oldest.get(record.name))
+
+    async def statuses(self, account: str | None = None) -> list[AccountStatus]:
+        """Of every real account, or only of this one."""
+        store = self._services.store
+        oldest = await store.scan(scopes.oldest_triggers, account)
+        records = (each for each in store.read(setups.accounts) if account in (None, each.name))
+        return [self._status(record, oldest.get(record.name)) for record in records]
+
+    def _status(self, record: AccountRecord, oldest: float | None) -> AccountStatus:
         traits = traits_of(self.connection(record.name))
         return AccountStatus(
             **attrs.asdict(record, recurse=False),
@@ -85,9 +95,6 @@ class Accounts:
             has_webhook=traits.hook is not None,
             reply_window=traits.reply_window,
         )
-
-    async def statuses(self) -> list[AccountStatus]:
-        return [await self.status(record) for record in self._services.store.read(setups.accounts)]
 
     async def problems(self) -> list[str]:
         if fault := self._services.store.fault:

@@ -15,7 +15,7 @@ from trilogue.storage.transaction import Reader
 
 from .feed import Feed, Located, Subscriber, filters_passed
 
-ListAccounts = Callable[[], Awaitable[list[AccountStatus]]]
+ListAccounts = Callable[[str | None], Awaitable[list[AccountStatus]]]
 
 _SNAPSHOT_CUSTOMERS = 50
 
@@ -45,7 +45,7 @@ class Frames:
     async def open(self, after: int | None, list_accounts: ListAccounts) -> None:
         position, resumes = self._begin(after)
         account, conversation = self._subscriber.filter
-        accounts = [status for status in await list_accounts() if account in (None, status.name)]
+        accounts = await list_accounts(account)
         if resumes:
             self._first = wire.Resumed(position=position, accounts=accounts)
             return

@@ -98,10 +98,11 @@ def with_work(db: Reader, account: str, after: int, limit: int) -> list[Scope]:
     return [Scope(*row) for row in db.rows(sql, account, after, limit)]
 
 
-def oldest_trigger(db: Reader, account: str) -> float | None:
-    sql = f"SELECT min(triggered_at) FROM scopes WHERE account = ? AND {_HAS_WORK}"
-    oldest: float | None = db.value(sql, account)
-    return oldest
+def oldest_triggers(db: Reader, account: str | None) -> dict[str, float | None]:
+    """For this account or for each, if it has work."""
+    sql = f"""SELECT account, min(triggered_at) FROM scopes INDEXED BY scopes_with_work
+              WHERE {"account = ?1" if account else "?1 IS NULL"} AND {_HAS_WORK} GROUP BY 1"""
+    return dict(db.rows(sql, account))
 
 
 def raise_flag(tx: Tx, scope: Scope, flag: str, detail: str) -> None:
