@@ -1,5 +1,7 @@
 """Puts the commands together, and turns their failures into a line and an exit status."""
 
+import atexit
+import gc
 import json
 import os
 import signal
@@ -14,6 +16,7 @@ from trilogue.domain.errors import Code, TrilogueError, first_cause
 from .commands import COMMANDS
 
 _FAILED, _UNREACHABLE = 1, 3  # A mistake in the flags gets cyclopts' 2.
+_MORE_THAN_IMPORTS_MAKE = 500_000  # Objects, between one collection and the next.
 
 # Written out, so that `--help` need not load the operations.
 _GROUPS = {
@@ -75,6 +78,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if words and (joined := words[0].replace("_", "-").split("-", 1))[0] in (*_NOUNS, *_ALSO_NOUNS):
         words[:1] = joined
     as_json = "--json" in words
+    if arguments is None:  # The process is ours.
+        atexit.register(gc.freeze)  # Its end frees everything, with no search for garbage.
+        if words and words[0] in _NOUNS:
+            gc.set_threshold(_MORE_THAN_IMPORTS_MAKE)
     try:
         _app(chosen=words[0] if words else None)(words)
     except BaseException as error:

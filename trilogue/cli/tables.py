@@ -1,11 +1,13 @@
 """Plain JSON data as a table, or as a block of fields."""
 
+import itertools
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.cells import cell_len
-from rich.table import Table
+from rich.console import Console
 from rich.text import Text
 
 from .terminal import console, escaped, say
@@ -14,6 +16,7 @@ Row = Mapping[str, Any]
 
 _PROSE = ("text", "preview", "entry", "reason", "title", "error", "question", "answer", "arguments")
 _NARROWEST_PROSE = 20
+_GAP = "  "
 _TIMES = ("at", "until", "start", "ts", "ackedAt")
 _NAMED_BY = {"attachments": "name", "options": "optionId"}
 
@@ -33,22 +36,40 @@ def show_table(items: Sequence[Row], columns: str = "") -> None:
         if any(cells := [escaped(cell(path, row.get(path))) for row in rows]):
             shown[heading] = cells
     lines, output = list(zip(*shown.values(), strict=True)), console()
-    if sum(_least_width(*column) + 2 for column in shown.items()) - 2 > output.width:
+    if not (widths := _widths(shown, output.width)):
         for line in lines:
             show_fields(dict(zip(shown, line, strict=True)))
             say()
         return
-    table = Table(box=None, pad_edge=False)
-    for heading in shown:
-        table.add_column(heading.upper(), overflow="fold", no_wrap=heading not in _PROSE)
+    # rich's own tables take a third of a millisecond for each row.
+    say((_padded([heading.upper() for heading in shown], widths), "bold"))
     for line in lines:
-        table.add_row(*map(Text, line))
-    output.print(table)
+        folded = (_folded(text, width, output) for text, width in zip(line, widths, strict=True))
+        for parts in itertools.zip_longest(*folded, fillvalue=""):
+            print(_padded(parts, widths))
+    sys.stdout.flush()  # What follows may go to stderr.
 
 
-def _least_width(heading: str, cells: list[str]) -> int:
-    width = max(map(cell_len, [heading, *cells]))
-    return min(width, _NARROWEST_PROSE) if heading in _PROSE else width
+def _widths(columns: Mapping[str, list[str]], room: int) -> list[int] | None:
+    """Prose is narrowed until the table fits, if it can."""
+    natural = {name: max(map(cell_len, [name, *cells])) for name, cells in columns.items()}
+    widest = max(min(max(natural.values(), default=0), room), _NARROWEST_PROSE)
+    for most in range(widest, _NARROWEST_PROSE - 1, -1):
+        widths = [min(width, most) if name in _PROSE else width for name, width in natural.items()]
+        if sum(widths) + len(_GAP) * (len(widths) - 1) <= room:
+            return widths
+    return None
+
+
+def _folded(text: str, width: int, output: Console) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
+    return [line.plain for line in Text(text).wrap(output, width, overflow="fold")]
+
+
+def _padded(cells: Sequence[str], widths: Sequence[int]) -> str:
+    pairs = zip(cells, widths, strict=True)
+    return _GAP.join(text + " " * (width - cell_len(text)) for text, width in pairs).rstrip()
 
 
 def show_fields(fields: Mapping[str, str]) -> None:
