@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import resource
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,9 +25,12 @@ from .signals import exit_on_signal, on_stop_signal
 
 log = structlog.get_logger(__name__)
 
+_DESCRIPTORS = 65_536
+
 
 async def run(config: Config) -> None:
     stop = first_signal()
+    _allow_many_sockets()
     # Chats start last, so a daemon that lacks its folder or its port has answered nobody.
     with contextlib.ExitStack() as stack:
         stack.enter_context(folder.claim(config.data_dir))
@@ -103,6 +107,14 @@ def first_signal() -> trio.Event:
 
     on_stop_signal(note)
     return arrived
+
+
+def _allow_many_sockets() -> None:
+    """Each running turn may hold a connection, and the usual soft limit is 1,024 descriptors."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(_DESCRIPTORS, hard)
+    with contextlib.suppress(OSError, ValueError):  # macOS has a lower ceiling than it declares.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _listen(config: Config, key: str, address: tuple[str, int]) -> socket.socket:
