@@ -14,6 +14,12 @@ export class Remote {
     this.#fetch = fetch;
   }
 
+  /** Take a value that came unasked, unless a fetch is under way that might end with an older one. */
+  take(value) {
+    if (this.#running) this.refresh();
+    else Object.assign(this, { value, error: null });
+  }
+
   /** One fetch runs at a time, with a rest after it, so a flood of events costs little. */
   async refresh() {
     this.#stale = true;

@@ -4,7 +4,7 @@
 import { Remote } from "../lib/remote.js";
 import { call } from "../net/api.js";
 
-const PAGE = 50;
+const PAGE = 50; // As many as a snapshot has of each account.
 const LONGEST_PAGE = 1000;
 const MOST_COUNTED = 99;
 
@@ -16,11 +16,16 @@ class Customers {
     Object.assign(this, { query, limit });
   }
 
-  follow(names) {
+  /** The accounts in `stale` are read again, but for those whose page `known` can give. */
+  follow(names, stale = names, known = () => null) {
     const kept = this.#byAccount;
     const open = (name) => kept.get(name) ?? new Remote(() => this.#fetch(name));
     this.#byAccount = new Map(names.map((name) => [name, open(name)]));
-    for (const name of names) this.refresh(name);
+    for (const [name, remote] of this.#byAccount) {
+      const page = known(name);
+      if (page) remote.take(page);
+      else if (!kept.has(name) || stale.includes(name)) remote.refresh();
+    }
   }
 
   refresh(account) {
@@ -58,11 +63,28 @@ export const inbox = {
   shown: new Customers({}, PAGE),
   flagged: new Customers({ needs_you: true }, MOST_COUNTED),
 
-  follow(accounts = this.accounts ?? []) {
+  /** `recent` is a snapshot's `customers`: the first page of each account. */
+  follow(accounts = this.accounts ?? [], stale = accounts, recent = {}) {
     this.accounts = accounts;
     if (!accounts.includes(this.filter.account)) this.filter.account = "";
-    this.shown.follow(this.filter.account ? [this.filter.account] : accounts);
-    this.flagged.follow(accounts);
+    const { query, limit } = this.shown;
+    const isPlain = !query.search && !query.needs_you && limit === PAGE;
+    const first = (account) => {
+      if (!Object.hasOwn(recent, account)) return null;
+      const rows = recent[account].map((customer) => ({ ...customer, account }));
+      return { rows, more: rows.length >= PAGE };
+    };
+    const flagged = (account) => {
+      const page = first(account);
+      if (!page || page.more) return null;
+      return { rows: page.rows.filter((row) => row.flags.length), more: false };
+    };
+    this.shown.follow(this.chosen, stale, (account) => isPlain && first(account));
+    this.flagged.follow(accounts, stale, flagged);
+  },
+
+  get chosen() {
+    return this.filter.account ? [this.filter.account] : (this.accounts ?? []);
   },
 
   refresh(account) {
@@ -76,11 +98,11 @@ export const inbox = {
       query: { search: search.trim() || null, needs_you: needsYou },
       limit: PAGE,
     });
-    this.follow();
+    this.shown.follow(this.chosen);
   },
 
   showMore() {
     this.shown.limit += PAGE;
-    this.follow();
+    this.shown.follow(this.chosen);
   },
 };

@@ -54,13 +54,15 @@ function hear(frame) {
   if (frame.type === "log") live.session?.log.follow(frame);
   switch (frame.type) {
     case "snapshot":
-    case "resumed":
-      inbox.follow(frame.accounts.map((account) => account.name));
+    case "resumed": {
+      const names = frame.accounts.map((account) => account.name);
+      inbox.follow(names, names, frame.customers);
       refreshConfiguration();
       return frame.type === "snapshot" ? live.conversation?.reload() : live.conversation?.retry();
+    }
     case "account": {
       const others = inbox.accounts.filter((name) => name !== frame.account);
-      inbox.follow(frame.record ? [...others, frame.account].sort() : others);
+      inbox.follow(frame.record ? [...others, frame.account].sort() : others, [frame.account]);
       return refreshConfiguration();
     }
     case "listener":
