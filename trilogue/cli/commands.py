@@ -3,6 +3,7 @@
 Each imports what it needs when it runs, so that `--help` is instant.
 """
 
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -82,6 +83,7 @@ def serve(*, config: Path = DEFAULT_CONFIG) -> None:
     from .signals import exit_on_signal
 
     exit_on_signal(0)  # While the rest loads there is nothing to drain.
+    gc.disable()  # Until the daemon has loaded.
 
     import trio
 

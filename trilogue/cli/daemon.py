@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import resource
 import socket
 from collections.abc import Sequence
@@ -48,6 +49,8 @@ async def run(config: Config) -> None:
             console_url=address.console_url,
             public_url=config.server.public_url,
         ) as runtime:
+            gc.freeze()  # Modules stay for good, so no collection need look at them.
+            gc.enable()
             if not stop.is_set():
                 # The link is a credential, so it stays out of the log.
                 link = sign_in_link(address.console_url, address.token)
