@@ -25,7 +25,7 @@ from .ways import open_ways
 
 CASES = [*flows.CASES, *operations.CASES]
 _WAYS = ("Python", "HTTP", "websocket", "MCP", "CLI", "CLI --json", "console")
-_BUDGET = 0.3
+_BUDGET = 0.2
 """Seconds. A figure is taken no more often once this much is spent on it."""
 _PATIENCE = 120
 

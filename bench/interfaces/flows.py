@@ -94,6 +94,16 @@ async def _help(shop: Shop, cli: Cli, size: int) -> float:
     return perf_counter() - started
 
 
+async def _status(shop: Shop, cli: Cli, accounts: int) -> float:
+    started = perf_counter()
+    check(
+        "The branches shown",
+        (await cli.run("status", f"--url={shop.url}")).count(b"\nbranch-"),
+        accounts - 1,
+    )
+    return perf_counter() - started
+
+
 async def _serve(shop: Shop, cli: Cli, accounts: int) -> float:
     """Until the daemon prints its link. Its accounts only receive, and its model is never asked."""
     config = shop.folder / f"{(name := shop.new('daemon'))}.toml"
@@ -115,6 +125,7 @@ _SLOW = f"{{}} turns at once, with a model of {1000 * SLOW_MODEL:g} ms"
 CASES = [
     Case("--help", 1, {"CLI": _help}, grows=False),
     Case("serve, {} accounts", ACCOUNTS, {"CLI": _serve}),
+    Case("status, {} accounts", ACCOUNTS, {"CLI": _status}),
     Case(
         "a turn, {} Chinese characters", 2000, _followed(_long_message) | {"console": console.turn}
     ),

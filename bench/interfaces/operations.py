@@ -70,8 +70,8 @@ async def _a_simulation(shop: Shop, size: int) -> Arguments:
     return {"id": await shop.new_simulation()}
 
 
-async def _mail(shop: Shop, size: int) -> Arguments:
-    return {"to": await shop.new_session(), "text": chinese(size), "urgency": "fyi"}
+def _mail(shop: Shop, size: int) -> Arguments:
+    return {"to": shop.long_session, "text": chinese(size), "urgency": "fyi"}
 
 
 def _contact(shop: Shop, **more: Any) -> Arguments:
@@ -94,6 +94,8 @@ CASES = [
     _row("route_create", "among {} accounts", ACCOUNTS,
          lambda shop, n: {"account": "branch-1", "kind": "direct", "target": shop.new("new"),
                           "preset": "support"}, _has("revision", 1)),
+    _row("token_create", "among {} accounts", ACCOUNTS,
+         lambda shop, n: {"name": shop.new("staff"), "role": "staff"}, _has("role", "staff")),
     _row("customer_list", "a page among {}", CUSTOMERS,
          lambda shop, n: _SHOP | _PAGE, _count(50), page=console.inbox),
     _row("customer_list", "{} rows", 100, lambda shop, n: _SHOP | {"limit": n}, _count()),
