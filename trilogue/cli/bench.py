@@ -30,6 +30,7 @@ async def run(folder: Path, loads: Sequence[int], messages: int, runs: int, as_j
     """Returns the exit status."""
     if not await trio.Path(folder).is_dir():
         raise TrilogueError(Code.INVALID, f"{folder} is not a folder.")
+    status = 0
     # From before the data exists until it is gone, a signal only asks for an orderly end.
     with (
         trio.open_signal_receiver(*_STOP_SIGNALS) as signals,
@@ -38,16 +39,17 @@ async def run(folder: Path, loads: Sequence[int], messages: int, runs: int, as_j
         async with open_plain_nursery() as nursery:
 
             async def stress() -> None:
-                nonlocal status
                 disk_ms = sync_ms(Path(scratch))
                 results = await _measure(Path(scratch), sorted(set(loads)), messages, runs)
                 summary = _summary(folder, disk_ms, messages, results)
-                print_json(summary) if as_json else _show(summary, results)
-                status = 0
+                if as_json:
+                    print_json(summary)
+                else:
+                    _show(summary, results)
                 nursery.cancel_scope.cancel()
 
             nursery.start_soon(stress)
-            status: int = 128 + await anext(signals)
+            status = 128 + await anext(signals)
             nursery.cancel_scope.cancel()
     return status
 
