@@ -41,6 +41,9 @@ class Listener:
         if not (plan.pushed or self._options.webhook_secret):
             await long_poll(poll)
         check = functools.partial(self._check_webhook, plan)
+        if not self._options.webhook_secret:  # An endpoint alone does not mean that one is set.
+            with contextlib.suppress(HasWebhook):
+                await long_poll(poll)
         while True:
             with contextlib.suppress(_NoWebhook):
                 await check()
