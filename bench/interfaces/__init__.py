@@ -21,7 +21,7 @@ from . import console, flows, operations
 from .case import Timer
 from .gaps import RULES, SCALE, gaps
 from .shop import Shop, open_shop
-from .ways import open_ways
+from .ways import Cli, open_ways
 
 CASES = [*flows.CASES, *operations.CASES]
 _WAYS = ("Python", "HTTP", "websocket", "MCP", "CLI", "CLI --json", "console")
@@ -61,8 +61,10 @@ async def measure(folder: Path, runs: int, only: str = "") -> dict[str, Any]:
 
 async def _ms(timer: Timer, shop: Shop, way: Any, usual: int, runs: int) -> float:
     times, deadline = [], perf_counter() + _BUDGET
+    # Of three, the median is neither a first call's imports nor a full garbage collection.
+    fewest = 1 if isinstance(way, Cli | console.Browser) else 3
     with trio.fail_after(_PATIENCE):
-        while len(times) < runs and (not times or perf_counter() < deadline):
+        while len(times) < runs and (len(times) < fewest or perf_counter() < deadline):
             times.append(await timer(shop, way, usual * shop.scale))
             if isinstance(way, console.Browser):
                 await way.leave()

@@ -86,20 +86,27 @@ async def open_browser(shops: list[Shop]) -> AsyncIterator[Browser]:
                 await browser.do(playwright.stop)
 
 
-async def accounts(shop: Shop, browser: Browser, size: int) -> float:
-    return await browser.load(shop, "accounts", "section.account", size)
-
-
 async def inbox(shop: Shop, browser: Browser, size: int) -> float:
     return await browser.load(shop, "inbox", _ROWS, 50)
 
 
+async def accounts(shop: Shop, browser: Browser, size: int) -> float:
+    return await _go_on(shop, browser, "accounts", "section.account", size)
+
+
 async def history(shop: Shop, browser: Browser, size: int) -> float:
-    return await browser.load(shop, "inbox/shop/long", "li.message", 50)
+    return await _go_on(shop, browser, "inbox/shop/long", "li.message", 50)
 
 
 async def sessions(shop: Shop, browser: Browser, size: int) -> float:
-    return await browser.load(shop, "sessions", "ul.branches a.row", min(size, 500))
+    return await _go_on(shop, browser, "sessions", "ul.branches a.row", min(size, 500))
+
+
+async def _go_on(shop: Shop, browser: Browser, place: str, selector: str, fewest: int) -> float:
+    """From the inbox. Only the URL's fragment changes, so the console is not loaded again."""
+    await inbox(shop, browser, fewest)
+    await _settle(browser)
+    return await browser.load(shop, place, selector, fewest)
 
 
 async def search(shop: Shop, browser: Browser, size: int) -> float:

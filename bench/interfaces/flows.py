@@ -126,6 +126,7 @@ CASES = [
     Case("--help", 1, {"CLI": _help}, grows=False),
     Case("serve, {} accounts", ACCOUNTS, {"CLI": _serve}),
     Case("status, {} accounts", ACCOUNTS, {"CLI": _status}),
+    Case("loading the console, {} accounts", ACCOUNTS, {"console": console.inbox}),
     Case(
         "a turn, {} Chinese characters", 2000, _followed(_long_message) | {"console": console.turn}
     ),

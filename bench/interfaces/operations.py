@@ -97,7 +97,7 @@ CASES = [
     _row("token_create", "among {} accounts", ACCOUNTS,
          lambda shop, n: {"name": shop.new("staff"), "role": "staff"}, _has("role", "staff")),
     _row("customer_list", "a page among {}", CUSTOMERS,
-         lambda shop, n: _SHOP | _PAGE, _count(50), page=console.inbox),
+         lambda shop, n: _SHOP | _PAGE, _count(50)),
     _row("customer_list", "{} rows", 100, lambda shop, n: _SHOP | {"limit": n}, _count()),
     _row("customer_list", "a Chinese search of {}", CUSTOMERS,
          lambda shop, n: _SHOP | {"search": NEEDLE}, _count(1), page=console.search),
