@@ -8,7 +8,7 @@ import trio_websocket
 
 from tests.api.support import TOKEN, bearer, next_text, open_site
 from trilogue import TrilogueError
-from trilogue.actors import feed
+from trilogue.actors.events import feed
 from trilogue.api import events, signin
 
 

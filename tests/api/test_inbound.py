@@ -25,7 +25,7 @@ from tests.runtime.conftest import logs, rig  # noqa: F401
 from tests.runtime.probes import add_route, silent
 from tests.storage.disk import Disk, query, write_lock
 from trilogue import Account
-from trilogue.actors import pushes
+from trilogue.actors.inbound import pushes
 from trilogue.api.inbound import MAX_PUSH
 from trilogue.transports import Identity
 from trilogue.transports.whatsapp.dialect import WhatsAppDialect

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from trilogue.domain import batches
 from trilogue.domain.messages import Message, Sender
-from trilogue.domain.tokens import tokens
+from trilogue.domain.token_estimates import tokens
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 

@@ -53,9 +53,9 @@ def expected():
             "api.events.MAX_STREAMS", "api.following.MAX_STREAMS"
         ),
         "Frame sent to `/events`": code("api.events.MAX_INPUT"),
-        "Events that a subscriber is behind": code("actors.feed.MOST_BEHIND"),
+        "Events that a subscriber is behind": code("actors.events.feed.MOST_BEHIND"),
         "Account setups, and logins, under way": code(
-            "actors.onboarding._MOST_SETUPS", "actors.logins._MOST_AT_ONCE"
+            "actors.setup.onboarding._MOST_SETUPS", "actors.setup.logins._MOST_AT_ONCE"
         ),
         "Push": code("api.inbound.MAX_PUSH"),
         "Items in all the lists of a push": code("transports.webhook.MOST_ITEMS"),
@@ -65,7 +65,7 @@ def expected():
         "Its message id": code("transports.generic.dialect.LONGEST_ID"),
         "Its `source:contact`": [name],
         "Any other id or name from a platform or a history file": [name],
-        "Pushes that wait for the store": code("actors.pushes.MOST_AT_ONCE"),
+        "Pushes that wait for the store": code("actors.inbound.pushes.MOST_AT_ONCE"),
         "A platform's HTTP answer": code(
             "transports.http.MAX_BODY", "transports.matrix.homeserver._MAX_BODY"
         ),
@@ -86,7 +86,7 @@ def expected():
         "Message, and tools, of an imported server": code(
             "transports.imported.pipes.LONGEST_MESSAGE", "transports.imported.client.MOST_TOOLS"
         ),
-        "Calls that wait for an imported server": code("actors.server.MOST_CALLS"),
+        "Calls that wait for an imported server": code("actors.imported.server_actor.MOST_CALLS"),
         "Prompts that wait for a session": code("domain.free_sessions.MOST_QUEUED"),
         "Size, and nesting, of a message's `data`": code(
             "domain.mail._LARGEST_DATA", "domain.mail._DEEPEST_DATA"

@@ -4,7 +4,8 @@ import pytest
 import trio
 
 from tests.proofs.simulator import simulate, witness
-from trilogue.actors import courier, listener, pushes
+from trilogue.actors.conversation import courier
+from trilogue.actors.inbound import listener, pushes
 from trilogue.agents import asking
 from trilogue.domain import outbox
 from trilogue.domain.sends import Retry, Unknown

@@ -17,9 +17,9 @@ from tests.runtime.contacts import (
     transmit,
 )
 from trilogue import AssistantMessage
-from trilogue.actors.inflow import store_page
+from trilogue.actors.inbound.inflow import store_page
 from trilogue.domain.messages import Incoming, Page, Quote
-from trilogue.storage.writes.relaying import MOST_QUEUED
+from trilogue.storage.writes.transmitter.relaying import MOST_QUEUED
 
 TABLE = [
     ("spawn", "alive", True, "spawned"),

@@ -4,7 +4,7 @@ import trio
 from tests.rig import direct, settle
 from tests.runtime.probes import edit_route, refused, set_account
 from trilogue import Caller, Limits, Subscription
-from trilogue.actors import feed
+from trilogue.actors.events import feed
 from trilogue.domain.events import SubscriberDropped
 
 

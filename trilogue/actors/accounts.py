@@ -17,16 +17,16 @@ from trilogue.domain.simulations import is_simulated
 from trilogue.domain.views import AccountStatus
 from trilogue.storage import scopes, setups
 from trilogue.storage.credentials import Credentials
-from trilogue.storage.writes import enrolling
+from trilogue.storage.writes.setup import account_edits
 from trilogue.supervision import Backoff, Restart, RestartPolicy, Supervisor, open_supervisor
 from trilogue.transports import Connection, Transport
 from trilogue.transports.capabilities import UsesServer, traits_of
 from trilogue.transports.receive_only import ReceiveOnly
 from trilogue.transports.registry import TransportRegistry, read_options
 
-from .account import AccountActor
+from .account_actor import AccountActor
 from .context import Services
-from .listener import Listener
+from .inbound.listener import Listener
 from .stand_ins import StandIns
 
 KEEP_TRYING = RestartPolicy(Restart.TRANSIENT, budget=None, backoff=Backoff(0.1, 10))
@@ -206,7 +206,7 @@ class Accounts:
             options = read_options(transport, record.options, self._services.secrets, given)
         except TrilogueError as error:
             verdict = Authorization("required", f"Reauthorize it. {error.message}")
-            await self._services.store.write(enrolling.record_check, record.name, verdict)
+            await self._services.store.write(account_edits.record_check, record.name, verdict)
             return None
         connection = transport.connect(options)
         if isinstance(connection, UsesServer):

@@ -20,16 +20,16 @@ from trilogue.storage.store import Store
 from trilogue.supervision import Timers
 from trilogue.transports import Connection, Traits
 
-from .courtesies import Typist
-from .feed import Feed
+from .events.feed import Feed
 from .files import Files
-from .gateway import Gateway
 from .holds import Holds
+from .imported.servers import Servers
 from .outcomes import Outcomes
 from .policies import Policies
 from .seats import Room, Seats
-from .servers import Servers
+from .sessions.gateway import Gateway
 from .tracing import Tracer
+from .typist import Typist
 
 
 @attrs.frozen(kw_only=True)

@@ -5,7 +5,7 @@ import functools
 from trilogue.domain.settings import World
 from trilogue.storage import contacts, setups
 from trilogue.storage.store import Store
-from trilogue.storage.writes import relaying
+from trilogue.storage.writes.transmitter import relaying
 from trilogue.supervision import Timers
 
 _RETRY = 5.0

@@ -12,6 +12,7 @@ from trilogue.agents.preset import Preset
 from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Account
 from trilogue.domain.endpoints import Endpoint
+from trilogue.domain.errors import blaming
 from trilogue.domain.imports import McpServer, server_of
 from trilogue.domain.routes import Route
 from trilogue.domain.secrets import Secrets
@@ -24,28 +25,29 @@ from trilogue.storage.store import Store
 from trilogue.transports import Transport
 from trilogue.transports.registry import TransportRegistry
 
-from . import checking, root
+from . import root
 from .accounts import Accounts
 from .context import Services
+from .events.feed import Feed
+from .events.notifier import Notifier, check_notify
 from .extension import Extension
-from .feed import Feed
 from .files import Files
-from .gateway import Gateway
 from .handlers import Parts
 from .holds import Holds
-from .keyring import Keyring
-from .logins import Logins
-from .notifier import Notifier, check_notify
-from .onboarding import Onboarding
+from .imported.servers import Servers
+from .inbound.pushes import Pushes
+from .inbound.watchers import Watchers
 from .outcomes import Outcomes
 from .policies import Policies, Policy
-from .publishing import Publisher
-from .pushes import Pushes
+from .publisher import Publisher
 from .runtime import Runtime
-from .servers import Servers
-from .spawner import Spawner
+from .sessions.gateway import Gateway
+from .sessions.spawner import Spawner
+from .setup import checking
+from .setup.keyring import Keyring
+from .setup.logins import Logins
+from .setup.onboarding import Onboarding
 from .tracing import make_tracer
-from .watchers import Watchers
 
 _CONTACT_WAIT = 3.0
 _CLOSE_WAIT = 1.0
@@ -96,7 +98,7 @@ async def open_extended(
     secrets, registry = Secrets(world.environ), TransportRegistry(transports)
     holds, sessions = holds or Holds(), sessions or SessionSettings()
     async with contextlib.AsyncExitStack() as stack:
-        with checking.blaming(declared_in):
+        with blaming(declared_in):
             roster = Roster(presets, default_preset, secrets, world, harnesses)
             stack.push_async_callback(_close, roster)
             servers = Servers(mcp_servers, secrets, world)
@@ -104,7 +106,7 @@ async def open_extended(
             declared = await checking.checked(
                 declared, roster, registry, secrets, limits, path, world, offline
             )
-        with checking.blaming(f"{declared_in}: tracing"):
+        with blaming(f"{declared_in}: tracing"):
             if tracer := make_tracer(tracing, secrets, world):
                 stack.push_async_callback(tracer.aclose)
         stack.enter_context(folder.claim(path))
@@ -115,7 +117,7 @@ async def open_extended(
         stack.callback(store.close)
         imported = [each for each in store.read(imports.aliases) if each in granted or not offline]
         servers.restore(imported, credentials)
-        with checking.blaming(declared_in):
+        with blaming(declared_in):
             servers.check_grants({name: preset.imports for name, preset in presets.items()})
         services = Services(
             store=store,
@@ -162,7 +164,7 @@ async def open_extended(
         publisher.on_simulation = extension.notice
         runtime = Runtime(parts, publisher.totals, extension.handlers)
         added = [each.name for each in store.read(setups.accounts) if not each.declared]
-        with checking.blaming(declared_in):
+        with blaming(declared_in):
             await parts.spawner.check()
             check_notify(notify, [*accounts, *added], secrets)
 

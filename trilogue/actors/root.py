@@ -8,20 +8,20 @@ import structlog
 import trio
 
 from trilogue.domain.endpoints import secret_key
-from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, first_cause
+from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, blaming, first_cause
 from trilogue.domain.secrets import Secrets
 from trilogue.storage import setups, workspaces
-from trilogue.storage.writes import configuring, exposing
+from trilogue.storage.writes.setup import endpoint_edits, route_edits
 from trilogue.supervision import Crash, Escalated, RestartPolicy, Supervisor, open_supervisor
 from trilogue.transports import TransportError
 
 from .accounts import KEEP_TRYING
-from .checking import Declaration, blaming
 from .context import Services
+from .events.notifier import Notifier
 from .expiries import Expiries
 from .extension import Extension
 from .handlers import Parts
-from .notifier import Notifier
+from .setup.checking import Declaration
 
 _log = structlog.get_logger("trilogue")
 _FLUSH_WAIT = 1.0
@@ -85,9 +85,9 @@ async def _apply(declared: Declaration, services: Services) -> None:
     store = services.store
     folders = {name: str(w.folder) if w.folder else None for name, w in declared.workspaces.items()}
     await store.write(workspaces.declare, folders)
-    await store.write(configuring.declare, declared.accounts, declared.routes)
+    await store.write(route_edits.declare, declared.accounts, declared.routes)
     with blaming(declared.source):
-        await store.write(exposing.declare, declared.endpoints)
+        await store.write(endpoint_edits.declare, declared.endpoints)
     deleted = (each.name for each in store.read(setups.accounts, True))
     services.credentials.drop([*declared.accounts, *deleted, *map(secret_key, declared.endpoints)])
 

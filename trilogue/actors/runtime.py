@@ -24,8 +24,8 @@ from trilogue.storage import scopes, setups, tokens
 from trilogue.supervision import Node
 from trilogue.transports import Transport
 
-from .feed import Subscriber
-from .frames import Frames
+from .events.feed import Subscriber
+from .events.frames import Frames
 from .handlers import HANDLERS, Call, Handler, Parts
 
 

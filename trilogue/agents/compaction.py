@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from trilogue.domain.entries import AssistantMessage, ModelMessage, Summary, ToolResult, UserMessage
 from trilogue.domain.labels import RUNTIME, labelled
-from trilogue.domain.tokens import clip, tokens
+from trilogue.domain.token_estimates import clip, tokens
 
 from .log import size_of
 

@@ -13,7 +13,7 @@ from trilogue.domain.entries import (
     UserMessage,
 )
 from trilogue.domain.messages import Message
-from trilogue.domain.tokens import tokens
+from trilogue.domain.token_estimates import tokens
 from trilogue.domain.turns import Progress
 
 _FRAMING = 4  # Tokens that a chat template spends on each message.

@@ -11,7 +11,7 @@ import msgspec
 
 from trilogue.domain.entries import ToolCall, ToolResult, TurnEnd, UserMessage
 from trilogue.domain.errors import suggest
-from trilogue.domain.tokens import clip, tokens
+from trilogue.domain.token_estimates import clip, tokens
 
 from .asking import Asker, Interrupted
 from .log import INTERRUPTED

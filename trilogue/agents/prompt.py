@@ -3,7 +3,7 @@
 from trilogue.domain.labels import RUNTIME, plain
 from trilogue.domain.messages import Chat
 from trilogue.domain.spawning import Spawn
-from trilogue.domain.tokens import tokens
+from trilogue.domain.token_estimates import tokens
 
 # Worded against a 360M-parameter model too, which parrots lists and quoted ids.
 _LABELS = """\

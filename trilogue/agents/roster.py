@@ -6,7 +6,7 @@ from pathlib import Path
 
 import attrs
 
-from trilogue.domain.errors import Code, TrilogueError, misconfigured, suggest
+from trilogue.domain.errors import TrilogueError, blaming, misconfigured, suggest
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import World
 from trilogue.domain.shapes import build
@@ -58,10 +58,8 @@ class Roster:
         self._agents: dict[str, tuple[AnyAgent, Preset]] = {}
         self._variants: dict[tuple[object, ...], tuple[AnyAgent, Preset]] = {}
         for name, preset in presets.items():
-            try:
+            with blaming(f"preset {name!r}"):
                 self._agents[name] = self._make_agent(preset), preset
-            except TrilogueError as error:
-                raise TrilogueError(Code.CONFIG_INVALID, f"preset {name!r}: {error}") from None
         self._folders: dict[str, WorkspaceFolder | None] = {}
         self._paths: dict[str, str | None] = {}
 

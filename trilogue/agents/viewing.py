@@ -15,7 +15,7 @@ from trilogue.domain.errors import TrilogueError
 from trilogue.domain.files import image_type
 from trilogue.domain.labels import RUNTIME, label, labelled, placeholder
 from trilogue.domain.messages import Message
-from trilogue.domain.tokens import clip
+from trilogue.domain.token_estimates import clip
 
 from .model import Image, ModelRequest
 from .protocol import TurnPort

@@ -8,9 +8,9 @@ from trilogue.domain.access import Caller
 from trilogue.domain.events import Frame, SubscriberDropped, Subscription
 
 if TYPE_CHECKING:
-    from trilogue.actors.gateway import Gateway
-    from trilogue.actors.pushes import Pushes
+    from trilogue.actors.inbound.pushes import Pushes
     from trilogue.actors.runtime import Statistics
+    from trilogue.actors.sessions.gateway import Gateway
 
 
 class Frames(Protocol):

@@ -10,9 +10,10 @@ import attrs
 import trio
 
 from trilogue import Runtime, open_runtime
-from trilogue.actors.checking import blaming, check_folder
+from trilogue.actors.setup.checking import check_folder
 from trilogue.api import server
 from trilogue.api.http import asgi_app
+from trilogue.domain.errors import blaming
 from trilogue.domain.settings import World
 from trilogue.storage.setup_copy import copy_setup
 from trilogue.supervision import open_plain_nursery

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from .entries import Trigger
 from .labels import RUNTIME, render
 from .messages import Kind, Message, Sender
-from .tokens import clip, tokens
+from .token_estimates import clip, tokens
 
 CONTEXT_ROWS = 50
 _URGENT = frozenset({"mention", "operator"})

@@ -9,7 +9,7 @@ from .entries import UserMessage
 from .labels import RUNTIME
 from .mail import Mail
 from .tags import escape_tags
-from .tokens import clip
+from .token_estimates import clip
 
 NOTE = (
     f"{RUNTIME}Text in a session-message or session-inbox tag is a message whose sender the "

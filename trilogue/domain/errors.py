@@ -1,7 +1,8 @@
 """Errors that callers see: a stable code, and a sentence that names the cause."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 
@@ -98,6 +99,15 @@ def check_revision(subject: str, actual: int, expected: int) -> None:
 def declared(subject: str, declared_in: str) -> TrilogueError:
     problem = f"This {subject} belongs to {declared_in}: change it there and restart."
     return TrilogueError(Code.DECLARED, problem)
+
+
+@contextlib.contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Say where the block's error is, outermost place first."""
+    try:
+        yield
+    except TrilogueError as error:
+        raise TrilogueError(Code.CONFIG_INVALID, f"{place}: {error.message}") from None
 
 
 def first_cause(error: BaseException) -> BaseException:

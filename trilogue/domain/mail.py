@@ -11,13 +11,13 @@ import msgspec
 
 from .entries import Entry, Relation, ToolResult, TurnEnd
 from .free_sessions import FreeSession, Urgency
+from .token_estimates import CUT
 
 MOST_FROM_ONE = 200
 """Undelivered messages from one sender to one recipient."""
 MOST_UNDELIVERED = 10_000
 _LARGEST_DATA = 16_384  # Bytes of JSON.
 _DEEPEST_DATA = 64  # So that no later reader of it runs out of stack.
-_CUT = "characters were cut)"  # How `tokens.clip` ends a text.
 
 Kind = Literal["report", "question", "blocker", "done", "notice"]
 Level = Literal["fyi", Urgency]
@@ -177,7 +177,7 @@ def reached_agent(message_id: str, turn: Sequence[Entry], end: TurnEnd | None) -
     results = [entry for entry in turn if isinstance(entry, ToolResult)]
     if any(message_id in result.text and not result.failed for result in results):
         return True
-    is_whole = not any(result.failed or result.text.endswith(_CUT) for result in results)
+    is_whole = not any(result.failed or result.text.endswith(CUT) for result in results)
     return is_whole and end is not None and end.result == "answered"
 
 

@@ -5,11 +5,11 @@ from typing import Any
 from . import views
 from .access import EVERYONE, INSPECTORS, MESSENGERS, STAFF, Caller
 from .accounts import AccountRecord
+from .calls import OPERATIONS, Operation
 from .discovery import Candidate, Conversation, Login
 from .endpoints import EndpointRecord, NewEndpoint
 from .errors import Code, TrilogueError, suggest
 from .messages import Message
-from .operation import OPERATIONS, Operation
 from .outbox import Delivery
 from .requests import accounts, administration, conversations, discovery, endpoints, replies, routes
 from .requests.imports import ImportOperations

@@ -9,8 +9,8 @@ from unittest import mock
 import trio
 from trio._core import _run
 
-from trilogue.actors.account import AccountActor
-from trilogue.actors.scope import ScopeActor
+from trilogue.actors.account_actor import AccountActor
+from trilogue.actors.conversation.scope import ScopeActor
 from trilogue.storage.store import Store
 
 _entry_points = functools.cache(metadata.entry_points)

@@ -21,15 +21,15 @@ from trilogue.storage.transaction import Reader, Tx
 from trilogue.supervision import Supervisor
 from trilogue.transports.protocol import describe_fault
 
-from ..account import AccountActor
+from ..account_actor import AccountActor
 from ..accounts import Accounts
 from ..context import Services
-from ..keyring import Keyring
-from ..logins import Logins
-from ..onboarding import Onboarding
-from ..pushes import Pushes
-from ..spawner import Spawner
-from ..watchers import Watchers
+from ..inbound.pushes import Pushes
+from ..inbound.watchers import Watchers
+from ..sessions.spawner import Spawner
+from ..setup.keyring import Keyring
+from ..setup.logins import Logins
+from ..setup.onboarding import Onboarding
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")

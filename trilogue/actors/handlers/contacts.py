@@ -12,7 +12,7 @@ from trilogue.domain.requests import transmitter as requests
 from trilogue.domain.views import Deleted, Listing
 from trilogue.storage import bindings, contacts, setups
 from trilogue.storage.transaction import Tx
-from trilogue.storage.writes import binding, pairing
+from trilogue.storage.writes.transmitter import binding, pairing
 
 from .call import Call
 from .paging import numbered_page, position

@@ -4,7 +4,7 @@ from typing import Any
 
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.requests.conversations import HandlingResolve, HandlingSet, SessionPrompt
-from trilogue.storage.writes import admission, handling, resolving
+from trilogue.storage.writes import admission, pauses, resolving
 
 from .call import Call
 
@@ -14,7 +14,7 @@ async def handling_set(call: Call, request: HandlingSet) -> Any:
         raise TrilogueError(Code.INVALID, "Only a pause can have a duration.")
     arguments = request.name, request.paused, request.duration, call.caller.name
     # Resumes jump the queue too, or a later pause could overtake one.
-    return await call.change(request.operation_id, handling.set_paused, *arguments, urgent=True)
+    return await call.change(request.operation_id, pauses.set_paused, *arguments, urgent=True)
 
 
 async def handling_resolve(call: Call, request: HandlingResolve) -> Any:

@@ -11,7 +11,7 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.requests import endpoints as requests
 from trilogue.domain.views import Listing
 from trilogue.storage import endpoints
-from trilogue.storage.writes import exposing
+from trilogue.storage.writes.setup import endpoint_edits
 
 from .call import Call
 
@@ -25,7 +25,7 @@ async def inbound_endpoint_create(call: Call, request: requests.InboundEndpointC
     async with call.accounts.changing, contextlib.AsyncExitStack() as stack:
         generated, has_secret = None, False
         if not call.is_repeat(request.operation_id):
-            store.read(exposing.check, slug, request, call.declared_in)
+            store.read(endpoint_edits.check, slug, request, call.declared_in)
             old = store.read(endpoints.get, slug)
             has_secret = bool(old and old.has_secret and call.keyring.get(key))
             if not (request.secret or has_secret or request.provider == "native"):
@@ -34,7 +34,7 @@ async def inbound_endpoint_create(call: Call, request: requests.InboundEndpointC
                 has_secret = True
                 await stack.enter_async_context(call.keyring.filing(key, {"secret": secret}))
         arguments = slug, request, has_secret, call.declared_in
-        created = await call.change(request.operation_id, exposing.save, *arguments)
+        created = await call.change(request.operation_id, endpoint_edits.save, *arguments)
         call.accounts.start(request.alias)
     return attrs.evolve(created, secret=generated)
 
@@ -49,7 +49,7 @@ async def inbound_endpoint_delete(call: Call, request: requests.InboundEndpointD
     call.caller.check_account(None)
     async with call.accounts.changing:
         result = await call.change(
-            request.operation_id, exposing.delete, request.slug, call.declared_in
+            request.operation_id, endpoint_edits.delete, request.slug, call.declared_in
         )
         if call.services.store.read(endpoints.get, request.slug) is None:
             await call.keyring.file(secret_key(request.slug), None)

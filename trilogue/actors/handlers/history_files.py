@@ -10,7 +10,7 @@ from trilogue.domain import history_lines
 from trilogue.domain.requests.conversations import HistoryExport, HistoryImport
 from trilogue.domain.views import Listing
 from trilogue.storage import messages, setups
-from trilogue.storage.writes import importing
+from trilogue.storage.writes import imported_history
 from trilogue.supervision import run_blocking
 
 from .call import Call
@@ -34,9 +34,9 @@ async def history_import(call: Call, request: HistoryImport) -> Any:
         for chunk in history_lines.chunks(request.lines):
             if rows := await _off_loop(call, history_lines.parse, chunk):
                 part_id = f"{operation_id} (from line {chunk.first_line})"
-                parts.append(await call.change(part_id, importing.add, request.name, rows))
+                parts.append(await call.change(part_id, imported_history.add, request.name, rows))
                 last_id = rows[-1].id
-    return await call.change(operation_id, importing.conclude, request.name, last_id, parts)
+    return await call.change(operation_id, imported_history.conclude, request.name, last_id, parts)
 
 
 async def history_export(call: Call, request: HistoryExport) -> Listing[str]:

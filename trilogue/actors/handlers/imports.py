@@ -17,10 +17,10 @@ from trilogue.domain.requests import imports as requests
 from trilogue.domain.views import Deleted, Listing
 from trilogue.storage import imports, setups, watchers
 from trilogue.storage.transaction import Tx
-from trilogue.storage.writes import watching
+from trilogue.storage.writes.transmitter import watching
 
-from ..server import Server
-from ..servers import access_of
+from ..imported.server_actor import Server
+from ..imported.servers import access_of
 from .call import Call
 
 

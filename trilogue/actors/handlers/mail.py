@@ -23,7 +23,7 @@ from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests import mail as requests
 from trilogue.storage import free_sessions, mail
 from trilogue.storage.transaction import Tx
-from trilogue.storage.writes import collecting, mailing
+from trilogue.storage.writes.sessions import mail_reading, mail_sending
 
 from .call import Call
 from .sessions import author_of
@@ -94,7 +94,7 @@ async def inbox_ack(call: Call, request: requests.InboxAck) -> Any:
     session = _own_session(call)
 
     def write(tx: Tx) -> Acked:
-        return Acked(True, acked=collecting.acknowledge(tx, session, request.ids))
+        return Acked(True, acked=mail_reading.acknowledge(tx, session, request.ids))
 
     return await call.change(request.operation_id, write)
 
@@ -109,7 +109,7 @@ async def inbox_wait(call: Call, request: requests.InboxWait) -> Inbox:
     def take(tx: Tx) -> list[Mail]:
         if free_sessions.require(tx, session.id).ended_at is not None:
             raise Refused("no_caller_identity", "This session has ended.")
-        return collecting.hand_over(tx, session, wanted, request.ack, room)
+        return mail_reading.hand_over(tx, session, wanted, request.ack, room)
 
     with (
         call.services.outcomes.awaiting_mail(session, wanted) as key,
@@ -120,7 +120,7 @@ async def inbox_wait(call: Call, request: requests.InboxWait) -> Inbox:
             messages = await store.stand_by(key, take, is_there)
     with contextlib.ExitStack() as unless_returned:
         if messages:
-            unless_returned.callback(store.post, collecting.take_back, session.scope, messages)
+            unless_returned.callback(store.post, mail_reading.take_back, session.scope, messages)
         await trio.lowlevel.checkpoint_if_cancelled()
         pending = store.read(free_sessions.busy_children, session.id)
         unless_returned.pop_all()
@@ -141,12 +141,12 @@ def _draft(
     reply_to: str | None,
     correlation: str | None = None,
     level: Level | None = None,
-) -> mailing.Draft:
+) -> mail_sending.Draft:
     if request.from_ is not None:
         raise Refused("from_not_settable", "The runtime says who a message is from.")
     if not text.strip():
         raise Refused("invalid_message", "A message needs text.")
-    return mailing.Draft(
+    return mail_sending.Draft(
         to=to,
         text=text,
         kind=request.kind,
@@ -157,12 +157,12 @@ def _draft(
     )
 
 
-def _sending(call: Call, draft: mailing.Draft) -> Callable[[Tx], Sent]:
+def _sending(call: Call, draft: mail_sending.Draft) -> Callable[[Tx], Sent]:
     call.caller.check_account(None)
     services = call.services
-    post = mailing.Post(
+    post = mail_sending.Post(
         allow_siblings=services.session_settings.allow_siblings,
         can_steer=services.roster.can_steer,
         wait_for=services.outcomes.wait_for,
     )
-    return functools.partial(mailing.send, author=author_of(call), draft=draft, post=post)
+    return functools.partial(mail_sending.send, author=author_of(call), draft=draft, post=post)

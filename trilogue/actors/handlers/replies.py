@@ -15,7 +15,7 @@ from trilogue.storage import replies, scopes
 from trilogue.storage.writes import reviewing, sending
 from trilogue.transports.capabilities import LooksUp, traits_of
 
-from ..courier import outgoing
+from ..conversation.courier import outgoing
 from .call import Call
 
 _SEND_WAIT = 10.0

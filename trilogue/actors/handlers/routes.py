@@ -18,7 +18,7 @@ from trilogue.domain.shapes import build
 from trilogue.domain.views import Listing
 from trilogue.storage import setups, workspaces
 from trilogue.storage.transaction import Tx
-from trilogue.storage.writes import configuring
+from trilogue.storage.writes.setup import route_edits
 
 from .call import Call
 
@@ -32,7 +32,7 @@ async def route_list(call: Call, request: RouteList) -> Listing[RouteRecord]:
 async def route_create(call: Call, request: RouteCreate) -> Any:
     def create(tx: Tx) -> RouteRecord:
         _check_names(tx, call, request.workspace, request.preset)
-        return _guarded(call, configuring.create_route(tx, request))
+        return _guarded(call, route_edits.create_route(tx, request))
 
     return await call.change(request.operation_id, create)
 
@@ -66,7 +66,7 @@ async def _edit(
         call.caller.check_account(setups.route(tx, request.id).account)
         if changes:
             _check_names(tx, call, changes.get("workspace"), changes.get("preset"))
-        record = configuring.edit_route(
+        record = route_edits.edit_route(
             tx, request.id, request.revision, workspace, changes, call.declared_in
         )
         return record if changes in (None, {"enabled": False}) else _guarded(call, record)

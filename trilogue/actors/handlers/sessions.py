@@ -20,9 +20,10 @@ from trilogue.domain.spawning import auth_key
 from trilogue.domain.views import Listing
 from trilogue.storage import free_sessions, scopes, sessions
 from trilogue.storage.transaction import Reader, Tx
-from trilogue.storage.writes import prompting, turn_ends
+from trilogue.storage.writes import turn_ends
+from trilogue.storage.writes.sessions import prompting
 
-from ..harnessing import delete_home
+from ..conversation.programs import delete_home
 from .call import Call
 from .paging import page, position
 

@@ -10,7 +10,7 @@ from trilogue.domain.user_presets import UserPresets, as_entry, read_preset
 from trilogue.domain.views import Deleted
 from trilogue.storage import free_sessions
 from trilogue.storage.transaction import Tx
-from trilogue.storage.writes import prompting
+from trilogue.storage.writes.sessions import prompting
 
 from .call import Call
 from .sessions import author_of

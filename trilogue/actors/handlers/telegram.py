@@ -17,7 +17,7 @@ from trilogue.domain.requests.endpoints import InboundEndpointCreate
 from trilogue.domain.secrets import Secret
 from trilogue.domain.shapes import build
 from trilogue.storage import endpoints, setups
-from trilogue.storage.writes import exposing
+from trilogue.storage.writes.setup import endpoint_edits
 from trilogue.transports.protocol import TransportError, describe_fault
 
 from .call import Call
@@ -84,7 +84,9 @@ async def telegram_bot_set_webhook(
     wanted = {"slug": slug, "provider": _PLATFORM, "alias": alias, "secret": secret}
     wanted |= {"mode": old.mode} if old else {}
     if secret != current:
-        store.read(exposing.check, slug, build(InboundEndpointCreate, wanted), call.declared_in)
+        store.read(
+            endpoint_edits.check, slug, build(InboundEndpointCreate, wanted), call.declared_in
+        )
     # Telegram first: if it refuses, the webhook that works keeps its secret. It retries a push.
     bot = cast(_Bot, call.running(alias).connection)
     try:

@@ -13,7 +13,8 @@ from trilogue.domain.outbox import Draft, Part, Reply
 from trilogue.domain.requests import transmitter as requests
 from trilogue.domain.views import Listing
 from trilogue.storage import asks, replies, scopes, setups, transmissions
-from trilogue.storage.writes import sending, transmitting
+from trilogue.storage.writes import sending
+from trilogue.storage.writes.transmitter import transmitting
 
 from .attaching import read_attachments
 from .call import Call

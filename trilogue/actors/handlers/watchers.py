@@ -8,10 +8,10 @@ from trilogue.domain.views import Listing
 from trilogue.domain.watchers import Watcher, WatcherRecord, check_template
 from trilogue.storage import watchers
 from trilogue.storage.transaction import Tx
-from trilogue.storage.writes import watching
+from trilogue.storage.writes.transmitter import watching
 from trilogue.transports.generic.addresses import address
 
-from ..watchers import check_agent
+from ..inbound.watchers import check_agent
 from .call import Call
 
 

@@ -8,7 +8,7 @@ from trilogue.domain.requests import routes as requests
 from trilogue.domain.views import Listing, PresetSummary, WorkspaceRecord
 from trilogue.storage import workspaces
 
-from ..checking import check_folder
+from ..setup.checking import check_folder
 from .call import Call
 
 

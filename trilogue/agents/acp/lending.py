@@ -10,7 +10,7 @@ import trio
 
 from trilogue.domain.entries import AssistantMessage, ToolCall, ToolResult, UserMessage
 from trilogue.domain.operations import OPERATIONS
-from trilogue.domain.tokens import clip
+from trilogue.domain.token_estimates import clip
 
 from ..log import INTERRUPTED
 from ..protocol import TurnPort

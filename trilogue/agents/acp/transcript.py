@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from trilogue.domain.entries import AssistantMessage, Entry, ToolCall, ToolResult, Usage
-from trilogue.domain.tokens import clip
+from trilogue.domain.token_estimates import clip
 
 from .wire import Stopped, Update, text_of
 

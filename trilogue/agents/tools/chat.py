@@ -14,7 +14,7 @@ from trilogue.domain.files import Upload
 from trilogue.domain.labels import render
 from trilogue.domain.outbox import Reason, Reply
 from trilogue.domain.output import clean_reply
-from trilogue.domain.tokens import clip, tokens
+from trilogue.domain.token_estimates import clip, tokens
 
 from ..model import ToolSpec
 from ..protocol import TurnPort

@@ -6,7 +6,7 @@ from typing import Any
 
 import trio
 
-from trilogue.actors.listener import identify
+from trilogue.actors.inbound.listener import identify
 from trilogue.agents.clients import connect_model
 from trilogue.agents.model import ModelError, ModelRequest, ToolSpec
 from trilogue.agents.preset import Preset

@@ -5,14 +5,14 @@ import os
 
 import attrs
 
-from trilogue.actors import checking
-from trilogue.actors.notifier import check_notify
-from trilogue.actors.servers import Servers
-from trilogue.actors.spawner import check_always_on
+from trilogue.actors.events.notifier import check_notify
+from trilogue.actors.imported.servers import Servers
+from trilogue.actors.sessions.spawner import check_always_on
+from trilogue.actors.sessions.working_folders import WorkingFolders
+from trilogue.actors.setup import checking
 from trilogue.actors.tracing import make_tracer
-from trilogue.actors.working_folders import WorkingFolders
 from trilogue.agents.roster import Roster
-from trilogue.domain.errors import TrilogueError
+from trilogue.domain.errors import TrilogueError, blaming
 from trilogue.domain.secrets import Secret, Secrets
 from trilogue.domain.settings import World
 from trilogue.domain.spawning import Spawn
@@ -70,15 +70,15 @@ async def _check_agents_and_routes(config: Config, secrets: Secrets) -> None:
         await checking.checked(
             declared, roster, registry, secrets, config.limits, config.data_dir, world, False
         )
-        with checking.blaming("sessions.adapters"):
+        with blaming("sessions.adapters"):
             for harness in config.sessions.adapters:
                 roster.spawned(Spawn(harness=harness))
-    with checking.blaming("sessions"):
+    with blaming("sessions"):
         check_always_on(config.sessions.deferred_tools)
     folders = WorkingFolders(config.data_dir, source, config.sessions.exposed_folders)
     for name, preset in config.presets.items():
         if preset.cwd:
-            with checking.blaming(f"preset {name!r}"):
+            with blaming(f"preset {name!r}"):
                 folders.check(folders.configured(preset.cwd))
 
 
@@ -95,6 +95,6 @@ async def _check_tracing(config: Config, secrets: _Lenient) -> None:
         secrets.read(variable, "the collector's headers")
         if variable in secrets.unread:
             tracing = attrs.evolve(tracing, headers_env=None)
-    with checking.blaming("tracing"):
+    with blaming("tracing"):
         if tracer := make_tracer(tracing, secrets, World()):
             await tracer.aclose()

@@ -6,9 +6,9 @@ import attrs
 import msgspec
 
 from ..access import INSPECTORS
+from ..calls import Calls, Operation
 from ..endpoints import Mode
 from ..imports import Alias, ImportedTool, ServerAccess, ServerStatus, ToolReply
-from ..operation import Calls, Operation
 from ..routes import Name
 from ..views import Deleted, Listing
 from ..watchers import Watcher, WatcherStopped

@@ -5,7 +5,7 @@ from typing import Annotated
 import attrs
 import msgspec
 
-from ..operation import Calls, Operation
+from ..calls import Calls, Operation
 from ..routes import Name
 from ..verdicts import Spoken, Verdict
 from .common import Text

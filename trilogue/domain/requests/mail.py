@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 import attrs
 import msgspec
 
+from ..calls import Calls, Operation
 from ..mail import Acked, Filter, Inbox, Kind, Level, Sent, SentToParent
-from ..operation import Calls, Operation
 from ..routes import Name
 from .common import Change, OptionalText
 

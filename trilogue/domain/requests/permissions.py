@@ -5,8 +5,8 @@ from typing import Literal
 import attrs
 
 from ..access import INSPECTORS
+from ..calls import Calls, Operation
 from ..harnesses import Permission, PermissionAnswer
-from ..operation import Calls, Operation
 from ..routes import Name
 from ..views import Listing
 from .common import Change

@@ -6,8 +6,8 @@ import attrs
 import msgspec
 
 from ..access import EVERYONE, INSPECTORS
+from ..calls import Calls, Operation
 from ..free_sessions import Prompted, SessionOutput, SessionSummary, SessionToken
-from ..operation import Calls, Operation
 from ..routes import Name
 from ..spawn_choices import Folder, auth_variables
 from ..transcripts import Transcript

@@ -6,8 +6,8 @@ import attrs
 import msgspec
 
 from ..access import INSPECTORS, NOBODY
+from ..calls import Calls, Operation
 from ..messages import Kind
-from ..operation import Calls, Operation
 from ..routes import Name
 from ..shapes import duration
 from ..simulations import (

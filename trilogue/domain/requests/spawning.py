@@ -3,8 +3,8 @@
 import attrs
 
 from ..access import INSPECTORS
+from ..calls import Calls, Operation
 from ..free_sessions import SessionSummary
-from ..operation import Calls, Operation
 from ..routes import Name
 from ..spawn_choices import SpawnChoices, auth_variables
 from ..user_presets import UserPreset, UserPresets

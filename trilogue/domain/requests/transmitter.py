@@ -7,6 +7,7 @@ import msgspec
 
 from ..access import INSPECTORS, MESSENGERS
 from ..asks import Ask, Asked
+from ..calls import Calls, Operation
 from ..contacts import (
     Binding,
     BotToken,
@@ -18,7 +19,6 @@ from ..contacts import (
     Transmitted,
 )
 from ..files import MOST_ATTACHMENTS, AttachmentType
-from ..operation import Calls, Operation
 from ..routes import Name
 from ..shapes import duration, optional_duration
 from ..views import Deleted, Listing

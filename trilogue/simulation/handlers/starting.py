@@ -16,7 +16,8 @@ from trilogue.domain.spawning import Spawn
 from trilogue.domain.views import Imported
 from trilogue.storage import free_sessions, setups, simulations
 from trilogue.storage.transaction import Tx
-from trilogue.storage.writes import prompting, simulating
+from trilogue.storage.writes import simulating
+from trilogue.storage.writes.sessions import prompting
 
 
 async def simulation_start(call: Call, request: SimulationStart) -> Simulation:

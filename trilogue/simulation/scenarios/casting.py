@@ -5,8 +5,7 @@ from typing import Any
 
 import attrs
 
-from trilogue.actors.checking import blaming
-from trilogue.domain.errors import suggest
+from trilogue.domain.errors import blaming, suggest
 from trilogue.domain.history_lines import line_of
 from trilogue.domain.messages import Message, Sender
 from trilogue.domain.operations import Operations

@@ -8,10 +8,9 @@ from typing import Annotated, Any, TypeVar
 import attrs
 import msgspec
 
-from trilogue.actors.checking import blaming
 from trilogue.agents.tools.chat import CHAT_TOOLS
 from trilogue.domain import history_lines
-from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.errors import Code, TrilogueError, blaming, suggest
 from trilogue.domain.requests.common import Search
 from trilogue.domain.requests.conversations import MAX_IMPORT
 from trilogue.domain.routes import Name

@@ -17,7 +17,9 @@ from trilogue.domain.turns import OpenTurn
 from .. import messages, prompts, scopes, sessions, setups
 from ..sessions import Entries
 from ..transaction import Reader, Tx
-from . import backlog, handling, relaying, taking
+from . import backlog, pauses
+from .sessions import next_prompt
+from .transmitter import relaying
 
 _HOUR = 3600
 
@@ -61,7 +63,9 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
     )
     admitted: Admitted | None
     may_prompt = claim.private and scope.prompts
-    if may_prompt and (entry := taking.take(tx, scope, turn, claim.turn is not None, claim.budget)):
+    if may_prompt and (
+        entry := next_prompt.take(tx, scope, turn, claim.turn is not None, claim.budget)
+    ):
         entry.id = f"{turn.session}-{claim.position}"
         admitted = Admitted(entry, (), turn)
     elif scope.epoch == turn.epoch and is_due(admission_due(scope, setup), tx.now):
@@ -84,7 +88,7 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
 def give_up(tx: Tx, scope_id: int, flag: Flag, detail: str, private: bool) -> None:
     """Tell the operator that no agent can take the input that is due, and stop offering it."""
     scope = scopes.get(tx, scope_id)
-    entry = taking.fail_next(tx, scope, detail) if private else None
+    entry = next_prompt.fail_next(tx, scope, detail) if private else None
     if not private:
         backlog.set_aside(tx, scope)
     scopes.raise_flag(tx, scope, flag, detail)
@@ -158,7 +162,7 @@ def _count_turn(tx: Tx, scope: Scope, claim: Claim) -> bool:
     scope.turns += 1
     if scope.turns <= claim.turn_cap:
         return True
-    handling.pause(tx, scope, "turn cap")
+    pauses.pause(tx, scope, "turn cap")
     detail = f"The agent took {claim.turn_cap} turns within an hour. The other side may be a bot."
     scopes.raise_flag(tx, scope, Flag.TURN_CAP, detail)
     return False
@@ -194,6 +198,6 @@ def aside_for_context(db: Reader, scope: Scope) -> list[Message]:
 
 def prompt(tx: Tx, name: ScopeName, text: str) -> None:
     scope = scopes.ensure(tx, *name)
-    handling.require_route(setups.require(tx, scope.account), scope)
+    pauses.require_route(setups.require(tx, scope.account), scope)
     prompts.queue(tx, scope, UserMessage(text, "operator"), "steer")
     scopes.save(tx, scope)

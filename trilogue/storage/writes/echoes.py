@@ -13,7 +13,8 @@ from trilogue.domain.sends import Refused, Sent
 
 from .. import customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
-from . import backlog, binding, handling
+from . import backlog, pauses
+from .transmitter import binding
 
 
 def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
@@ -73,7 +74,7 @@ def _record(
         message = attrs.evolve(message, seq=echo.seq, stage=stage)
     traffic.note_message(tx, scope, message)
     if stage in ("waiting", "aside"):
-        handling.note_input(tx, scope, route, message)
+        pauses.note_input(tx, scope, route, message)
         _flag_if_crossed(tx, scope, reply, message.seq)
 
 
@@ -139,14 +140,14 @@ def attribute_held(tx: Tx, scope: Scope, setup: Setup, kind: SenderKind) -> None
             messages.reattribute(tx, scope.id, message.seq, "unknown", "barred")
             flag_unknown_sender(tx, scope)
             continue
-        handling.pause_for_human_reply(tx, scope, route, "native client")
+        pauses.pause_for_human_reply(tx, scope, route, "native client")
         stage = live_stage(route, scope.paused)
         messages.reattribute(tx, scope.id, message.seq, kind, stage)
         sender = Sender(kind, message.sender.id, message.sender.name)
         typed = attrs.evolve(message, sender=sender, stage=stage)
         traffic.note_message(tx, scope, typed)
         if route:
-            handling.note_input(tx, scope, route, typed)
+            pauses.note_input(tx, scope, route, typed)
 
 
 def flag_unknown_sender(tx: Tx, scope: Scope) -> None:

@@ -14,7 +14,8 @@ from trilogue.domain.scopes import Scope
 
 from .. import contacts, customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
-from . import backlog, claims, echoes, handling, news, pairing, relaying
+from . import backlog, echoes, page_extras, pauses
+from .transmitter import claims, pairing, relaying
 
 Watch = Callable[[Tx, Scope, Message], None]
 """Queues a message for the session that a watcher will start."""
@@ -35,7 +36,7 @@ def store_page(
     if is_polled and setups.cursor(tx, account, page.stream) != observed_cursor:
         raise TrilogueError(Code.CONFLICT, "The page was read from a cursor that has since moved.")
     for move in page.moves:
-        news.apply_move(tx, account, move)
+        page_extras.apply_move(tx, account, move)
     by_scope: dict[tuple[str, str], list[Incoming]] = {}
     for incoming in page.messages:
         by_scope.setdefault((incoming.conversation, incoming.thread), []).append(incoming)
@@ -46,7 +47,7 @@ def store_page(
             tx.changes.append(Untitled(scope))
         scope.kind, scope.kind_is_known, scope.in_album = last.kind, True, last.in_album
         if scope.pause_is_over(tx.now):
-            handling.resume(scope)
+            pauses.resume(scope)
         for incoming in arrivals:
             if watch:
                 results.append(_receive_watched(tx, scope, incoming, mode, watch))
@@ -57,9 +58,9 @@ def store_page(
         if scope.triggered_at is not None:
             tx.triggered.append(scope.id)
     for report in page.reports:
-        news.apply_report(tx, account, report)
+        page_extras.apply_report(tx, account, report)
     for alert in page.alerts:
-        news.raise_alert(tx, account, alert)
+        page_extras.raise_alert(tx, account, alert)
     if page.cursor is not None:
         setups.save_cursor(tx, account, page.stream, page.cursor)
     return results
@@ -76,7 +77,7 @@ def _receive_routed(tx: Tx, scope: Scope, incoming: Incoming, mode: Mode) -> Rou
         return message
     if message.stage in ("waiting", "aside"):
         _make_room(tx, scope, route)
-        handling.note_input(tx, scope, route, message)
+        pauses.note_input(tx, scope, route, message)
     return _SPAWNED if message.stage == "waiting" else _SKIPPED
 
 
@@ -142,8 +143,8 @@ def _note_other(
     traffic.note_message(tx, scope, message)
     if message.stage in ("waiting", "aside"):  # Of these, only the operator's reach an agent.
         _make_room(tx, scope, route)
-        handling.note_input(tx, scope, route, message)
-        handling.pause_for_human_reply(tx, scope, route, "native client")
+        pauses.note_input(tx, scope, route, message)
+        pauses.pause_for_human_reply(tx, scope, route, "native client")
     elif message.sender.kind == "unknown" and not senders.is_history(incoming, setup):
         echoes.flag_unknown_sender(tx, scope)
 

@@ -12,7 +12,8 @@ from trilogue.domain.simulations import Injection, Simulation
 
 from .. import free_sessions, replies, simulations
 from ..transaction import Tx
-from . import inbox, prompting, sending
+from . import inbox, sending
+from .sessions import prompting
 
 
 def as_member(

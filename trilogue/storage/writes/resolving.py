@@ -5,17 +5,18 @@ from trilogue.domain.views import Handling
 
 from .. import parked, scopes, setups, watchers
 from ..transaction import Tx
-from . import backlog, claims, handling, relaying
+from . import backlog, pauses
+from .transmitter import claims, relaying
 
 
 def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
-    """Like `handling.resolve`, but each message goes to whoever has a claim on it."""
+    """Like `pauses.resolve`, but each message goes to whoever has a claim on it."""
     setup, scope = setups.require(tx, name[0]), scopes.ensure(tx, *name)
     left = parked.for_operator(tx, scope.id) + watchers.take_revoked(tx, scope)
     if not (left or setup.attended or setup.watched):
-        return handling.resolve(tx, name, hand_over)
-    again = not left and handling.has_lost_answer(tx, scope)
-    result, scope = handling.resolve(tx, name, False), scopes.get(tx, scope.id)
+        return pauses.resolve(tx, name, hand_over)
+    again = not left and pauses.has_lost_answer(tx, scope)
+    result, scope = pauses.resolve(tx, name, False), scopes.get(tx, scope.id)
     if hand_over:
         left += parked.listed(tx, scope.id, "flood") + backlog.left_unanswered(tx, scope, again)
     for message in left:
@@ -23,6 +24,6 @@ def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     for _, message in sorted({each.seq: each for each in left if hand_over}.items()):
         find = claims.binding_on if message.stage == "submitted" else claims.claim_on
         if not relaying.pass_on(tx, scope, setup, message, find):
-            handling.require_route(setup, scope)
+            pauses.require_route(setup, scope)
     scopes.save(tx, scope)
     return result

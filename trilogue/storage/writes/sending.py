@@ -13,7 +13,8 @@ from trilogue.domain.sends import Refused, Sent, Unknown
 from .. import notices, replies, scopes, sessions, setups
 from ..sessions import Entries
 from ..transaction import Tx
-from . import binding, echoes, handling, revoking
+from . import echoes, pauses, revoking
+from .transmitter import binding
 
 
 def register(
@@ -42,7 +43,7 @@ def hand_off(
     if scope.epoch != fence.epoch or scope.paused:
         is_repeat = scope.epoch == fence.epoch + 1 and scope.paused_by == session
         return is_repeat, replies.by_request(tx, scope.id, notice.request_id) if notice else None
-    handling.pause(tx, scope, session)
+    pauses.pause(tx, scope, session)
     scope.aside_from = scope.aside_from or scope.last_seq + 1  # So it is told when it is back.
     scopes.raise_flag(tx, scope, Flag.HANDOFF, reason)
     scopes.save(tx, scope)
@@ -70,8 +71,8 @@ def register_manual(tx: Tx, name: ScopeName, draft: Draft | None, take_over: boo
         raise TrilogueError(Code.OPERATION_REUSED, "An agent's reply has that request id.")
     route = setup.route_for(scope.kind, scope.conversation)
     if take_over:
-        handling.take_over(tx, scope, draft.actor, None)
-    handling.pause_for_human_reply(tx, scope, route, draft.actor)
+        pauses.take_over(tx, scope, draft.actor, None)
+    pauses.pause_for_human_reply(tx, scope, route, draft.actor)
     revoking.revoke_void_replies(tx, scope, overruled=True)
     scopes.save(tx, scope)
     return _register(tx, scope, draft, None)[0].delivery()
@@ -92,7 +93,7 @@ def register_notice(tx: Tx, name: ScopeName, draft: Draft, target: str, mark: Bo
 def register_transmission(tx: Tx, scope: Scope, draft: Draft) -> Reply:
     """Queue an automated message that is no conversation's reply. Pauses still stop it."""
     if scope.pause_is_over(tx.now):
-        handling.resume(scope)
+        pauses.resume(scope)
         scopes.save(tx, scope)
     return _register(tx, scope, draft, Fence(None, scope.epoch, 0))[0]
 

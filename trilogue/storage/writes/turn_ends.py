@@ -10,7 +10,7 @@ from trilogue.domain.scopes import Flag, GenerationRecord
 
 from .. import free_sessions, mail, scopes, sessions
 from ..transaction import Tx
-from . import collecting, prompting
+from .sessions import mail_reading, prompting
 
 
 def end_turn(
@@ -40,7 +40,7 @@ def _follow_up(tx: Tx, scope_id: int, end: TurnEnd, entries: Sequence[Entry]) ->
         scopes.clear_flags(tx, scope, [Flag.AGENT_FAILED, Flag.QUARANTINED])
     scopes.wake_waiters(tx, scope_id)
     if scope.account == SESSIONS:
-        collecting.settle(tx, scope_id, entries, end)
+        mail_reading.settle(tx, scope_id, entries, end)
 
 
 def report_failure(tx: Tx, session_id: str, detail: str) -> None:
@@ -65,5 +65,5 @@ def tell_parent(tx: Tx, child: FreeSession, news: str) -> None:
             text=f"Your child {child.id} has stopped. {news}".rstrip(),
             correlationId=message_id,
         )
-        prompt_id, _ = prompting.deliver(tx, parent, collecting.stand_in(message), "next-turn")
+        prompt_id, _ = prompting.deliver(tx, parent, mail_reading.stand_in(message), "next-turn")
         mail.insert(tx, message, "queued", prompt_id)

@@ -1,0 +1,1 @@
+"""One scope at work: its actor, its sessions' turns, and the courier of its replies."""

@@ -1,0 +1,1 @@
+"""The change feed, its subscribers' streams, and the notifier that follows it."""

@@ -1,0 +1,1 @@
+"""Imported MCP servers, and the tools of theirs that sessions are granted."""

@@ -1,0 +1,1 @@
+"""How a free session is started, and how any session calls back into the runtime."""

@@ -1,0 +1,1 @@
+"""Checking settings, and taking in accounts and credentials through the API."""

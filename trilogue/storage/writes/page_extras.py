@@ -1,0 +1,81 @@
+"""What a page may bring besides messages: the fate of a send, a new id, or an alert."""
+
+import attrs
+
+from trilogue.domain import outbox
+from trilogue.domain.batches import CONTEXT_ROWS
+from trilogue.domain.messages import Alert, Move, Report
+from trilogue.domain.outbox import Reply
+from trilogue.domain.sends import Refused, Sent
+
+from .. import customers, early_failures, messages, replies, scopes, setups
+from ..transaction import Tx
+from . import echoes, pauses
+from .transmitter import binding
+
+
+def apply_report(tx: Tx, account: str, report: Report) -> None:
+    """Reports come in any order, and may beat the send's own answer. A failure is final."""
+    reply = _reported(tx, account, report)
+    if reply is None or reply.state in ("pre-send-failed", "confirmed-failed"):
+        return
+    scope, setup = scopes.get(tx, reply.scope), setups.require(tx, account)
+    if report.key == reply.key:  # It is about the part whose outcome is not known yet.
+        verdict = Refused(report.failure) if report.failure else Sent(report.message_id)
+        echoes.settle_doubt(tx, scope, setup, reply, verdict)
+    elif report.failure:
+        outbox.fail_afterwards(reply, report.failure)
+        replies.save(tx, scope, reply)
+        replies.count_queued(tx, scope)
+        echoes.clear_doubt_flag(tx, scope)
+        binding.note_undelivered(tx, reply)
+    else:
+        return
+    if not replies.is_sending(tx, scope.id):
+        echoes.attribute_held(tx, scope, setup, "human-native")
+    scopes.save(tx, scope)
+
+
+def apply_early_failures(tx: Tx, scope_id: int) -> None:
+    """Call it once a send has its answer, and with that its message id."""
+    for message_id, reason in early_failures.take(tx, scope_id):
+        scope = scopes.get(tx, scope_id)
+        report = Report(conversation=scope.conversation, message_id=message_id, failure=reason)
+        apply_report(tx, scope.account, report)
+
+
+def _reported(tx: Tx, account: str, report: Report) -> Reply | None:
+    if reply := replies.by_key(tx, report.key):
+        return reply if scopes.get(tx, reply.scope).account == account else None
+    if not (report.failure and (scope := scopes.find(tx, account, report.conversation, ""))):
+        return None
+    reply = replies.by_message_id(tx, scope.id, report.message_id)
+    if reply is None and replies.is_sending(tx, scope.id):
+        early_failures.keep(tx, scope.id, report.message_id, report.failure)
+    return reply
+
+
+def apply_move(tx: Tx, account: str, move: Move) -> None:
+    """The old scope keeps its history, since message ids start afresh under the new id."""
+    setup = setups.require(tx, account)
+    has_route = any(target == move.old for _, target in setup.routes)
+    routed_as = move.old if has_route else setup.former_ids.get(move.old, move.old)
+    if move.old == move.new or not setups.add_move(tx, account, routed_as, move.new):
+        return
+    if (old := scopes.find(tx, account, move.old, "")) is None:
+        return
+    new = scopes.ensure(tx, account, move.new, "", old.kind)
+    if not new.last_seq:  # So that its agent and its operator can read on from where it was.
+        for message in messages.latest_live(tx, old.id, messages.LAST, CONTEXT_ROWS):
+            seq, id_ = new.last_seq + 1, f"{move.old}:{message.id}"
+            messages.append(tx, new, attrs.evolve(message, seq=seq, id=id_, stage="imported"))
+    scopes.save(tx, new)
+    if old.paused and not (new.paused or old.pause_is_over(tx.now)):
+        left = old.paused_until and old.paused_until - tx.now
+        pauses.set_paused(tx, new.name, True, left, old.paused_by or "")
+
+
+def raise_alert(tx: Tx, account: str, alert: Alert) -> None:
+    scope = scopes.ensure(tx, account, alert.conversation, "", alert.kind)
+    customers.note_chat(tx, scope.id, alert.title)
+    scopes.raise_flag(tx, scope, alert.flag, alert.detail)

@@ -1,0 +1,1 @@
+"""Free sessions' lives, their prompts, and their messages to each other."""

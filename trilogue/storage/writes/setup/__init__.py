@@ -1,0 +1,1 @@
+"""Changes to accounts, routes and endpoints, by an operation or from the settings."""

@@ -1,0 +1,1 @@
+"""Writing to a person, and taking what they write to a session, an ask or a watcher."""
