@@ -70,8 +70,8 @@ async def _a_simulation(shop: Shop, size: int) -> Arguments:
     return {"id": await shop.new_simulation()}
 
 
-def _mail(shop: Shop, size: int) -> Arguments:
-    return {"to": shop.long_session, "text": chinese(size), "urgency": "fyi"}
+async def _mail(shop: Shop, size: int) -> Arguments:
+    return {"to": await shop.new_session(), "text": chinese(size), "urgency": "fyi"}
 
 
 def _contact(shop: Shop, **more: Any) -> Arguments:

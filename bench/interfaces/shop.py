@@ -47,7 +47,7 @@ class Shop:
     url: str
     token: str
     long_session: str = ""
-    """A free session with `TURNS` turns, and as many messages in its inbox, times the scale."""
+    """A free session with `TURNS` turns, times the scale."""
     chat_session: str = ""
     """That of the conversation "talk", with as many turns."""
     long_events: int = 0
@@ -166,8 +166,6 @@ async def _fill_gateway(shop: Shop) -> None:
     for _ in range(TURNS * scale):
         await runtime.agent_prompt(sessionId=session, prompt=chinese(100))
         await runtime.agent_output(sessionId=session, waitMs=49_000)
-    for _ in range(TURNS * scale):
-        await runtime.message_send(to=session, text=chinese(100), urgency="fyi")
     await each(SESSIONS * scale, lambda _: shop.new_session())
     await each(SIMULATIONS * scale, lambda _: shop.new_simulation())
     bind = functools.partial(runtime.binding_create, alias="shop", sessionId=session)
