@@ -14,7 +14,7 @@ from tests.proofs.simulator.disk import VolatileDisk
 from tests.proofs.simulator.fate import FAULTS
 
 QUICK = 60
-ONCE_FAILED = [352, 389, 450, 523, 639, 994]
+ONCE_FAILED = [151, 352, 389, 450, 523, 639, 994, 1114, 6267, 7175, 7442, 9287, 9520]
 """Any change moves what a seed does, so each fault of the runtime's has a direct test too."""
 
 

@@ -89,8 +89,7 @@ class Outcomes:
                 del self._watchers[reply.scope]
 
     def _has_stopped(self, watcher: _Watcher) -> bool:
-        if watcher.reply.state == "pending":
-            # Only a begun reply is sure not to have changed before the watch began.
+        if not watcher.reply.settled:  # It may have moved on before the watch began.
             watcher.reply = self._store.read(replies.get, watcher.reply.id) or watcher.reply
         reply = watcher.reply
         if reply.state == "pending" and not reply.awaits_approval:

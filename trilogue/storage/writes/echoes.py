@@ -16,6 +16,8 @@ from ..transaction import Tx
 from . import backlog, pauses
 from .transmitter import binding
 
+_LOOK_BACK = 500
+
 
 def record_sent(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
     """Put the part that was just sent into history, under its platform id.
@@ -71,11 +73,30 @@ def _record(
         if messages.move(tx, scope.id, echo.seq, echo.seq, "waiting", "kept"):
             backlog.recount_waiting(tx, scope, 1)
         messages.reattribute(tx, scope.id, echo.seq, reply.sender, stage)
+        if reply.sender == "ai" and scope.operator_seq == echo.seq:
+            _retract_operator(tx, scope, reply)
         message = attrs.evolve(message, seq=echo.seq, stage=stage)
     traffic.note_message(tx, scope, message)
     if stage in ("waiting", "aside"):
         pauses.note_input(tx, scope, route, message)
         _flag_if_crossed(tx, scope, reply, message.seq)
+
+
+def _retract_operator(tx: Tx, scope: Scope, reply: Reply) -> None:
+    """This reply's echo came between attempts, or after the last, and passed for the operator's.
+
+    As that it cleared flags and revoked replies, for messages that it may not have answered.
+    """
+    earlier = messages.latest_live(tx, scope.id, scope.operator_seq, _LOOK_BACK)
+    spoken = [message.seq for message in earlier if message.sender.is_operator]
+    scope.operator_seq = max(spoken, default=earlier[0].seq - 1 if earlier else 0)
+    if any(
+        reply.is_transmission or message.stage == "aside" or message.received_at > reply.created_at
+        for message in earlier
+        if message.sender.kind == "external" and message.seq > scope.operator_seq
+    ):
+        detail = "An automated message was mistaken for your reply. They may still need an answer."
+        scopes.raise_flag(tx, scope, Flag.WAITING, detail)
 
 
 def _flag_if_crossed(tx: Tx, scope: Scope, reply: Reply, seq: int) -> None:
