@@ -4,6 +4,7 @@ Each stands between a comment that holds its arguments and `<!-- end -->`, as th
 it when its output is not a terminal.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -29,11 +30,13 @@ def refresh(page: Path, only: Sequence[str], folder: Path) -> None:
         if process.returncode:
             failed.append(command[0])
         else:
-            page.write_text(_with_figures(page.read_text(), command, process.stdout))
+            load = f"The machine's load average at the end was {os.getloadavg()[0]:.1f}."
+            figures = f"{process.stdout.strip()}\n\n{load}"
+            page.write_text(_with_figures(page.read_text(), command, figures))
     if failed:
         raise Failed(f"These failed, and keep their old figures: {', '.join(failed)}.")
 
 
 def _with_figures(text: str, command: list[str], output: str) -> str:
-    block = f"<!-- bench {' '.join(command)} -->\n\n{output.strip()}\n\n<!-- end -->"
+    block = f"<!-- bench {' '.join(command)} -->\n\n{output}\n\n<!-- end -->"
     return BLOCK.sub(lambda old: block if old[1].split() == command else old[0], text)
