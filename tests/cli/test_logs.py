@@ -73,3 +73,12 @@ def test_text_cannot_forge_a_line_or_steer_the_terminal(where):
 def test_local_variables_and_request_urls_stay_out(where):
     assert "in fail" in logged(where)
     assert "hunter2" not in logged(where)
+
+
+def test_a_log_that_cannot_be_written_raises_nothing():
+    program = (
+        "import os, structlog; from trilogue.cli.logs import configure_logging\n"
+        "configure_logging(open('/dev/full', 'w')); structlog.get_logger().warning('flagged')\n"
+        "os._exit(7)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 7

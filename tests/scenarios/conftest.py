@@ -12,6 +12,5 @@ def folder(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def _leave_the_process_as_it_is(monkeypatch):
-    monkeypatch.setattr("trilogue.cli.logs.configure_logging", lambda *arguments: None)
+def _leave_the_import_path_as_it_is(monkeypatch):
     monkeypatch.setattr("sys.path", sys.path.copy())

@@ -1,5 +1,6 @@
 """The daemon's log: readable on a terminal, JSON lines anywhere else."""
 
+import contextlib
 import logging
 import os
 import textwrap
@@ -11,6 +12,20 @@ from structlog.typing import EventDict, Processor, WrappedLogger
 from .terminal import escaped
 
 _TRACEBACKS = ("exception", "stack")
+
+
+class _Lines:
+    """A log that cannot be written, as to a full disk or a closed pipe, must not stop the chats."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def msg(self, line: str) -> None:
+        with contextlib.suppress(OSError):
+            self._stream.write(f"{line}\n")
+            self._stream.flush()
+
+    debug = info = warning = error = critical = msg
 
 
 def configure_logging(stream: TextIO, level: int = logging.INFO) -> None:
@@ -33,7 +48,7 @@ def configure_logging(stream: TextIO, level: int = logging.INFO) -> None:
     structlog.configure(
         processors=[*common, *renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(stream),
+        logger_factory=lambda *_: _Lines(stream),
         cache_logger_on_first_use=True,
     )
     handler = logging.StreamHandler(stream)

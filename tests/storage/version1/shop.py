@@ -62,7 +62,9 @@ async def open_shop(scratch, *, stalls):
 
     platform = Platform(now, stalls)
     data = scratch / "data"
-    scripted = trilogue.Harness(command=[sys.executable, "-IS", harness.__file__, str(data)])
+    scripted = trilogue.Harness(
+        command=[sys.executable, "-IS", harness.__file__, str(data)], env={"HOME": str(data)}
+    )
     async with (
         agentpush() as push,
         trilogue.open_runtime(
