@@ -154,9 +154,11 @@ async def test_idle_conversations_hold_no_task_no_handle_and_no_memory(rig):
 
     async with rig.run():
         tasks, handles, objects = await wave("first", 100)
-        tasks_after, handles_after, objects_after = await wave("second", 1000)
+        await wave("second", 1000)
+        # A few of the actors that retired last can stay reachable until others have run.
+        tasks_after, handles_after, objects_after = await wave("third", 5)
         assert (tasks_after, handles_after) == (tasks, handles)
         assert tasks < 30
-        assert objects_after < objects + 100
+        assert objects_after < objects + 500  # One left by each conversation would be 1,000.
         await rig.say("Again", "second-0")
     assert inputs(rig.requests[0]) == ["[counterpart] Hi", "[counterpart] Again"]
