@@ -35,10 +35,9 @@ class Reporting(Platform):
         gate, self._gate, self._outcome = self._gate, Gate(), outcome
         await gate.open()
 
-    async def report(self, failure=None, key=None):
-        """Of the first send."""
-        key = self.sent[0].key if key is None else key
-        report = Report(conversation="ann", message_id="p0", failure=failure, key=key)
+    async def report(self, failure=None, key=None, part=0):
+        key = self.sent[part].key if key is None else key
+        report = Report(conversation="ann", message_id=f"p{part}", failure=failure, key=key)
         await self._inbox.store(Page(reports=[report]))
         await settle()
 
@@ -157,3 +156,61 @@ async def test_a_failure_without_a_key_waits_for_the_sends_answer(rig, chat, ans
         await chat.answer(Sent(answer))
         [(_, found, _)] = await rig.outbox()
         assert (found, await rig.flags()) == (state, flags)
+
+
+@pytest.mark.parametrize("key", [None, ""])
+@pytest.mark.parametrize(
+    "order", [*orders("failed", "answer"), *orders("failed", "doubt", "delivered")]
+)
+async def test_a_part_that_arrives_is_in_history_though_an_earlier_one_failed(rig, order, key):
+    chat = rig.platform = Reporting(max_length=10)
+    events = {
+        "failed": lambda: chat.report(LOST, key),
+        "answer": lambda: chat.answer(Sent("p1")),
+        "doubt": lambda: chat.answer(Unknown("No answer")),
+        "delivered": lambda: chat.report(part=1),
+    }
+    async with rig.run():
+        await rig.say("first second")
+        await chat.answer(Sent("p0"))
+        for event in order.split("-"):
+            await events[event]()
+        assert [message.text for message in await rig.history()][1:] == rig.received()
+        assert await rig.outbox() == [("re: first second", "confirmed-failed", LOST)]
+        assert await rig.flags() == ["send-failed"]
+
+
+async def test_a_part_stays_in_flight_though_an_earlier_one_failed(rig):
+    chat = rig.platform = Reporting(max_length=10)
+    async with rig.run():
+        await rig.say("first second")
+        await chat.answer(Sent("p0"))
+        await chat.report(LOST)
+        await rig.operator_types("second", id="p1")
+        assert len((await rig.call("handling_set", paused=True)).in_flight) == 1
+        await chat.answer(Sent("p1"))
+        assert (await senders(rig))[-1] == ("ai", "second")
+
+
+async def test_a_failure_that_waits_for_the_next_part_outlives_a_crash(rig):
+    chat = rig.platform = Reporting(max_length=10)
+    async with rig.run():
+        await rig.say("first second")
+        await chat.answer(Sent("p0"))
+        await chat.report(LOST)
+        rig.crash()
+    async with rig.run():
+        assert await rig.outbox() == [("re: first second", "confirmed-failed", LOST)]
+        assert await rig.flags() == ["send-failed"]
+
+
+async def test_no_part_leaves_after_a_failure_that_waited_for_a_report(rig):
+    chat = rig.platform = Reporting(max_length=10)
+    async with rig.run():
+        await rig.say("first second third")
+        await chat.answer(Sent("p0"))
+        await chat.report(LOST)
+        await chat.report(part=1)
+        await chat.answer(Sent("p1"))
+        assert rig.received() == ["re: first", "second"]
+        assert await rig.flags() == ["send-failed"]

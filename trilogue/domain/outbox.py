@@ -135,7 +135,7 @@ class Reply(msgspec.Struct):
     message_ids: tuple[str, ...] = ()
     dedup_domain: str | None = None
     in_doubt: bool = False
-    """An earlier attempt at the current part may have arrived. Its repeats are deduplicated."""
+    """An earlier attempt at the current part may have arrived. Any repeat is deduplicated."""
     awaits_approval: bool = False
     """It is pending, but not yet in its scope's lane."""
     approval: Approval | None = None
@@ -148,6 +148,11 @@ class Reply(msgspec.Struct):
     @property
     def settled(self) -> bool:
         return self.state not in ("pending", "dispatching")
+
+    @property
+    def awaits_outcome(self) -> bool:
+        """Whether news of the current part could still tell us anything."""
+        return self.in_doubt or not self.settled or self.state == "result-unknown"
 
     @property
     def sender(self) -> Literal["ai", "human-console"]:
@@ -264,14 +269,18 @@ def settle(reply: Reply, outcome: Ending) -> float:
 
 def settle_doubt(reply: Reply, verdict: Sent | Refused) -> None:
     """Apply what has since been learnt of the part that was in doubt."""
+    failure = reply.reason if reply.state == "confirmed-failed" else None
     reply.in_doubt = False
     settle(reply, verdict)
-    if reply.state == "result-unknown":  # That part arrived, and the rest will never leave.
+    if failure is not None:  # An earlier part's, which stands.
+        fail_afterwards(reply, failure)
+    elif reply.state == "result-unknown":  # That part arrived, and the rest will never leave.
         settle(reply, Withheld(Reason.CUT_SHORT))
 
 
 def fail_afterwards(reply: Reply, reason: str) -> None:
     """The platform took a part, and then could not deliver it. Any parts that remain stay here."""
+    reply.in_doubt |= reply.state == "result-unknown"
     reply.state, reply.reason = "confirmed-failed", reason
 
 

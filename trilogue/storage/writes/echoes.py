@@ -123,9 +123,7 @@ def learn_actor(tx: Tx, scope: Scope, setup: Setup, sender_id: str) -> None:
 def settle_by_key(tx: Tx, scope: Scope, setup: Setup, key: str, platform_id: str) -> bool:
     """Take an echo that carries one of our keys as proof of that send. Tells whether it did."""
     reply = replies.by_key(tx, key)
-    if reply is None or reply.scope != scope.id or reply.key != key:
-        return False
-    if reply.state in ("sent", "pre-send-failed", "confirmed-failed"):
+    if reply is None or reply.scope != scope.id or reply.key != key or not reply.awaits_outcome:
         return False
     settle_doubt(tx, scope, setup, reply, Sent(platform_id))
     attribute_held(tx, scope, setup, "human-native")

@@ -6,6 +6,7 @@ from trilogue.domain import outbox
 from trilogue.domain.batches import CONTEXT_ROWS
 from trilogue.domain.messages import Alert, Move, Report
 from trilogue.domain.outbox import Reply
+from trilogue.domain.scopes import Scope
 from trilogue.domain.sends import Refused, Sent
 
 from .. import customers, early_failures, messages, replies, scopes, setups
@@ -16,43 +17,53 @@ from .transmitter import binding
 
 def apply_report(tx: Tx, account: str, report: Report) -> None:
     """Reports come in any order, and may beat the send's own answer. A failure is final."""
-    reply = _reported(tx, account, report)
-    if reply is None or reply.state in ("pre-send-failed", "confirmed-failed"):
+    reply = replies.by_key(tx, report.key)
+    if reply is None:
+        if report.failure and (named := scopes.find(tx, account, report.conversation, "")):
+            _fail_part(tx, named.id, report.message_id, report.failure)
         return
-    scope, setup = scopes.get(tx, reply.scope), setups.require(tx, account)
-    if report.key == reply.key:  # It is about the part whose outcome is not known yet.
+    scope = scopes.get(tx, reply.scope)
+    if scope.account != account:
+        return
+    if report.key != reply.key:
+        if report.failure and reply.message_ids:
+            _fail_reply(tx, scope, reply, report.failure)
+    elif reply.awaits_outcome:
         verdict = Refused(report.failure) if report.failure else Sent(report.message_id)
-        echoes.settle_doubt(tx, scope, setup, reply, verdict)
-    elif report.failure:
-        outbox.fail_afterwards(reply, report.failure)
+        echoes.settle_doubt(tx, scope, setups.require(tx, account), reply, verdict)
+        _conclude(tx, scope)
+
+
+def apply_early_failures(tx: Tx, scope_id: int) -> None:
+    """Call it once an attempt has ended, and its message id is known if it ever will be."""
+    for message_id, reason in early_failures.take(tx, scope_id):
+        _fail_part(tx, scope_id, message_id, reason)
+
+
+def _fail_part(tx: Tx, scope_id: int, message_id: str, reason: str) -> None:
+    if reply := replies.by_message_id(tx, scope_id, message_id):
+        _fail_reply(tx, scopes.get(tx, scope_id), reply, reason)
+    elif replies.is_sending(tx, scope_id):
+        early_failures.keep(tx, scope_id, message_id, reason)
+
+
+def _fail_reply(tx: Tx, scope: Scope, reply: Reply, reason: str) -> None:
+    """A part that the platform took was not delivered."""
+    if reply.state == "dispatching":  # The next part is on its way, and keeps its real outcome.
+        early_failures.keep(tx, scope.id, reply.message_ids[0], reason)
+    elif reply.state not in ("pre-send-failed", "confirmed-failed"):
+        outbox.fail_afterwards(reply, reason)
         replies.save(tx, scope, reply)
         replies.count_queued(tx, scope)
         echoes.clear_doubt_flag(tx, scope)
         binding.note_undelivered(tx, reply)
-    else:
-        return
+        _conclude(tx, scope)
+
+
+def _conclude(tx: Tx, scope: Scope) -> None:
     if not replies.is_sending(tx, scope.id):
-        echoes.attribute_held(tx, scope, setup, "human-native")
+        echoes.attribute_held(tx, scope, setups.require(tx, scope.account), "human-native")
     scopes.save(tx, scope)
-
-
-def apply_early_failures(tx: Tx, scope_id: int) -> None:
-    """Call it once a send has its answer, and with that its message id."""
-    for message_id, reason in early_failures.take(tx, scope_id):
-        scope = scopes.get(tx, scope_id)
-        report = Report(conversation=scope.conversation, message_id=message_id, failure=reason)
-        apply_report(tx, scope.account, report)
-
-
-def _reported(tx: Tx, account: str, report: Report) -> Reply | None:
-    if reply := replies.by_key(tx, report.key):
-        return reply if scopes.get(tx, reply.scope).account == account else None
-    if not (report.failure and (scope := scopes.find(tx, account, report.conversation, ""))):
-        return None
-    reply = replies.by_message_id(tx, scope.id, report.message_id)
-    if reply is None and replies.is_sending(tx, scope.id):
-        early_failures.keep(tx, scope.id, report.message_id, report.failure)
-    return reply
 
 
 def apply_move(tx: Tx, account: str, move: Move) -> None:

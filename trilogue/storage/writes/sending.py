@@ -13,7 +13,7 @@ from trilogue.domain.sends import Refused, Sent, Unknown
 from .. import notices, replies, scopes, sessions, setups
 from ..sessions import Entries
 from ..transaction import Tx
-from . import echoes, pauses, revoking
+from . import echoes, page_extras, pauses, revoking
 from .transmitter import binding
 
 
@@ -166,6 +166,7 @@ def rescue(tx: Tx, scope_id: int) -> None:
     """Settle an attempt whose task is gone. Nobody can tell how far it got."""
     if reply := replies.dispatching(tx, scope_id):
         settle(tx, reply, outbox.CUT_OFF)
+    page_extras.apply_early_failures(tx, scope_id)
 
 
 def _record(tx: Tx, scope: Scope, setup: Setup, reply: Reply, outcome: Ending) -> None:
