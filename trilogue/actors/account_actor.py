@@ -10,10 +10,10 @@ from trilogue.domain.access import is_internal
 from trilogue.domain.accounts import ListenerStatus, Plan, Setup, plan_for
 from trilogue.domain.errors import StoreUnavailable
 from trilogue.domain.messages import Kind
-from trilogue.domain.scopes import Flag, Scope, ScopeName
+from trilogue.domain.scopes import Scope, ScopeName
 from trilogue.domain.triggers import next_due
 from trilogue.storage import contacts, replies, scopes, sessions
-from trilogue.storage.writes import pauses, sending
+from trilogue.storage.writes import sending, turn_ends
 from trilogue.supervision import Crash, Mailbox, Registry, Supervisor, Timers, open_supervisor
 from trilogue.transports import Connection
 from trilogue.transports.capabilities import ShowsTyping, Titles, traits_of
@@ -241,4 +241,4 @@ class AccountActor:
         self._services.store.post(sending.rescue, scope_id)
         if crash.decision == "quarantine":
             detail = f"It kept crashing ({type(crash.error).__name__}). Resolve it to try again."
-            self._services.store.post(pauses.flag, scope_id, Flag.QUARANTINED, detail)
+            self._services.store.post(turn_ends.quarantine, scope_id, detail)

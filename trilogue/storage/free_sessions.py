@@ -15,6 +15,8 @@ from .transaction import Reader, Tx, to_json
 _SELECT = "SELECT * FROM free_sessions"
 _BUSY = """FROM free_sessions AS free JOIN scopes ON scopes.id = free.scope WHERE ended_at IS NULL
            AND (prompts OR EXISTS (SELECT 1 FROM open_turns WHERE scope = scopes.id))"""
+_WORKING = f"""{_BUSY} AND NOT EXISTS (
+               SELECT 1 FROM flags WHERE scope = scopes.id AND flag = '{Flag.QUARANTINED}')"""
 _decode_spawn = msgspec.json.Decoder(Spawn).decode
 
 
@@ -56,8 +58,13 @@ def is_busy(db: Reader, session: str) -> bool:
     return bool(db.value(f"SELECT 1 {_BUSY} AND free.id = ?", session))
 
 
-def busy_children(db: Reader, parent: str) -> list[str]:
-    sql = f"SELECT free.id {_BUSY} AND parent = ? ORDER BY free.scope"
+def is_working(db: Reader, session: str) -> bool:
+    """Whether it is busy, and will get to the end of that without help."""
+    return bool(db.value(f"SELECT 1 {_WORKING} AND free.id = ?", session))
+
+
+def working_children(db: Reader, parent: str) -> list[str]:
+    sql = f"SELECT free.id {_WORKING} AND parent = ? ORDER BY free.scope"
     return [child for (child,) in db.rows(sql, parent)]
 
 

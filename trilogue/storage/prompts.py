@@ -6,7 +6,7 @@ from trilogue.domain.entries import UserMessage
 from trilogue.domain.free_sessions import Urgency
 from trilogue.domain.scopes import Scope
 
-from .transaction import Tx, to_json
+from .transaction import Reader, Tx, to_json
 
 _decode = msgspec.json.Decoder(UserMessage).decode
 
@@ -36,6 +36,11 @@ def take(tx: Tx, scope: Scope, mid_turn: bool) -> tuple[UserMessage, Urgency] | 
 
 def withdraw(tx: Tx, scope: Scope, prompt_id: int) -> None:
     scope.prompts -= tx.run("DELETE FROM prompts WHERE id = ? AND scope = ?", prompt_id, scope.id)
+
+
+def queued(db: Reader, scope_id: int) -> list[UserMessage]:
+    rows = db.rows("SELECT entry FROM prompts WHERE scope = ?", scope_id)
+    return [_decode(entry) for (entry,) in rows]
 
 
 def take_all(tx: Tx, scope: Scope) -> list[UserMessage]:

@@ -122,7 +122,7 @@ async def inbox_wait(call: Call, request: requests.InboxWait) -> Inbox:
         if messages:
             unless_returned.callback(store.post, mail_reading.take_back, session.scope, messages)
         await trio.lowlevel.checkpoint_if_cancelled()
-        pending = store.read(free_sessions.busy_children, session.id)
+        pending = store.read(free_sessions.working_children, session.id)
         unless_returned.pop_all()
     return Inbox(True, messages=messages, timedOut=not messages, pendingChildren=pending)
 

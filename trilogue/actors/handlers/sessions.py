@@ -15,10 +15,9 @@ from trilogue.domain.free_sessions import (
     SessionToken,
 )
 from trilogue.domain.requests import sessions as requests
-from trilogue.domain.scopes import Flag
 from trilogue.domain.spawning import auth_key
 from trilogue.domain.views import Listing
-from trilogue.storage import free_sessions, scopes, sessions
+from trilogue.storage import free_sessions, sessions
 from trilogue.storage.transaction import Reader, Tx
 from trilogue.storage.writes import turn_ends
 from trilogue.storage.writes.sessions import prompting
@@ -55,7 +54,7 @@ async def agent_output(call: Call, request: requests.AgentOutput) -> SessionOutp
     session, store = call.free_session(request.sessionId), call.services.store
     await store.flush()  # A turn's end may be in the queue.
     with trio.move_on_after(request.waitMs / 1000):
-        while store.read(_is_working, session):
+        while store.read(free_sessions.is_working, session.id):
             await call.services.outcomes.change_in(session.scope)
     summary = store.read(_summary, session.id)
     texts, last = store.read(sessions.written, session.id, request.after, _OUTPUT_ENTRIES)
@@ -124,11 +123,6 @@ async def _change(
     result = await call.change(request.operation_id, write, urgent=True)
     call.release((SESSIONS, request.sessionId, ""))
     return result
-
-
-def _is_working(db: Reader, session: FreeSession) -> bool:
-    is_stuck = Flag.QUARANTINED in scopes.flags(db, session.scope)
-    return not is_stuck and free_sessions.is_busy(db, session.id)
 
 
 def _summary(db: Reader, session: str) -> SessionSummary:

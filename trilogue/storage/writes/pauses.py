@@ -77,10 +77,6 @@ def tidy(tx: Tx, scope_id: int) -> None:
     scopes.save(tx, scope)
 
 
-def flag(tx: Tx, scope_id: int, name: Flag, detail: str) -> None:
-    scopes.raise_flag(tx, scopes.get(tx, scope_id), name, detail)
-
-
 def pause(tx: Tx, scope: Scope, by: str, until: float | None = None) -> bool:
     """Pause a scope. Tells whether that left behind a due message or an unsent reply."""
     scope.epoch += 1

@@ -1,6 +1,9 @@
 """Storing a turn's end, and telling those whom it leaves without an answer."""
 
+import contextlib
 from collections.abc import Sequence
+
+import msgspec
 
 from trilogue.domain.access import is_internal
 from trilogue.domain.entries import Entry, TurnEnd
@@ -8,7 +11,7 @@ from trilogue.domain.free_sessions import SESSIONS, FreeSession
 from trilogue.domain.mail import Mail, Origin
 from trilogue.domain.scopes import Flag, GenerationRecord
 
-from .. import free_sessions, mail, scopes, sessions
+from .. import free_sessions, mail, prompts, scopes, sessions
 from ..transaction import Tx
 from .sessions import mail_reading, prompting
 
@@ -48,6 +51,20 @@ def report_failure(tx: Tx, session_id: str, detail: str) -> None:
     session = free_sessions.require(tx, session_id)
     if Flag.AGENT_FAILED not in scopes.flags(tx, session.scope):
         tell_parent(tx, session, f"Its turn failed. {detail}")
+
+
+def quarantine(tx: Tx, scope_id: int, detail: str) -> None:
+    """Flag a scope whose actor has been given up, and tell those who wait for its session."""
+    scope = scopes.get(tx, scope_id)
+    if scope.account == SESSIONS and scope.session and free_sessions.is_working(tx, scope.session):
+        tell_parent(tx, free_sessions.require(tx, scope.session), "It kept crashing.")
+    scopes.raise_flag(tx, scope, Flag.QUARANTINED, detail)
+    unanswered: list[Entry] = []
+    with contextlib.suppress(msgspec.DecodeError):  # These rows may be what it crashed on.
+        unanswered += prompts.queued(tx, scope_id)
+        for turn in sessions.open_turns(tx, scope_id):
+            unanswered += (entry for _, entry in sessions.load(tx, turn.session, False, turn))
+    prompting.flag_relayed(tx, unanswered, prompting.STRANDED)
 
 
 def tell_parent(tx: Tx, child: FreeSession, news: str) -> None:

@@ -78,7 +78,8 @@ def send(tx: Tx, author: Author, draft: Draft, post: Post) -> Sent:
         mail.insert(tx, message, "fyi", None)
         scopes.wake_waiters(tx, recipient.scope)  # For a wait that is between two writes.
     else:
-        if problem := prompting.count_waking(tx, author):
+        problem = prompting.stuck_child(tx, recipient, author) or prompting.count_waking(tx, author)
+        if problem:
             raise Refused("not_delivered", f"{problem} An fyi message still goes.")
         level, note = lowered(draft.level, author.may_interrupt, post.can_steer(recipient.spawn))
         # Even an awaited message is queued, so that it gets a turn if the wait ends first.

@@ -22,6 +22,8 @@ from trilogue.storage.transaction import Tx
 
 from . import mail_reading
 
+STRANDED = "Its session keeps crashing."
+
 _HOUR = 3600
 _ROUTE = RouteRecord(id="sessions", account=SESSIONS, kind="direct", target=ALL)
 
@@ -110,6 +112,8 @@ def prompt(
 def _attest_parent(tx: Tx, child: FreeSession, author: Author) -> Attested:
     if child.parent is None or child.parent != author.session:
         raise TrilogueError(Code.FORBIDDEN, "A session may prompt only its own children.")
+    if problem := stuck_child(tx, child, author):
+        raise TrilogueError(Code.CONFLICT, problem)
     if problem := count_waking(tx, author):
         raise TrilogueError(Code.TOO_MANY, problem)
     parent = free_sessions.require(tx, child.parent)
@@ -120,6 +124,14 @@ def _attest_parent(tx: Tx, child: FreeSession, author: Author) -> Attested:
         sessionId=parent.id,
         label=parent.label or None,
     )
+
+
+def stuck_child(tx: Tx, session: FreeSession, author: Author) -> str | None:
+    """Why the author would wait in vain for work that it gave to its child now, if it would."""
+    is_parent = author.session is not None and author.session == session.parent
+    if is_parent and Flag.QUARANTINED in scopes.flags(tx, session.scope):
+        return f"The session {session.id} kept crashing: kill it, and start another."
+    return None
 
 
 def count_waking(tx: Tx, author: Author) -> str | None:

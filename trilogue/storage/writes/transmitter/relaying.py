@@ -172,6 +172,8 @@ def _deliver(tx: Tx, scope: Scope, setup: Setup, message: Message, bound: claims
         entry = UserMessage(relays.labelled(shown, chat, not free), "contact", relay=origin)
     parked.line_up(tx, scope.id, message.seq, bound.target, entry)
     _top_up(tx, scope.id, bound.target)
+    if Flag.QUARANTINED in scopes.flags(tx, bound.target):
+        scopes.raise_flag(tx, scope, Flag.WAITING, prompting.STRANDED)
     return Routed(bound.action, session)
 
 

@@ -110,11 +110,10 @@ def _load(tx: Tx, watcher: WatcherRecord) -> tuple[Counter[int], Counter[int]]:
     """By contact's scope, how many sessions are busy, and how many began within the hour."""
     busy, recent = Counter[int](), Counter[int]()
     for session, scope_id, started_at in watchers.counted_sessions(tx, watcher):
-        is_busy = free_sessions.is_busy(tx, session)
         is_recent = started_at > tx.now - _HOUR
-        busy[scope_id] += is_busy
+        busy[scope_id] += free_sessions.is_working(tx, session)
         recent[scope_id] += is_recent
-        if not (is_busy or is_recent):
+        if not (is_recent or free_sessions.is_busy(tx, session)):
             watchers.forget_session(tx, session)
     return busy, recent
 
