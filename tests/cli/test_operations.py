@@ -157,7 +157,7 @@ async def test_a_named_token_works_by_url_within_its_role(desk, cli, monkeypatch
 
 async def test_exit_statuses_tell_bad_flags_from_an_absent_daemon(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("TRILOGUE_TOKEN", "any-token")
-    assert (await cli("customer list")).status == 2
+    assert (await cli("history list")).status == 2
     assert "--config FILE or --data-dir DIR" in (await cli("status")).err
     assert (await cli("status --data-dir .")).status == 3
     assert (await cli(f"status --url http://127.0.0.1:{free_port()}")).status == 3

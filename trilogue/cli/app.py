@@ -71,6 +71,8 @@ _GROUPS = {
 _NOUNS = [noun for nouns in _GROUPS.values() for noun in nouns]
 _ALSO_NOUNS = ("mcp",)
 """Commands that have verbs too."""
+_CLIENTS = ("console", "status", "tail", "pair", "capture")
+"""Commands that only call a daemon, as the nouns' do."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -78,12 +80,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if words and (joined := words[0].replace("_", "-").split("-", 1))[0] in (*_NOUNS, *_ALSO_NOUNS):
         words[:1] = joined
     as_json = "--json" in words
-    if arguments is None:  # The process is ours.
-        atexit.register(gc.freeze)  # Its end frees everything, with no search for garbage.
-        if words and words[0] in _NOUNS:
-            gc.set_threshold(_MORE_THAN_IMPORTS_MAKE)
+    if arguments is None:
+        _tune_the_process(is_client=bool(words) and words[0] in (*_NOUNS, *_CLIENTS))
     try:
-        _app(chosen=words[0] if words else None)(words)
+        _app(*words[:2])(words)
     except BaseException as error:
         match cause := first_cause(error):
             case KeyboardInterrupt():
@@ -98,22 +98,38 @@ def main(arguments: Sequence[str] | None = None) -> None:
         raise
 
 
-def _app(chosen: str | None) -> cyclopts.App:
-    """Only the `chosen` noun gets its verbs, as making them all would slow every start."""
+def _tune_the_process(is_client: bool) -> None:
+    """Spare a command the work that it has no use for. Most of its time goes into imports."""
+    atexit.register(gc.freeze)  # The end of the process frees everything.
+    _do_without("httpx._main")  # httpx's own command line, with click, pygments and much of rich.
+    if is_client:
+        _do_without("h2")  # The client speaks HTTP/1.1.
+        gc.set_threshold(_MORE_THAN_IMPORTS_MAKE)
+
+
+def _do_without(optional_module: str) -> None:
+    sys.modules.setdefault(optional_module, None)  # type: ignore[arg-type]
+
+
+def _app(first: str | None = None, verb: str | None = None) -> cyclopts.App:
+    """Of the commands, it has those that these words can lead to. Making all would be slow."""
     formats: dict[str, Any] = {"help_format": "plaintext", "version_format": "plaintext"}
     about = "AI agents on chat accounts, with a person able to step in at any moment."
     app = cyclopts.App("trilogue", about, **formats)
+    is_known = first in (*_NOUNS, *(command.__name__ for command in COMMANDS))
     for number, command in enumerate(COMMANDS):
-        app.command(command, sort_key=number)
+        if command.__name__ == first or not is_known:
+            app.command(command, sort_key=number)
     for title, nouns in _GROUPS.items():
         group = cyclopts.Group.create_ordered(title)
         for number, (noun, about) in enumerate(nouns.items()):
-            app.command(cyclopts.App(noun, about, group=group, sort_key=number, **formats))
-    if chosen and chosen in (*_NOUNS, *_ALSO_NOUNS):
+            if noun == first or not is_known:
+                app.command(cyclopts.App(noun, about, group=group, sort_key=number, **formats))
+    if first and first in (*_NOUNS, *_ALSO_NOUNS):
         from .operations import commands_of
 
-        for number, (verb, command) in enumerate(commands_of(chosen).items()):
-            app[chosen].command(command, verb, sort_key=number)
+        for number, (name, command) in enumerate(commands_of(first, verb).items()):
+            app[first].command(command, name, sort_key=number)
     return app
 
 

@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 from trilogue.api.client import Client
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.files import Upload
-from trilogue.domain.requests.conversations import MAX_IMPORT
 
 from .terminal import print_json, progress, say
 
@@ -30,6 +29,8 @@ def uploads(paths: Sequence[Path]) -> list[Upload]:
 
 
 def read_lines(path: Path) -> str:
+    from trilogue.domain.requests.conversations import MAX_IMPORT
+
     source = sys.stdin.fileno() if path == STANDARD_STREAM else path
     try:
         with open(source, encoding="utf-8-sig") as file:

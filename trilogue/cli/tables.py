@@ -4,13 +4,14 @@ import itertools
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
 
 from .terminal import console, escaped, say
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 Row = Mapping[str, Any]
 
@@ -61,9 +62,11 @@ def _widths(columns: Mapping[str, list[str]], room: int) -> list[int] | None:
     return None
 
 
-def _folded(text: str, width: int, output: Console) -> list[str]:
+def _folded(text: str, width: int, output: "Console") -> list[str]:
     if cell_len(text) <= width:
         return [text]
+    from rich.text import Text
+
     return [line.plain for line in Text(text).wrap(output, width, overflow="fold")]
 
 

@@ -1,9 +1,10 @@
 """The operations, over HTTP."""
 
 import secrets
+import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import httpx
@@ -11,12 +12,17 @@ import msgspec
 import trio
 
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.events import Frame, Subscription
-from trilogue.domain.operations import OPERATIONS, Operations, operation_named
+from trilogue.domain.subjects import operation_named
 from trilogue.transports.http import Body
 
 from ..records import Ticket
 from ._wire import decode, refusal, unreachable
+
+if TYPE_CHECKING:
+    from trilogue.domain.events import Frame, Subscription
+    from trilogue.domain.operations import Operations
+else:  # Every command is a client, and must start quickly.
+    from trilogue.domain.subjects import OperationsOnDemand as Operations
 
 _REPEAT_DELAYS = (0.1, 0.5, 2.0)
 _UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
@@ -46,30 +52,27 @@ class Client(Operations):
         self, url: str | Callable[[], str], token: str | Callable[[], str], *, timeout: float = 60
     ) -> None:
         self._url, self._token = url, token
-        self._http = httpx.AsyncClient(
-            timeout=httpx.Timeout(timeout, connect=min(timeout, 5)),
-            # Large httpx pools are slow. A connection is let go before the server does so, at 5 s.
-            limits=httpx.Limits(max_connections=16, keepalive_expiry=3),
-            trust_env=False,  # A proxy named in the environment must not be handed the token.
-        )
+        self._timeout = timeout
+        self._pools: dict[bool, httpx.AsyncClient] = {}
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        await self._http.aclose()
+        for pool in self._pools.values():
+            await pool.aclose()
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> Any:
         body = await self._call(name, arguments)
-        return decode(body, OPERATIONS[name].reply)
+        return decode(body, operation_named(name).reply)
 
     async def call_json(self, name: str, arguments: Mapping[str, Any]) -> Any:
         """The answer as plain dicts and lists, with any keys that a newer server adds."""
         return decode(await self._call(name, arguments), object)
 
     def subscribe(
-        self, subscription: Subscription | None = None
-    ) -> AbstractAsyncContextManager[AsyncIterator[Frame]]:
+        self, subscription: "Subscription | None" = None
+    ) -> AbstractAsyncContextManager[AsyncIterator["Frame"]]:
         """Follow the events, with no gap or repeat across drops and restarts.
 
         Entering raises if the first connection fails. Each later one starts with a `Resumed` or a
@@ -77,14 +80,13 @@ class Client(Operations):
         """
         from ._stream import follow  # Most commands never need the websocket library.
 
-        return follow(subscription or Subscription(), self._ticket)
+        return follow(subscription, self._ticket)
 
     async def _ticket(self) -> tuple[str, str]:
         answer = decode(await self._post("ticket", b""), Ticket)
         return self._base_url(), answer.ticket
 
     async def _call(self, name: str, arguments: Mapping[str, Any]) -> bytes:
-        operation_named(name)
         identity = _identity(name, arguments)
         body = _encode({**arguments, **identity})
         try:
@@ -105,12 +107,11 @@ class Client(Operations):
     async def _post(self, name: str, body: bytes) -> bytes:
         url = self._base_url()
         headers = {"authorization": f"Bearer {self._bearer()}", "content-type": "application/json"}
-        request = self._http.build_request(
-            "POST", f"{url}/api/{name}", content=body, headers=headers
-        )
+        pool = self._pool(secure=url.startswith("https:"))
+        request = pool.build_request("POST", f"{url}/api/{name}", content=body, headers=headers)
         request.stream = Body(body)
         try:
-            response = await self._http.send(request)
+            response = await pool.send(request)
         except _UNSENT:
             raise unreachable(url, "no connection could be made. Check that it runs") from None
         except httpx.RequestError as error:
@@ -122,6 +123,18 @@ class Client(Operations):
             if not (failure.code is Code.UNREACHABLE and response.is_server_error):
                 raise failure
         raise _Unanswered(failure.code, failure.message)
+
+    def _pool(self, secure: bool) -> httpx.AsyncClient:
+        if secure not in self._pools:
+            self._pools[secure] = httpx.AsyncClient(
+                # Reading the certificates takes ten calls' time. An empty context trusts nobody.
+                verify=secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                timeout=httpx.Timeout(self._timeout, connect=min(self._timeout, 5)),
+                # Large httpx pools are slow. A connection is let go before the server's 5 s.
+                limits=httpx.Limits(max_connections=16, keepalive_expiry=3),
+                trust_env=False,  # A proxy named in the environment must not be handed the token.
+            )
+        return self._pools[secure]
 
     def _base_url(self) -> str:
         given = self._url() if callable(self._url) else self._url
@@ -142,7 +155,7 @@ class Client(Operations):
 
 def _identity(name: str, arguments: Mapping[str, Any]) -> dict[str, str]:
     """The id under which a change can be repeated: the caller's own, or a new one."""
-    fields = attrs.fields_dict(OPERATIONS[name].request)
+    fields = attrs.fields_dict(operation_named(name).request)
     key = "request_id" if name in ("manual_send", "manual_retry") else "operation_id"
     if key not in fields or name == "receipt_get":
         return {}

@@ -32,9 +32,9 @@ class _Heading:
 
 @contextlib.asynccontextmanager
 async def follow(
-    subscription: Subscription, get_ticket: GetTicket
+    subscription: Subscription | None, get_ticket: GetTicket
 ) -> AsyncIterator[AsyncIterator[Frame]]:
-    stream = _Stream(subscription, get_ticket)
+    stream = _Stream(subscription or Subscription(), get_ticket)
     async with open_plain_nursery() as nursery:
         nursery.start_soon(stream.run)
         await stream.opened()

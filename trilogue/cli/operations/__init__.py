@@ -11,8 +11,8 @@ from cyclopts import Parameter
 
 from trilogue.domain.docstrings import field_docs
 from trilogue.domain.errors import Code, TrilogueError
-from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.requests.common import Paged
+from trilogue.domain.subjects import find_operation, operation_named, operation_names
 
 from ..flags import HERE, Json, Switch, Target
 from .conveniences import CONVENIENCES
@@ -40,17 +40,24 @@ _COMMON_HELP = {
 }
 
 
-def commands_of(noun: str) -> dict[str, Callable[..., Any]]:
-    """By verb. A convenience takes the place of the plain command of the same name."""
+def commands_of(noun: str, verb: str | None) -> dict[str, Callable[..., Any]]:
+    """By verb: just the one given, or all if the noun has no such verb.
+
+    A convenience takes the place of the plain command of the same name.
+    """
+    wanted = f"{noun}_{verb or ''}".replace("-", "_")
+    if wanted in CONVENIENCES or (verb and find_operation(wanted)):
+        names = [wanted]
+    else:
+        names = [*operation_names(noun), *(n for n in CONVENIENCES if n.startswith(f"{noun}_"))]
     return {
         name.partition("_")[2].replace("_", "-"): CONVENIENCES.get(name) or _command_for(name)
-        for name in OPERATIONS | CONVENIENCES
-        if name.startswith(f"{noun}_")
+        for name in names
     }
 
 
 def _command_for(name: str) -> Callable[..., int]:
-    request, own = OPERATIONS[name].request, OWN_FLAGS.get(name, {})
+    request, own = operation_named(name).request, OWN_FLAGS.get(name, {})
     accepted = typing.get_type_hints(request.__init__)
 
     def command(*first: str, as_json: bool = False, daemon: Target = HERE, **given: Any) -> int:

@@ -4,7 +4,11 @@ from typing import Any
 
 import attrs
 
+from ..access import EVERYONE, INSPECTORS
+from ..accounts import AccountRecord
+from ..calls import Calls, Operation
 from ..routes import Name
+from ..views import AccountSetup, AccountStatus, Done, Listing, Platform
 from .common import Change
 
 
@@ -77,3 +81,15 @@ class AccountDelete(Change):
 
     account: Name
     revision: int
+
+
+class AccountOperations(Calls):
+    account_list = Operation(AccountList, Listing[AccountStatus], EVERYONE)
+    account_preview = Operation(AccountPreview, AccountSetup)
+    account_confirm = Operation(AccountConfirm, AccountRecord)
+    account_cancel = Operation(AccountCancel, Done)
+    account_set = Operation(AccountSet, AccountRecord)
+    account_refresh = Operation(AccountRefresh, AccountStatus)
+    account_reauthorize = Operation(AccountReauthorize, AccountRecord)
+    account_delete = Operation(AccountDelete, Done)
+    platform_list = Operation(PlatformList, Listing[Platform], INSPECTORS)

@@ -2,9 +2,11 @@
 
 import attrs
 
-from ..access import Role
+from ..access import EVERYONE, INSPECTORS, MESSENGERS, Caller, Role
+from ..calls import Calls, Operation
 from ..routes import Name
 from ..shapes import duration
+from ..views import Done, Listing, NewToken, Receipt, RuntimeReport, Token, Traffic
 from .common import Change
 
 
@@ -54,3 +56,13 @@ class ReceiptGet:
     """Find out how an earlier change ended, after a call whose answer was lost."""
 
     operation_id: Name
+
+
+class AdministrationOperations(Calls):
+    token_create = Operation(TokenCreate, NewToken)
+    token_list = Operation(TokenList, Listing[Token])
+    token_revoke = Operation(TokenRevoke, Done)
+    caller_get = Operation(CallerGet, Caller, EVERYONE | MESSENGERS)
+    runtime_status = Operation(RuntimeStatus, RuntimeReport, INSPECTORS)
+    traffic_get = Operation(TrafficGet, Traffic, EVERYONE)
+    receipt_get = Operation(ReceiptGet, Receipt, EVERYONE)

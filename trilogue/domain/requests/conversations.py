@@ -5,8 +5,21 @@ from typing import Annotated
 import attrs
 import msgspec
 
+from ..access import EVERYONE, STAFF
+from ..calls import Calls, Operation
+from ..messages import Message
 from ..routes import Name
 from ..shapes import optional_duration
+from ..views import (
+    Customer,
+    Done,
+    FileContent,
+    Handling,
+    Imported,
+    Listing,
+    LogEntry,
+    SessionStatus,
+)
 from .common import Change, InScope, Paged, Search, Text
 
 MAX_IMPORT = 16 * 2**20
@@ -104,3 +117,19 @@ class SessionLog(Paged):
     """List the latest entries of a session's log: input, the agent's text, tool calls, usage."""
 
     session: Name
+
+
+class ConversationOperations(Calls):
+    customer_list = Operation(CustomerList, Listing[Customer], EVERYONE)
+    customer_get = Operation(CustomerGet, Customer, EVERYONE)
+    customer_read = Operation(CustomerRead, Customer, EVERYONE)
+    customer_rebuild = Operation(CustomerRebuild, Done)
+    history_list = Operation(HistoryList, Listing[Message], EVERYONE)
+    history_import = Operation(HistoryImport, Imported)
+    history_export = Operation(HistoryExport, Listing[str], EVERYONE)
+    media_get = Operation(MediaGet, FileContent, EVERYONE)
+    handling_set = Operation(HandlingSet, Handling, STAFF)
+    handling_resolve = Operation(HandlingResolve, Handling, STAFF)
+    generation_list = Operation(GenerationList, Listing[SessionStatus], EVERYONE)
+    session_prompt = Operation(SessionPrompt, Done, STAFF)
+    session_log = Operation(SessionLog, Listing[LogEntry], EVERYONE)

@@ -4,7 +4,10 @@ from typing import Any
 
 import attrs
 
+from ..calls import Calls, Operation
+from ..discovery import Candidate, Conversation, Login
 from ..routes import Name
+from ..views import Listing
 
 
 @attrs.frozen(kw_only=True)
@@ -51,3 +54,12 @@ class ConversationGet:
 
     account: Name
     conversation: Name
+
+
+class DiscoveryOperations(Calls):
+    account_candidates = Operation(AccountCandidates, Listing[Candidate])
+    login_start = Operation(LoginStart, Login)
+    login_status = Operation(LoginStatus, Login)
+    login_cancel = Operation(LoginCancel, Login)
+    conversation_list = Operation(ConversationList, Listing[Conversation])
+    conversation_get = Operation(ConversationGet, Conversation)

@@ -2,8 +2,11 @@
 
 import attrs
 
-from ..endpoints import EndpointSettings, Slug
+from ..access import INSPECTORS
+from ..calls import Calls, Operation
+from ..endpoints import EndpointRecord, EndpointSettings, NewEndpoint, Slug
 from ..routes import Name
+from ..views import Deleted, Listing
 from .common import Change
 
 
@@ -26,3 +29,9 @@ class InboundEndpointDelete(Change):
     """Delete a webhook endpoint. Its account and history stay."""
 
     slug: Name
+
+
+class EndpointOperations(Calls):
+    inbound_endpoint_create = Operation(InboundEndpointCreate, NewEndpoint)
+    inbound_endpoint_list = Operation(InboundEndpointList, Listing[EndpointRecord], INSPECTORS)
+    inbound_endpoint_delete = Operation(InboundEndpointDelete, Deleted)

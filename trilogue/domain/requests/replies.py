@@ -2,8 +2,12 @@
 
 import attrs
 
+from ..access import EVERYONE, STAFF
+from ..calls import Calls, Operation
 from ..files import Upload
+from ..outbox import Delivery
 from ..routes import Name
+from ..views import Listing
 from .common import Change, InScope, OptionalText, Paged, Text, Thread
 
 
@@ -68,3 +72,14 @@ class ReplyApprove(OneReply, Change):
 @attrs.frozen(kw_only=True)
 class ReplyReject(OneReply, Change):
     """Discard a reply that awaits approval."""
+
+
+class ReplyOperations(Calls):
+    outbox_list = Operation(OutboxList, Listing[Delivery], EVERYONE)
+    manual_send = Operation(ManualSend, Delivery, STAFF)
+    manual_query = Operation(ManualQuery, Delivery, EVERYONE)
+    manual_confirm = Operation(ManualConfirm, Delivery, STAFF)
+    manual_retry = Operation(ManualRetry, Delivery, STAFF)
+    reply_settle = Operation(ReplySettle, Delivery, STAFF)
+    reply_approve = Operation(ReplyApprove, Delivery, STAFF)
+    reply_reject = Operation(ReplyReject, Delivery, STAFF)

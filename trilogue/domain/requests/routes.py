@@ -3,7 +3,10 @@
 import attrs
 from msgspec import UNSET, UnsetType
 
-from ..routes import Name, Route
+from ..access import INSPECTORS
+from ..calls import Calls, Operation
+from ..routes import Name, Route, RouteRecord
+from ..views import Done, Listing, PresetSummary, WorkspaceRecord
 from .common import Change
 
 
@@ -83,3 +86,15 @@ class WorkspaceDelete(Change):
 @attrs.frozen(kw_only=True)
 class PresetList:
     """List the presets that a route can name."""
+
+
+class RouteOperations(Calls):
+    route_list = Operation(RouteList, Listing[RouteRecord], INSPECTORS)
+    route_create = Operation(RouteCreate, RouteRecord)
+    route_save = Operation(RouteSave, RouteRecord)
+    route_rebind = Operation(RouteRebind, RouteRecord)
+    route_delete = Operation(RouteDelete, Done)
+    workspace_list = Operation(WorkspaceList, Listing[WorkspaceRecord], INSPECTORS)
+    workspace_save = Operation(WorkspaceSave, WorkspaceRecord)
+    workspace_delete = Operation(WorkspaceDelete, Done)
+    preset_list = Operation(PresetList, Listing[PresetSummary], INSPECTORS)
