@@ -34,6 +34,7 @@ from .extension import Extension
 from .files import Files
 from .handlers import Parts
 from .holds import Holds
+from .imported.grants import GrantedTools
 from .imported.servers import Servers
 from .inbound.pushes import Pushes
 from .inbound.watchers import Watchers
@@ -119,6 +120,7 @@ async def open_extended(
         servers.restore(imported, credentials)
         with blaming(declared_in):
             servers.check_grants({name: preset.imports for name, preset in presets.items()})
+        tools = GrantedTools(store, servers, holds)
         services = Services(
             store=store,
             world=world,
@@ -131,7 +133,7 @@ async def open_extended(
             holds=holds,
             outcomes=Outcomes(store, world),
             feed=Feed(store, world),
-            gateway=Gateway(store, roster, servers, digest_key, gateway_url, sessions),
+            gateway=Gateway(store, roster, tools, digest_key, gateway_url, sessions),
             servers=servers,
             session_settings=sessions,
             tracer=tracer,

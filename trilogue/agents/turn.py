@@ -91,13 +91,14 @@ class Turn:
         return await self._send(f"send{self._sends}", text, reply_to, attachments)
 
     async def call(self, operation: str, /, **arguments: Any) -> Any:
-        """In a free session, run an operation such as `transmit_message` with its rights.
+        """Run an operation, such as `mcp_imported_call`, with the session's rights.
 
         As with `send`, the nth change after a crash is the nth of the first run.
         """
         if issubclass(operation_named(operation).request, Change):
             self._changes += 1
             arguments.setdefault("operation_id", f"{self.id}-change{self._changes}")
+        await self._port.proceed()  # It waits out a hold. The operation itself answers to a pause.
         return await self._port.call(operation, arguments)
 
     async def stay_silent(self, reason: str) -> None:

@@ -10,12 +10,15 @@ import structlog
 from trilogue.agents.model import ToolSpec
 from trilogue.agents.tools import Tool, ToolContext, ToolError, parse_object
 from trilogue.domain.errors import Code, TrilogueError, suggest
+from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.imports import ImportedTool, ToolReply, is_granted, server_of
-from trilogue.storage import watchers
+from trilogue.storage import scopes, sessions, watchers
 from trilogue.storage.store import Store
+from trilogue.storage.transaction import Reader
 from trilogue.storage.writes.transmitter import watching
 from trilogue.transports.imported import NotCalled, Unanswered
 
+from ..holds import Holds
 from .server_actor import Server
 from .servers import Servers
 
@@ -25,8 +28,8 @@ _MOST_KEPT = 256
 
 
 class GrantedTools:
-    def __init__(self, store: Store, servers: Servers) -> None:
-        self._store, self._servers = store, servers
+    def __init__(self, store: Store, servers: Servers, holds: Holds) -> None:
+        self._store, self._servers, self._holds = store, servers, holds
         self._kept: dict[tuple[int, frozenset[str]], tuple[object, tuple[Tool, ...]]] = {}
 
     async def after(self, own: tuple[Tool, ...], grants: frozenset[str]) -> tuple[Tool, ...]:
@@ -66,19 +69,39 @@ class GrantedTools:
         self, server: Server, tool: str, arguments: Mapping[str, Any], context: ToolContext | None
     ) -> ToolReply:
         """The context travels beside the arguments, where nothing that a model writes can reach."""
-        meta, authorize = None, None
+        meta = None
         if context and server.access.pass_context:
             meta = {"trilogue/context": msgspec.to_builtins(context)}
-        if context and self._store.read(watchers.answered_chat, context.session):
-            authorize = functools.partial(
-                self._store.write, watching.check_unpaused, context.session
-            )
+        authorize = functools.partial(self._authorize, context.session) if context else None
         try:
             return await server.call(tool, arguments, meta=meta, authorize=authorize)
         except NotCalled as error:
             raise TrilogueError(Code.UNREACHABLE, f"{error}. The tool did not run.") from None
         except Unanswered as error:
             raise TrilogueError(Code.UNREACHABLE, f"{error}. The tool may have run.") from None
+
+    async def _authorize(self, session: str) -> None:
+        """Asked at the wire, since a pause may come while the call waits for its server."""
+        if self._store.read(watchers.answered_chat, session):
+            await self._store.write(watching.check_unpaused, session)
+        if self._store.read(_is_stopped, session, self._holds):
+            problem = "A person has paused this session. The tool did not run."
+            raise TrilogueError(Code.FORBIDDEN, problem)
+
+
+def _is_stopped(db: Reader, session: str, holds: Holds) -> bool:
+    generation = sessions.generation(db, session)
+    assert generation, "Only a session that exists can call"
+    scope = scopes.read(db, generation.scope)
+    if holds.covers(scope):
+        return True
+    turn = next((t for t in sessions.open_turns(db, scope.id) if t.session == session), None)
+    if turn is None:
+        return bool(scope.paused)
+    # The operator's private work goes on through a pause, but not through an interrupt or a kill.
+    return turn.epoch != scope.epoch and (
+        scope.account == SESSIONS or not sessions.progress(db, turn).private
+    )
 
 
 def _warn_of_missing(server: Server, grants: frozenset[str]) -> None:

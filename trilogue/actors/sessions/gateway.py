@@ -21,7 +21,6 @@ from trilogue.storage import free_sessions, scopes, sessions, setups, simulation
 from trilogue.storage.store import Store
 
 from ..imported.grants import GrantedTools
-from ..imported.servers import Servers
 
 Dispatch = Callable[[str, Mapping[str, Any], Caller], Awaitable[Any]]
 
@@ -34,7 +33,7 @@ class Gateway:
         self,
         store: Store,
         roster: Roster,
-        servers: Servers,
+        granted: GrantedTools,
         key: bytes,
         url: str | None,
         settings: SessionSettings,
@@ -45,7 +44,7 @@ class Gateway:
         self.lent: dict[str, Mapping[str, Tool]] = {}
         """By session: further tools that a harness, for as long as it runs, reaches over MCP."""
         self._store, self._roster, self._key = store, roster, key
-        self.granted = GrantedTools(store, servers)
+        self.granted = granted
         self._tools: dict[frozenset[Right], tuple[Tool, ...]] = {}
 
     def token(self, session: str) -> str:

@@ -16,7 +16,7 @@ from ..log import INTERRUPTED
 from ..protocol import TurnPort
 from ..tools import Tool, ToolContext, ToolError
 from ..tools.chat import CHAT_TOOLS, ChatTools, chat_specs
-from ..tools.running import run_tool
+from ..tools.running import announce_call, run_tool
 from .host import Place, Recipe
 from .launch import SERVER
 from .transcript import calls_in
@@ -118,9 +118,7 @@ class Lender:
             return ToolResult(call.id, self._safe(str(error)), failed=True)
 
     async def _run_granted(self, turn: TurnPort, call: ToolCall) -> str:
-        if not await turn.proceed():
-            raise ToolError("Not run: a person has paused you in this conversation.")
-        await turn.save()  # After a crash, the log must show that this call may have run.
+        await announce_call(turn)
         context = ToolContext(turn.chat, turn.log.progress.sender, call.id, turn.session)
         tool, timeout = self._tools[call.name], self._recipe.preset.tool_timeout
         return await run_tool(tool, call.arguments, context, timeout, self._place.secrets)

@@ -5,9 +5,18 @@ import trio
 
 from trilogue.domain.secrets import Secrets
 
+from ..protocol import TurnPort
 from . import Tool, ToolContext, ToolError
 
 _log = structlog.get_logger("trilogue")
+
+
+async def announce_call(turn: TurnPort) -> None:
+    """Store that a call may have run. Raises `ToolError` if a pause comes before that is done."""
+    if await turn.proceed():
+        await turn.save()
+    if not await turn.proceed():
+        raise ToolError("Not run: a person has paused you in this conversation.")
 
 
 async def run_tool(

@@ -62,9 +62,12 @@ class Client:
         """Raises `NotCalled`, `Unanswered`, or whatever `authorize` does."""
         exchange = Exchange()
         async with open_plain_nursery() as nursery:
-            nursery.start_soon(exchange.admit, authorize)
-            if self._access.command:  # A pipe is always in hand.
-                await exchange.wait_at_wire()
+            if self._access.url:
+                nursery.start_soon(exchange.admit, authorize)
+            else:  # A pipe is always in hand.
+                if authorize:
+                    await authorize()
+                exchange.is_allowed = True
             restore = EXCHANGE.set(exchange)
             try:
                 with trio.move_on_after(self._access.timeout):
