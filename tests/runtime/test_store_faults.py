@@ -8,6 +8,7 @@ import pytest
 import trio
 
 from tests.rig import Platform, Puppet, Rig, echo, settle
+from tests.runtime.probes import refused
 from tests.runtime.scripts import stall_receipt
 from tests.storage.disk import Disk, query, write_lock
 from trilogue import TrilogueError, Workspace
@@ -243,3 +244,28 @@ async def test_a_hold_is_placed_and_cleared_while_the_store_cannot_be_read(rig, 
         assert disk.failures == 2
         await settle()
         assert rig.received() == ["re: Hi"]
+
+
+async def test_a_start_under_an_outside_lock_says_so_and_gives_up(rig, logs):
+    async with rig.run():
+        pass
+    with write_lock(rig), trio.fail_after(600), refused("IM_DATA_DIR_UNUSABLE", "write lock"):
+        async with rig.run():
+            pass
+    [warning] = [entry for entry in logs if entry["log_level"] == "warning"]
+    assert "write lock" in warning["reason"]
+
+
+async def test_a_start_outwaits_a_short_outside_lock(rig):
+    async def lock(task_status):
+        with write_lock(rig):
+            task_status.started()
+            await trio.sleep(10)
+
+    async with rig.run():
+        pass
+    async with trio.open_nursery() as nursery:
+        await nursery.start(lock)
+        async with rig.run():
+            await rig.say("hi")
+    assert rig.received() == ["re: hi"]

@@ -3,16 +3,31 @@
 import contextlib
 import functools
 from collections.abc import AsyncIterator
+from typing import NoReturn
 
 import structlog
 import trio
 
 from trilogue.domain.endpoints import secret_key
-from trilogue.domain.errors import RuntimeFailed, StoreUnavailable, blaming, first_cause
+from trilogue.domain.errors import (
+    Code,
+    RuntimeFailed,
+    StoreUnavailable,
+    TrilogueError,
+    blaming,
+    first_cause,
+)
 from trilogue.domain.secrets import Secrets
 from trilogue.storage import setups, workspaces
 from trilogue.storage.writes.setup import endpoint_edits, route_edits
-from trilogue.supervision import Crash, Escalated, RestartPolicy, Supervisor, open_supervisor
+from trilogue.supervision import (
+    Crash,
+    Escalated,
+    RestartPolicy,
+    Supervisor,
+    open_plain_nursery,
+    open_supervisor,
+)
 from trilogue.transports import TransportError
 
 from .accounts import KEEP_TRYING
@@ -25,6 +40,7 @@ from .setup.checking import Declaration
 
 _log = structlog.get_logger("trilogue")
 _FLUSH_WAIT = 1.0
+_LOCK_WAIT = 30
 
 
 @contextlib.asynccontextmanager
@@ -51,7 +67,10 @@ async def start(
     """They stop in the reverse order, so each comes after those that it needs."""
     supervisor, services = parts.supervisor, parts.services
     supervisor.start("store", services.store.run, RestartPolicy(budget=0))
-    await _apply(declared, services)
+    async with open_plain_nursery() as nursery:
+        nursery.start_soon(_limit_lockout, parts)
+        await _apply(declared, services)
+        nursery.cancel_scope.cancel()
     supervisor.start("onboarding", parts.onboarding.run)
     supervisor.start("logins", parts.logins.run)
     if services.tracer:
@@ -78,6 +97,18 @@ async def drain(parts: Parts) -> None:
         await parts.supervisor.stop("accounts")
         with trio.move_on_after(_FLUSH_WAIT):
             await store.flush()
+
+
+async def _limit_lockout(parts: Parts) -> NoReturn:
+    """Writes wait for an outside lock for as long as it takes, but a start must not."""
+    store, seconds = parts.services.store, 0
+    while seconds < _LOCK_WAIT:
+        await trio.sleep(1)
+        seconds = seconds + 1 if store.fault else 0
+        if seconds == 1:
+            _log.warning("waiting for the store", reason=store.fault, seconds=_LOCK_WAIT)
+    problem = f"Cannot use the database in {parts.data_dir}: {store.fault}. Close that program."
+    raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem)
 
 
 async def _apply(declared: Declaration, services: Services) -> None:
