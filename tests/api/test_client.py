@@ -117,6 +117,21 @@ async def test_the_client_notices_a_silent_server_and_resumes(site, chat, monkey
         nursery.cancel_scope.cancel()
 
 
+async def test_a_reader_that_is_cut_off_with_frames_unread_gets_each_once(site, chat, monkeypatch):
+    monkeypatch.setattr(_stream, "_PING_INTERVAL", 0.05)
+    texts = [str(number) for number in range(100)]
+    async with Client(site.url, TOKEN) as client, client.subscribe() as frames:
+        seen = [await anext(frames)]
+        for text in texts:
+            chat.say("ann", text)
+        seen.append(await anext(frames))
+        while seen[-1].type != "resumed":
+            await trio.sleep(0.2)  # The answer to a ping waits behind the unread frames.
+            seen.append(await anext(frames))
+        early = [frame.message.text for frame in seen if frame.type == "message"]
+        assert early + [await next_text(frames) for _ in texts[len(early) :]] == texts
+
+
 async def test_a_call_to_a_server_that_never_answers_ends_at_the_timeout():
     with server.bind("127.0.0.1", 0) as never_accepting:
         async with Client(server.url_of(never_accepting), TOKEN, timeout=0.02) as client:

@@ -24,6 +24,7 @@ MAX_STREAMS = 2000
 """Open at once, for each caller."""
 MAX_INPUT = 4096
 
+_BURST = 64
 _CLOSE_PATIENCE = 10.0  # For a peer that is behind to read as far as the reason.
 _MAX_REASON = 123  # The protocol's limit, in bytes.
 
@@ -76,8 +77,10 @@ async def _relay(frames: Frames, socket: WebSocket) -> _Close:
 
     async def send_frames() -> _Close:
         with contextlib.suppress(SubscriberDropped):
-            async for frame in frames:
-                await socket.send_text(msgspec.json.encode(frame).decode())
+            while True:
+                for _ in range(_BURST):
+                    await socket.send_text(msgspec.json.encode(await frames.take()).decode())
+                await trio.lowlevel.checkpoint()  # A write is one too, until the peer has gone.
         return await trio.sleep_forever()
 
     return await first(

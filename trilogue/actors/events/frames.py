@@ -68,9 +68,13 @@ class Frames:
         return self
 
     async def __anext__(self) -> wire.Frame:
-        subscriber = self._subscriber
-        if subscriber.queue or self._first:
+        if self._subscriber.queue or self._first:
             await trio.lowlevel.checkpoint()
+        return await self.take()
+
+    async def take(self) -> wire.Frame:
+        """The next frame, with no checkpoint if one is at hand: for a caller that has its own."""
+        subscriber = self._subscriber
         if self._first:
             first, self._first = self._first, None
             return first

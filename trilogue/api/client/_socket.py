@@ -11,6 +11,7 @@ from trilogue.supervision import open_plain_nursery
 
 _CONNECT_TIMEOUT = 10.0
 _MAX_FRAME = 256 * 2**20
+_QUEUED_FRAMES = 16
 
 
 @contextlib.asynccontextmanager
@@ -36,6 +37,7 @@ async def open_socket(
                     parts.netloc.decode(),
                     parts.raw_path.decode(),
                     extra_headers=list(headers),
+                    message_queue_size=_QUEUED_FRAMES,
                     max_message_size=_MAX_FRAME,
                     receive_buffer_size=2**16,
                 )
