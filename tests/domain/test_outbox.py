@@ -9,7 +9,7 @@ from trilogue.domain import outbox
 from trilogue.domain.accounts import AccountRecord, Authorization, Setup
 from trilogue.domain.outbox import Fence, Reason, Reply, Withheld
 from trilogue.domain.routes import RouteRecord
-from trilogue.domain.scopes import Scope, generation_key
+from trilogue.domain.scopes import Scope
 from trilogue.domain.sends import Refused, Retry, Sent, Unknown
 
 PAUSED = Withheld(Reason.HANDLING_PAUSED)
@@ -113,7 +113,7 @@ ROUTE = RouteRecord(id="r", account="shop", kind="direct")
     ids=str,
 )
 def test_what_voids_an_automated_reply_and_what_a_manual_one(changes, automated, manual):
-    fence = Fence(generation_key(ROUTE, Setup(SHOP, {})), epoch=0, heard=5)
+    fence = Fence(Setup(SHOP, {}).generation_of(ROUTE), epoch=0, heard=5)
     route = attrs.evolve(ROUTE, **changes.get("route", {}))
     setup = Setup(attrs.evolve(SHOP, **changes.get("account", {})), {("direct", "all"): route})
     scope = Scope(1, "shop", "ann", "", "direct", **changes.get("scope", {}))

@@ -1,7 +1,7 @@
 """Scripts for the model and the platform, and ways to read what the model was given."""
 
-import attrs
 import trio
+from msgspec.structs import replace
 
 from tests.rig import settle
 from trilogue import AssistantMessage
@@ -25,7 +25,7 @@ def together(*answers):
     """One step that makes the calls of all these answers."""
     calls = [call for answer in answers for call in answer.calls]
     return AssistantMessage(
-        calls=tuple(attrs.evolve(call, id=f"call_{n}") for n, call in enumerate(calls, 1))
+        calls=tuple(replace(call, id=f"call_{n}") for n, call in enumerate(calls, 1))
     )
 
 

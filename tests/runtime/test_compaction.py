@@ -2,9 +2,9 @@
 
 import itertools
 
-import attrs
 import pytest
 import trio
+from msgspec.structs import replace
 
 from tests.rig import echo
 from tests.runtime.scripts import endings, in_order, inputs, results
@@ -107,7 +107,7 @@ async def test_a_failed_or_endless_summary_does_not_cost_the_reply(rig, summary)
 
 
 async def test_the_summarys_tokens_count_towards_its_turn(rig):
-    reply = attrs.evolve(send("Noted"), usage=Usage(10, 1))
+    reply = replace(send("Noted"), usage=Usage(10, 1))
     summary = AssistantMessage("Wool.", usage=Usage(500, 50))
     async with rig.run(summarizing(in_order(reply), summary), preset=SMALL):
         await talk_until_compacted(rig)

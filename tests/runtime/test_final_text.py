@@ -1,8 +1,8 @@
 """With `reply = "final-text"` a model's last text is its reply."""
 
-import attrs
 import pytest
 import trio
+from msgspec.structs import replace
 
 from tests.rig import Puppet, group
 from tests.runtime.scripts import assistant_texts, in_order, inputs, stall_receipt
@@ -20,7 +20,7 @@ async def test_the_text_goes_through_the_outbox_after_one_model_call(rig):
 
 
 async def test_only_the_last_text_of_a_turn_is_sent(rig):
-    looking = attrs.evolve(call("im_query_history"), text="Let me look.")
+    looking = replace(call("im_query_history"), text="Let me look.")
     async with rig.run(in_order(looking, "Found it"), preset=FINAL_TEXT):
         await rig.say("Hi")
     assert rig.received() == ["Found it"]
@@ -47,7 +47,7 @@ async def test_a_model_that_also_calls_the_send_tool_says_it_once(rig):
 
 
 async def test_text_beside_a_chosen_silence_is_not_sent(rig):
-    silent = attrs.evolve(call("im_stay_silent", reason="Spam"), text="I will ignore this.")
+    silent = replace(call("im_stay_silent", reason="Spam"), text="I will ignore this.")
     async with rig.run(in_order(silent), preset=FINAL_TEXT):
         await rig.say("Buy gold")
         assert (rig.received(), await rig.flags()) == ([], [])

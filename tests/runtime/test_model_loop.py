@@ -2,9 +2,9 @@
 
 import itertools
 
-import attrs
 import pytest
 import trio
+from msgspec.structs import replace
 
 from tests.rig import Puppet, direct, echo, group, now
 from tests.runtime.scripts import assistant_texts, endings, hang, in_order, inputs
@@ -60,7 +60,7 @@ async def test_an_operators_line_wakes_the_agent_and_needs_no_reply(rig):
 
 
 async def test_only_the_operator_sees_assistant_text(rig):
-    reply = attrs.evolve(send("Hello", done=False), text="She seems annoyed.")
+    reply = replace(send("Hello", done=False), text="She seems annoyed.")
     async with rig.run(in_order(reply, "I greeted her.")):
         await rig.say("Hi")
         assert rig.received() == ["Hello"]
@@ -175,8 +175,8 @@ async def test_a_lasting_failure_reaches_the_operator_and_never_the_chat(rig, er
 
 async def test_token_use_is_recorded_for_each_turn(rig):
     script = in_order(
-        attrs.evolve(call("im_query_history"), usage=Usage(100, 10, 0)),
-        attrs.evolve(send("Hello"), usage=Usage(150, 20, 90)),
+        replace(call("im_query_history"), usage=Usage(100, 10, 0)),
+        replace(send("Hello"), usage=Usage(150, 20, 90)),
     )
     async with rig.run(script):
         await rig.say("one")

@@ -113,8 +113,7 @@ class AccountActor:
     def notice_scope(self, scope: Scope) -> None:
         actor = self._scopes.get(scope.id)
         if actor is not None:
-            if scope.has_work:
-                self._scopes.summon(scope.id)  # It counts as use, which puts off retirement.
+            self._scopes.summon(scope.id)  # It counts as use, which puts off retirement.
             actor.notice(scope)
         elif scope.has_work:
             self._schedule(scope)

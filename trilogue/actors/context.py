@@ -9,7 +9,7 @@ import trio
 from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Setup
 from trilogue.domain.messages import Chat
-from trilogue.domain.scopes import Scope, generation_key
+from trilogue.domain.scopes import Scope
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, World
 from trilogue.domain.simulations import chat_of
@@ -85,9 +85,7 @@ class ScopeContext:
         scope, setup = self.scope, self.account.setup
         if not (scope.prompts or is_due(admission_due(scope, setup), self.services.world.now())):
             return False
-        route = setup.route_for(scope.kind, scope.conversation)
-        is_current = route is not None and generation_key(route, setup) == key
-        return is_current and not self.must_wait
+        return setup.generation_for(scope.kind, scope.conversation) == key and not self.must_wait
 
     @property
     def must_wait(self) -> bool:

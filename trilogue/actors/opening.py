@@ -141,7 +141,7 @@ async def open_extended(
         )
         running = Accounts(services, registry, credentials, offline)
         publisher = Publisher(services, running)
-        store.on_commit = publisher.on_commit
+        store.on_commit, store.on_scope = publisher.on_commit, publisher.on_scope
         stack.callback(services.feed.drop_all, "The runtime has stopped.")
         stack.enter_context(services.holds.observed_by(running.on_hold))
         supervisor = await stack.enter_async_context(root.open_root(secrets))

@@ -8,6 +8,7 @@ import structlog
 from trilogue.domain import changes
 from trilogue.domain.access import is_internal
 from trilogue.domain.events import TOKEN_REVOKED
+from trilogue.domain.scopes import Scope
 from trilogue.domain.simulations import is_simulated
 
 from .accounts import Accounts
@@ -26,14 +27,15 @@ class Publisher:
         self.expiries = Expiries(services.store, services.world)
         self._services, self._accounts = services, accounts
 
+    def on_scope(self, scope: Scope) -> None:
+        # First, so that a wait for mail gets a message before a new turn can.
+        self._services.outcomes.notice_scope(scope.id)
+        if actor := self._accounts.get(scope.account):
+            actor.notice_scope(scope)
+
     def on_commit(self, change: changes.Change) -> None:
         services = self._services
-        if isinstance(change, changes.ScopeChanged):
-            # First, so that a wait for mail gets a message before a new turn can.
-            services.outcomes.notice_scope(change.scope.id)
-            if actor := self._accounts.get(change.scope.account):
-                actor.notice_scope(change.scope)
-        elif isinstance(change, changes.ReplyChanged):
+        if isinstance(change, changes.ReplyChanged):
             services.outcomes.notice(change.reply)
         elif isinstance(change, changes.Published):
             services.feed.publish(change)

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 import trio
+from msgspec.structs import replace
 
 from trilogue.domain.entries import UserMessage
 from trilogue.domain.errors import TrilogueError
@@ -106,7 +107,7 @@ def showing(
             images.setdefault(index, []).append(shown)
         else:
             lines = shown or f"{RUNTIME}You cannot see this: {placeholder(shared.message)}"
-            messages[index] = attrs.evolve(messages[index], text=f"{messages[index].text}\n{lines}")
+            messages[index] = replace(messages[index], text=f"{messages[index].text}\n{lines}")
     return attrs.evolve(request, messages=messages, images=images)
 
 

@@ -135,6 +135,9 @@ class Setup:
     _in_force: Mapping[Kind, Mapping[str, RouteRecord | None]] = attrs.field(
         init=False, eq=False, repr=False
     )
+    _generations: Mapping[Kind, Mapping[str, str | None]] = attrs.field(
+        init=False, eq=False, repr=False
+    )
 
     @_in_force.default
     def _resolve_routes(self) -> dict[Kind, dict[str, RouteRecord | None]]:
@@ -149,6 +152,21 @@ class Setup:
             moved = {new: targets[old] for new, old in self.former_ids.items() if old in targets}
             targets.update(moved | targets)
         return table
+
+    @_generations.default
+    def _name_generations(self) -> dict[Kind, dict[str, str | None]]:
+        return {
+            kind: {to: self.generation_of(route) if route else None for to, route in routes.items()}
+            for kind, routes in self._in_force.items()
+        }
+
+    def generation_of(self, route: RouteRecord) -> str:
+        """A key that changes exactly when the route's conversations must start new sessions."""
+        return f"{route.id}.{route.generation}.{self.account.revision}"
+
+    def generation_for(self, kind: Kind, conversation: str) -> str | None:
+        keys = self._generations[kind]
+        return keys[conversation if conversation in keys else ALL]
 
     def route_for(self, kind: Kind, conversation: str) -> RouteRecord | None:
         targets = self._in_force[kind]

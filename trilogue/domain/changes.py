@@ -28,11 +28,7 @@ class WorkspaceChanged:
     record: WorkspaceRecord | None
 
 
-class ScopeChanged(msgspec.Struct):
-    scope: Scope
-
-
-class ReplyChanged(msgspec.Struct):
+class ReplyChanged(msgspec.Struct, gc=False):
     reply: Reply
 
 
@@ -84,7 +80,6 @@ class Counted:
 Change = (
     SetupChanged
     | WorkspaceChanged
-    | ScopeChanged
     | ReplyChanged
     | FlagRaised
     | Untitled

@@ -1,4 +1,7 @@
-"""The entries of a session's log. The first three kinds are also what a model reads and writes."""
+"""The entries of a session's log. The first three kinds are also what a model reads and writes.
+
+Live sessions hold these by the thousand and they form no cycles, so the collector is spared them.
+"""
 
 from typing import Any, Literal
 
@@ -60,8 +63,7 @@ class Attested:
     label: str | None = None
 
 
-@attrs.define
-class UserMessage:
+class UserMessage(msgspec.Struct, gc=False):
     text: str
     source: Literal["chat", "operator", "runtime", "contact", "session"] = "chat"
     """A "contact" is bound to the session, and lacks the operator's authority."""
@@ -78,12 +80,15 @@ class UserMessage:
         return self.sender.messageId if self.sender and self.sender.kind != "prompt" else None
 
 
-@attrs.define(on_setattr=attrs.setters.NO_OP)
-class ToolCall:
-    id: str = attrs.field(converter=storable)
-    name: str = attrs.field(converter=storable)
-    arguments: str = attrs.field(converter=storable)
+class ToolCall(msgspec.Struct, gc=False):
+    id: str
+    name: str
+    arguments: str
     """JSON as the model wrote it, which may be malformed."""
+
+    def __post_init__(self) -> None:
+        self.id, self.name = storable(self.id), storable(self.name)
+        self.arguments = storable(self.arguments)
 
 
 @attrs.frozen
@@ -101,23 +106,27 @@ class Usage:
         )
 
 
-@attrs.define(on_setattr=attrs.setters.NO_OP)
-class AssistantMessage:
-    text: str = attrs.field(default="", converter=storable)
+class AssistantMessage(msgspec.Struct, gc=False):
+    text: str = ""
     calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None
     provider_data: dict[str, Any] | None = None
     """JSON that the model's server wants back with this message, such as signed reasoning."""
 
+    def __post_init__(self) -> None:
+        self.text = storable(self.text)
 
-@attrs.define(on_setattr=attrs.setters.NO_OP)
-class ToolResult:
+
+class ToolResult(msgspec.Struct, gc=False):
     call_id: str
-    text: str = attrs.field(converter=storable)
+    text: str
     failed: bool = False
     result: Result | None = None
     """What the call settled about the reply that the turn owed."""
     ends_turn: bool = False
+
+    def __post_init__(self) -> None:
+        self.text = storable(self.text)
 
 
 @attrs.frozen
@@ -129,11 +138,13 @@ class Summary:
     usage: Usage | None = None
 
 
-@attrs.define(on_setattr=attrs.setters.NO_OP)
-class TurnEnd:
+class TurnEnd(msgspec.Struct, gc=False):
     result: Result
-    detail: str = attrs.field(default="", converter=storable)
+    detail: str = ""
     usage: Usage | None = None
+
+    def __post_init__(self) -> None:
+        self.detail = storable(self.detail)
 
 
 ModelMessage = UserMessage | AssistantMessage | ToolResult

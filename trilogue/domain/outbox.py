@@ -15,7 +15,7 @@ import msgspec
 from .access import NOTIFIER
 from .accounts import Setup
 from .files import Album, Attachment
-from .scopes import Flag, Scope, generation_key
+from .scopes import Flag, Scope
 from .sends import Outcome, Refused, Retry, Sent, Unknown
 
 State = Literal[
@@ -62,7 +62,7 @@ class Postponed:
 Ending = Outcome | Withheld | Postponed
 
 
-class Fence(msgspec.Struct):
+class Fence(msgspec.Struct, gc=False):
     """What an automated reply was written under. It is void once any of this has moved."""
 
     generation: str | None
@@ -99,7 +99,7 @@ class Delivery:
     """The request id of the reply in doubt that this one sends again."""
 
 
-class Draft(msgspec.Struct):
+class Draft(msgspec.Struct, gc=False):
     """A reply that is not stored yet."""
 
     request_id: str
@@ -118,7 +118,7 @@ class Approval:
     edited: bool
 
 
-class Reply(msgspec.Struct):
+class Reply(msgspec.Struct, gc=False):
     """One row of the outbox. One without a fence is the operator's own."""
 
     scope: int
@@ -214,10 +214,10 @@ def void_reason(fence: Fence | None, scope: Scope, setup: Setup | None) -> Reaso
         return None
     if setup.account.paused:
         return Reason.ACCOUNT_PAUSED
-    if fence.generation:
-        route = setup.route_for(scope.kind, scope.conversation)
-        if route is None or generation_key(route, setup) != fence.generation:
-            return Reason.ROUTE_CHANGED
+    if fence.generation and fence.generation != setup.generation_for(
+        scope.kind, scope.conversation
+    ):
+        return Reason.ROUTE_CHANGED
     if scope.epoch != fence.epoch or (scope.paused and not fence.is_notice):
         return Reason.HANDLING_PAUSED
     if fence.generation and scope.operator_seq > fence.heard:

@@ -5,9 +5,7 @@ from enum import StrEnum
 import attrs
 import msgspec
 
-from .accounts import Setup
 from .messages import Kind, Message
-from .routes import RouteRecord
 
 ScopeName = tuple[str, str, str]
 """Account, conversation and thread."""
@@ -30,7 +28,7 @@ class Flag(StrEnum):
     QUARANTINED = "quarantined"
 
 
-class Scope(msgspec.Struct):
+class Scope(msgspec.Struct, gc=False):
     """Enough to tell what is due without reading a message.
 
     A write loads its own copy, changes it and saves it. Actors only ever read theirs. Fields that
@@ -72,7 +70,7 @@ class Scope(msgspec.Struct):
 
     session: str | None = None
     generation: str | None = None
-    """The `generation_key` that `session` belongs to."""
+    """The key of the generation that `session` belongs to."""
     turns: int = 0
     turns_since: float = 0.0
 
@@ -124,8 +122,3 @@ class GenerationRecord:
     workspace: str
     preset: str | None
     controller: str | None
-
-
-def generation_key(route: RouteRecord, setup: Setup) -> str:
-    """Changes exactly when a conversation must start a new session."""
-    return f"{route.id}.{route.generation}.{setup.account.revision}"

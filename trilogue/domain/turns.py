@@ -16,7 +16,7 @@ from .messages import Sender
 from .scopes import Flag
 
 
-class OpenTurn(msgspec.Struct):
+class OpenTurn(msgspec.Struct, gc=False):
     """A turn that has begun and not ended."""
 
     session: str
@@ -26,7 +26,7 @@ class OpenTurn(msgspec.Struct):
     heard: int
 
 
-class Progress(msgspec.Struct):
+class Progress(msgspec.Struct, gc=False):
     steps: int = 0
     usage: Usage | None = None
     senders: tuple[Sender, ...] = ()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from trilogue.domain.changes import FlagRaised, ScopeChanged
+from trilogue.domain.changes import FlagRaised
 from trilogue.domain.messages import Kind
 from trilogue.domain.scopes import Scope
 from trilogue.domain.simulations import is_simulated
@@ -58,7 +58,7 @@ def save(tx: Tx, scope: Scope) -> None:
     tx.scope_rows[scope.id] = _as_row(scope)
     if scope.epoch != before[_EPOCH]:
         tx.events.append(("customer", scope.id, None, None))
-    tx.changes.append(ScopeChanged(scope))
+    tx.saved.append(scope)
 
 
 def wake_waiters(tx: Tx, scope_id: int) -> None:

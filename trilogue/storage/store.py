@@ -20,7 +20,7 @@ import trio
 
 from trilogue.domain.changes import Change
 from trilogue.domain.errors import StoreUnavailable
-from trilogue.domain.scopes import ScopeName
+from trilogue.domain.scopes import Scope, ScopeName
 from trilogue.domain.settings import Limits, World
 
 from . import database, events, traffic
@@ -41,6 +41,7 @@ class Store:
         self, path: Path, world: World, limits: Limits, holds: Container[ScopeName] = ()
     ) -> None:
         self.on_commit: Callable[[Change], None] = lambda change: None
+        self.on_scope: Callable[[Scope], None] = lambda scope: None
         self.commits = 0
         self.closed = False
         self._failure: str | None = None
@@ -223,10 +224,15 @@ class Store:
 
     def _publish(self, batch: list[Write]) -> None:
         # Memory catches up first, in commit order: callers resume in any order.
-        changes, self._tx.changes = self._tx.changes, []
+        tx = self._tx
+        changes, tx.changes = tx.changes, []
+        # Of a scope's states only the last is news, but no pause may go unheard.
+        scopes, tx.saved = {(scope.id, scope.epoch): scope for scope in tx.saved}, []
         try:
             for change in changes:
                 self.on_commit(change)
+            for scope in scopes.values():
+                self.on_scope(scope)
         finally:
             for write in batch:
                 write.finish()

@@ -58,7 +58,8 @@ class Tx(Reader):
         self.is_first_pass = False
         """A write that raises now will be rolled back with its batch, and run again."""
         self.changes: list[Change] = []
-        """For the actors."""
+        self.saved: list[Scope] = []
+        """Both are for the actors."""
         self.events: list[EventRef] = []
         """For the change feed."""
         self.triggered: list[int] = []
@@ -96,13 +97,13 @@ class Tx(Reader):
 
     def atomically(self, write: Callable[["Tx", *Ts], T], *args: *Ts) -> T:
         """Run a write so that, if it raises, it has changed and announced nothing."""
-        changes, events, counts = len(self.changes), len(self.events), self.counts.copy()
+        lengths, counts = [len(each) for each in self._announcements], self.counts.copy()
         self.write_scopes()
         self._execute("SAVEPOINT write", ())
         try:
             result = write(self, *args)
         except Exception:
-            self._forget(changes, events, counts)
+            self._forget(lengths, counts)
             if self.connection.in_transaction:
                 self._execute("ROLLBACK TO write; RELEASE write", ())
             raise
@@ -110,14 +111,17 @@ class Tx(Reader):
         return result
 
     def roll_back(self) -> None:
-        self._forget(0, 0, defaultdict(int))
+        self._forget([0, 0, 0], defaultdict(int))
         if self.connection.in_transaction:
             self._execute("ROLLBACK", ())
 
-    def _forget(
-        self, changes: int, events: int, counts: defaultdict[tuple[str, str], float]
-    ) -> None:
-        del self.changes[changes:], self.events[events:]
+    @property
+    def _announcements(self) -> tuple[list[Any], ...]:
+        return self.changes, self.saved, self.events
+
+    def _forget(self, lengths: list[int], counts: defaultdict[tuple[str, str], float]) -> None:
+        for announcements, length in zip(self._announcements, lengths, strict=True):
+            del announcements[length:]
         self.counts = counts
         for cache in (
             self.setups,

@@ -19,7 +19,7 @@ class ScriptedModel:
 
     async def complete(self, request: ModelRequest) -> AssistantMessage:
         answer = self._script(request)
-        if not isinstance(answer, str | AssistantMessage):
+        if not isinstance(answer, (str, AssistantMessage)):
             answer = await answer
         return AssistantMessage(answer) if isinstance(answer, str) else answer
 

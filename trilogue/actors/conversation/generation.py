@@ -92,7 +92,7 @@ class Generation:
         except TrilogueError as error:
             await self._give_up(resumed, error.message)
         else:
-            if isinstance(agent, Recipe | Surfer):
+            if isinstance(agent, (Recipe, Surfer)):
                 async with harnessed(self._context, record.session, agent) as self._harness:
                     await self._take_turns(self._harness, preset, resumed)
             else:

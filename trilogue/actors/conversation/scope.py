@@ -5,7 +5,7 @@ It rebuilds itself from its rows, so a restart, a crash and waking from idleness
 
 import trio
 
-from trilogue.domain.scopes import GenerationRecord, Scope, generation_key
+from trilogue.domain.scopes import GenerationRecord, Scope
 from trilogue.domain.triggers import admission_due, is_due, is_stranded, sending_due
 from trilogue.domain.turns import OpenTurn
 from trilogue.storage import scopes, sessions
@@ -126,7 +126,7 @@ class ScopeActor:
         """Give the input that is due to the route's generation, which may first need starting."""
         scope, setup = self._context.scope, self._context.account.setup
         route = setup.route_for(scope.kind, scope.conversation)
-        if route is None or not self._context.takes_input(key := generation_key(route, setup)):
+        if route is None or not self._context.takes_input(key := setup.generation_of(route)):
             return
         if any(generation.record.key == key for generation in self._generations):
             self._generations[-1].offer_input()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 import attrs
 import trio
+from msgspec.structs import replace
 
 from trilogue.domain.entries import AssistantMessage, ToolCall, ToolResult, UserMessage
 from trilogue.domain.operations import OPERATIONS
@@ -112,7 +113,7 @@ class Lender:
             if turn.spawn or not (own := CHAT_TOOLS.get(call.name)):
                 return ToolResult(call.id, self._safe(await self._run_granted(turn, call)))
             if call.name == "im_send_message" and (sent := self._sent_before.get(_gist(call))):
-                return attrs.evolve(sent, call_id=call.id)
+                return replace(sent, call_id=call.id)
             return await own.run(ChatTools(turn, call.id, call.id), **own.parse(call.arguments))
         except ToolError as error:
             return ToolResult(call.id, self._safe(str(error)), failed=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import attrs
+from msgspec.structs import replace
 
 from trilogue.agents.model import ModelRequest
 from trilogue.domain.entries import AssistantMessage, ModelMessage, ToolResult, Usage, UserMessage
@@ -48,7 +49,7 @@ class Assistant:
         # Made-up figures, and round so that they look it.
         earlier = 500 + 100 * (len(request.messages) - 1)
         usage = Usage(input_tokens=earlier + 100, output_tokens=50, cached_tokens=earlier)
-        return attrs.evolve(answer, usage=usage)
+        return replace(answer, usage=usage)
 
 
 def _next_step(messages: Sequence[ModelMessage]) -> AssistantMessage:
@@ -101,4 +102,4 @@ def _in_private(prompt: str, earlier: Sequence[ModelMessage]) -> AssistantMessag
 
 
 def _musing(thought: str, action: AssistantMessage) -> AssistantMessage:
-    return attrs.evolve(action, text=thought)
+    return replace(action, text=thought)

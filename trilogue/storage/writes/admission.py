@@ -9,7 +9,7 @@ from trilogue.domain.accounts import Setup
 from trilogue.domain.entries import Batch, UserMessage
 from trilogue.domain.messages import Message
 from trilogue.domain.routes import RouteRecord
-from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName, generation_key
+from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName
 from trilogue.domain.senders import may_reach_agent
 from trilogue.domain.triggers import admission_due, is_due, triggers
 from trilogue.domain.turns import OpenTurn
@@ -24,7 +24,7 @@ from .transmitter import relaying
 _HOUR = 3600
 
 
-class Claim(msgspec.Struct):
+class Claim(msgspec.Struct, gc=False):
     """A session's request for input: the first of a turn, or a steer."""
 
     generation: GenerationRecord
@@ -41,7 +41,7 @@ class Claim(msgspec.Struct):
     """The last `seq` that the route's policy has allowed."""
 
 
-class Admitted(msgspec.Struct):
+class Admitted(msgspec.Struct, gc=False):
     entry: UserMessage
     messages: Sequence[Message]
     turn: OpenTurn
@@ -54,7 +54,7 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
     scope = scopes.get(tx, generation.scope)
     setup = setups.require(tx, scope.account)
     route = setup.route_for(scope.kind, scope.conversation)
-    if route is None or generation_key(route, setup) != generation.key:
+    if route is None or setup.generation_of(route) != generation.key:
         return None
     if claim.turn and scope.session != generation.session:
         return None  # The route came back, but another generation has run since.

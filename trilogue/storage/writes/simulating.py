@@ -7,7 +7,7 @@ import attrs
 from trilogue.domain import simulations as rules
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.routes import RouteRecord
-from trilogue.domain.scopes import GenerationRecord, generation_key
+from trilogue.domain.scopes import GenerationRecord
 from trilogue.domain.simulations import SimulatedUser, Simulation, SimulationTarget
 from trilogue.domain.views import Imported
 
@@ -70,7 +70,7 @@ def create(tx: Tx, wanted: Wanted) -> Simulation:
     setups.refresh(tx, account.name)
     scope = scopes.ensure(tx, account.name, conversation, "", route.kind)
     scope.kind_is_known = True
-    key = generation_key(copy, setups.require(tx, account.name))
+    key = setups.require(tx, account.name).generation_of(copy)
     generation = GenerationRecord(
         record.session, scope.id, key, route.id, route.workspace, route.preset, route.controller
     )

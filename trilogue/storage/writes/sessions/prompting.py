@@ -15,7 +15,7 @@ from trilogue.domain.free_sessions import (
 )
 from trilogue.domain.mail import lowered
 from trilogue.domain.routes import ALL, RouteRecord
-from trilogue.domain.scopes import Flag, GenerationRecord, generation_key
+from trilogue.domain.scopes import Flag, GenerationRecord
 from trilogue.domain.spawning import SessionSettings, Spawn
 from trilogue.storage import free_sessions, mail, prompts, scopes, sessions, setups, workspaces
 from trilogue.storage.transaction import Tx
@@ -32,7 +32,7 @@ def start(
     tx: Tx, spawn: Spawn, parent: str | None, label: str, session_id: str | None = None
 ) -> FreeSession:
     workspaces.get(tx, spawn.workspace)
-    key, session_id = generation_key(_ROUTE, _setup(tx)), session_id or tx.world.new_id("sess")
+    key, session_id = _setup(tx).generation_of(_ROUTE), session_id or tx.world.new_id("sess")
     scope = scopes.ensure(tx, SESSIONS, session_id, "")
     generation = GenerationRecord(
         session_id, scope.id, key, _ROUTE.id, spawn.workspace, spawn.preset, None

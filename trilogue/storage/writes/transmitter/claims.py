@@ -9,7 +9,7 @@ from trilogue.domain.asks import CLOCK_SKEW, NONE_OF_THEM, Ask, number_in
 from trilogue.domain.contacts import Binding, Transmission
 from trilogue.domain.endpoints import Action, Mode, decide
 from trilogue.domain.messages import Message
-from trilogue.domain.scopes import Scope, generation_key
+from trilogue.domain.scopes import Scope
 from trilogue.storage import (
     asks,
     bindings,
@@ -110,8 +110,7 @@ def held_of(tx: Tx, scope: Scope, message: Message) -> list[Message]:
 def current_key(tx: Tx, scope: Scope) -> str | None:
     """The key of the generation that would answer in a scope now."""
     setup = setups.current(tx, scope.account)
-    route = setup and setup.route_for(scope.kind, scope.conversation)
-    return generation_key(route, setup) if setup and route else None
+    return setup.generation_for(scope.kind, scope.conversation) if setup else None
 
 
 def _is_alive(tx: Tx, session: str, scope_id: int) -> bool:
