@@ -17,13 +17,13 @@ import trio
 
 from ..report import print_cells, verdict
 from ..runner import Failed
-from . import console, flows, operations
+from . import console, flows, operations, programs
 from .case import Timer
 from .gaps import RULES, SCALE, gaps
 from .shop import Shop, open_shop
 from .ways import Cli, open_ways
 
-CASES = [*flows.CASES, *operations.CASES]
+CASES = [*flows.CASES, *operations.CASES, *programs.CASES]
 _WAYS = ("Python", "HTTP", "websocket", "MCP", "CLI", "CLI --json", "console")
 _BUDGET = 0.2
 """Seconds. A figure is taken no more often once this much is spent on it."""

@@ -117,7 +117,7 @@ async def _serve(shop: Shop, cli: Cli, accounts: int) -> float:
         return perf_counter() - started
 
 
-def _followed(say: Say) -> dict[str, Any]:
+def followed(say: Say) -> dict[str, Any]:
     return dict.fromkeys(("Python", "websocket"), functools.partial(_until_replies, say))
 
 
@@ -128,10 +128,10 @@ CASES = [
     Case("status, {} accounts", ACCOUNTS, {"CLI": _status}),
     Case("loading the console, {} accounts", ACCOUNTS, {"console": console.inbox}),
     Case(
-        "a turn, {} Chinese characters", 2000, _followed(_long_message) | {"console": console.turn}
+        "a turn, {} Chinese characters", 2000, followed(_long_message) | {"console": console.turn}
     ),
-    Case("a turn, after {} members of a group", MEMBERS, _followed(_crowd)),
-    Case(_SLOW, 50, _followed(_slow_turns)),
+    Case("a turn, after {} members of a group", MEMBERS, followed(_crowd)),
+    Case(_SLOW, 50, followed(_slow_turns)),
     Case("a webhook, {} Chinese characters", 2000, {"HTTP": _push}),
     Case(
         "events, the snapshot of {} accounts",

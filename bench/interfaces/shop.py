@@ -3,6 +3,7 @@
 import functools
 import itertools
 import secrets
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from typing import Any
 import trio
 
 import trilogue
+from tests.fakes import dws, harness
 from trilogue.api import server
 from trilogue.domain.events import Subscription
 from trilogue.domain.splitting import utf16_length
@@ -46,6 +48,7 @@ class Shop:
     folder: Path
     url: str
     token: str
+    dingtalk: dws.FakeDws
     long_session: str = ""
     """A free session with `TURNS` turns, times the scale."""
     chat_session: str = ""
@@ -98,15 +101,29 @@ async def open_shop(folder: Path, scale: int) -> AsyncIterator[Shop]:
         for name in ("shop", *accounts)
     ]
     routes += [trilogue.Route(account="shop", kind="group", preset="support", mention=True)]
+    routes += [
+        trilogue.Route(
+            account="shop", kind="direct", target="dev", preset="coder", allow_from=["dev"]
+        )
+    ]
+    (programs := folder / "programs").mkdir(parents=True)
+    coder = trilogue.Harness(command=[sys.executable, "-IS", harness.__file__, str(programs)])
     model, hourly = ScriptedModel(_support), 10 * TURNS * scale
     preset = trilogue.Preset(model=model, max_turns_per_hour=hourly)
     with server.bind("127.0.0.1", 0) as listener:
         async with (
+            dws.installed(programs) as dingtalk,
             trilogue.open_runtime(
                 folder / "data",
                 accounts={"shop": trilogue.Account("memory", owners=["olga"]), **accounts},
                 routes=routes,
-                presets={"support": preset, "helper": preset},
+                presets={
+                    "support": preset,
+                    "helper": preset,
+                    "coder": trilogue.Preset(harness="fake"),
+                },
+                harnesses={"fake": coder},
+                gateway_url=f"{server.url_of(listener)}/mcp",
                 transports=[chat, *others],
                 limits=trilogue.Limits(idle_after=_IDLE_AFTER),
             ) as runtime,
@@ -114,7 +131,7 @@ async def open_shop(folder: Path, scale: int) -> AsyncIterator[Shop]:
         ):
             app = trilogue.asgi_app(runtime, token=token)
             nursery.start_soon(functools.partial(server.serve, app, listener, until=done.wait))
-            shop = Shop(runtime, chat, scale, folder, server.url_of(listener), token)
+            shop = Shop(runtime, chat, scale, folder, server.url_of(listener), token, dingtalk)
             await _fill_chats(shop)
             await _fill_gateway(shop)
             await _fill_branches(others)

@@ -124,6 +124,9 @@ class Cli:
             name = "".join(f"-{c.lower()}" if c.isupper() else c for c in key).replace("_", "-")
             if key == "attachments":
                 flags += [f"--attach={self._saved(each)}" for each in value]
+            elif isinstance(value, dict):
+                name = "option" if key == "options" else name
+                flags += [f"--{name}={inner}={text}" for inner, text in value.items()]
             elif key != "lines":
                 flags.append(f"--{name}" if value is True else f"--{name}={value}")
         return flags

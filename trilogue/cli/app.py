@@ -111,7 +111,7 @@ def _do_without(optional_module: str) -> None:
     sys.modules.setdefault(optional_module, None)  # type: ignore[arg-type]
 
 
-def _app(first: str | None = None, verb: str | None = None) -> cyclopts.App:
+def _app(first: str = "", verb: str = "") -> cyclopts.App:
     """Of the commands, it has those that these words can lead to. Making all would be slow."""
     formats: dict[str, Any] = {"help_format": "plaintext", "version_format": "plaintext"}
     about = "AI agents on chat accounts, with a person able to step in at any moment."
@@ -125,7 +125,7 @@ def _app(first: str | None = None, verb: str | None = None) -> cyclopts.App:
         for number, (noun, about) in enumerate(nouns.items()):
             if noun == first or not is_known:
                 app.command(cyclopts.App(noun, about, group=group, sort_key=number, **formats))
-    if first and first in (*_NOUNS, *_ALSO_NOUNS):
+    if first in (*_NOUNS, *_ALSO_NOUNS):
         from .operations import commands_of
 
         for number, (name, command) in enumerate(commands_of(first, verb).items()):

@@ -8,11 +8,13 @@ import msgspec
 from trilogue.api.client import Client
 from trilogue.domain.access import INSPECTORS
 from trilogue.domain.views import AccountStatus
+from trilogue.supervision import open_plain_nursery
 
 from .tables import show_table
 from .terminal import print_json, say
 
 _MOST_COUNTED = 1000
+_AT_ONCE = 4
 
 
 async def show_status(client: Client, as_json: bool) -> int:
@@ -20,7 +22,7 @@ async def show_status(client: Client, as_json: bool) -> int:
     caller = await client.caller_get()
     may_inspect = caller.role in INSPECTORS and caller.account is None
     report = await client.runtime_status() if may_inspect else None
-    accounts = [await _summary(client, account) for account in (await client.account_list()).items]
+    accounts = await _summaries(client, (await client.account_list()).items)
     facts: dict[str, Any] = {"accounts": accounts}
     if report:
         facts |= {"version": report.version, "started_at": report.started_at}
@@ -42,6 +44,20 @@ async def show_status(client: Client, as_json: bool) -> int:
             say()
         show_table(list(map(_row, accounts)))
     return int(bool(report and report.problems))
+
+
+async def _summaries(client: Client, accounts: list[AccountStatus]) -> list[dict[str, Any]]:
+    """A few at once, so that their round trips overlap."""
+    found, remaining = {}, iter(accounts)
+
+    async def work() -> None:
+        for account in remaining:
+            found[account.name] = await _summary(client, account)
+
+    async with open_plain_nursery() as nursery:
+        for _ in range(_AT_ONCE):
+            nursery.start_soon(work)
+    return [found[account.name] for account in accounts]
 
 
 async def _summary(client: Client, account: AccountStatus) -> dict[str, Any]:

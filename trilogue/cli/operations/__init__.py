@@ -40,13 +40,13 @@ _COMMON_HELP = {
 }
 
 
-def commands_of(noun: str, verb: str | None) -> dict[str, Callable[..., Any]]:
+def commands_of(noun: str, verb: str) -> dict[str, Callable[..., Any]]:
     """By verb: just the one given, or all if the noun has no such verb.
 
     A convenience takes the place of the plain command of the same name.
     """
-    wanted = f"{noun}_{verb or ''}".replace("-", "_")
-    if wanted in CONVENIENCES or (verb and find_operation(wanted)):
+    wanted = f"{noun}_{verb}".replace("-", "_")
+    if "_" not in verb and (wanted in CONVENIENCES or find_operation(wanted)):
         names = [wanted]
     else:
         names = [*operation_names(noun), *(n for n in CONVENIENCES if n.startswith(f"{noun}_"))]
