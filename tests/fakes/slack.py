@@ -268,8 +268,8 @@ class FakeSlack:
     def conversations_info(self, channel):
         return {"channel": self._channel(channel)}
 
-    def conversations_history(self, channel, oldest=0, **rest):
-        found = self._after(channel, float(oldest))
+    def conversations_history(self, channel, oldest=0, latest="inf", **rest):
+        found = [m for m in self._after(channel, float(oldest)) if float(m["ts"]) < float(latest)]
         roots = [m for m in found if m.get("thread_ts", m["ts"]) == m["ts"]]
         return self._history(roots[::-1], **rest)
 

@@ -327,6 +327,16 @@ async def test_what_slack_dropped_comes_from_history(api, way_in):
     ]
 
 
+async def test_a_chat_with_missed_messages_too_old_to_fetch_is_flagged(api, slack):
+    api.write(ANN, DIRECT, "Too old", ago=20 * 86400)
+    api.write(ANN, CHANNEL, "Heard then", ago=40 * 86400)
+    api.write(ANN, CHANNEL, "Recent", ago=86400)
+    async with listening(slack, away_for(30 * 86400)) as inbox:
+        await caught_up(inbox)
+    assert inbox.texts == ["Recent"]
+    assert [(alert.conversation, alert.flag) for alert in inbox.alerts] == [(DIRECT, "history-gap")]
+
+
 async def test_a_first_start_and_an_unrouted_channel_fetch_nothing(api, slack):
     async with listening(slack) as inbox:
         await caught_up(inbox)
