@@ -175,6 +175,14 @@ async def test_a_pause_follows_a_changed_number(tmp_path):
     assert [(m.text, m.stage) for m in history.items] == [("It is me again", "aside")]
 
 
+async def test_a_pause_follows_a_person_who_shows_their_number(tmp_path):
+    async with open_shop(tmp_path) as shop:
+        await shop.runtime.handling_set(account="shop", conversation=id_of(HIDDEN), paused=True)
+        await shop.push(shop.api.say(HIDDEN | {"wa_id": "15550100202"}, "Here is my number"))
+        history = await shop.runtime.history_list(account="shop", conversation="15550100202")
+    assert [message.stage for message in history.items] == ["aside"]
+
+
 async def test_an_account_that_only_receives_stores_a_minimal_payload(tmp_path):
     async with open_shop(tmp_path) as shop:
         endpoint = {"slug": "bare", "provider": "whatsapp", "alias": "listener"}

@@ -124,6 +124,8 @@ class Move:
 
     old: str = attrs.field(converter=storable_id)
     new: str = attrs.field(converter=storable_id)
+    if_known: bool = False
+    """`old` is only an id that it may have had. Nothing moves unless a conversation has it."""
 
 
 @attrs.frozen

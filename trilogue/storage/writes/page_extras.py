@@ -68,12 +68,14 @@ def _conclude(tx: Tx, scope: Scope) -> None:
 
 def apply_move(tx: Tx, account: str, move: Move) -> None:
     """The old scope keeps its history, since message ids start afresh under the new id."""
-    setup = setups.require(tx, account)
+    setup, old = setups.require(tx, account), scopes.find(tx, account, move.old, "")
+    if move.if_known and (old is None or setup.former_ids.get(move.new) == move.old):
+        return
     has_route = any(target == move.old for _, target in setup.routes)
     routed_as = move.old if has_route else setup.former_ids.get(move.old, move.old)
     if move.old == move.new or not setups.add_move(tx, account, routed_as, move.new):
         return
-    if (old := scopes.find(tx, account, move.old, "")) is None:
+    if old is None:
         return
     new = scopes.ensure(tx, account, move.new, "", old.kind)
     if not new.last_seq:  # So that its agent and its operator can read on from where it was.

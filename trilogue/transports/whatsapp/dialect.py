@@ -107,6 +107,10 @@ class _Change:
             is_change = system["type"].text.endswith(("changed_number", "changed_user_id"))
             if is_change and old and new and new != old:
                 yield Move(self._conversation(old), self._conversation(new))
+            hidden = self._contacts.get(old, Loose())["user_id"].id
+            if hidden not in ("", old) and message["type"].text not in _LEFT_OUT:
+                # A username may have hidden their number until now.
+                yield Move(self._conversation(hidden), self._conversation(old), if_known=True)
 
     def _translate(self, message: Loose, person: str, is_ours: bool) -> Incoming:
         """`person` wrote it or, if the business did, received it."""
