@@ -82,6 +82,7 @@ class FakeMatrix:
             return JSONResponse({"errcode": "M_UNKNOWN_TOKEN"}, 401)
         path = request.path_params["path"].split("/")
         endpoint = path[2] if path[0] == "rooms" else path[0]
+        endpoint = "encryption" if path[3:4] == ["m.room.encryption"] else endpoint
         self.calls.append((endpoint, dict(request.query_params)))
         if self.overrides[endpoint]:
             return self.overrides[endpoint].pop(0)

@@ -73,6 +73,8 @@ async def test_an_encrypted_room_is_flagged_and_not_answered(daemon, ann, shop):
     message = await stored(daemon, room, "")
     assert (message["format"], message["stage"]) == ("unsupported", "kept")
     assert (await customer(daemon, room))["flags"] == ["encrypted"]
+    reply = await daemon.call("manual_send", account="shop", conversation=room, text="Private")
+    assert reply["state"] == "confirmed-failed"
     assert await ann.read(room, shop) == []
 
 

@@ -334,6 +334,16 @@ async def test_a_join_that_must_wait_holds_up_nothing_else(server, connection):
         assert await until(lambda: server.joined) == ["!soon"]
 
 
+@pytest.mark.parametrize(
+    ("status", "outcome"), [(200, Refused), (401, Refused), (429, Retry), (502, Retry)]
+)
+async def test_nothing_is_sent_to_a_room_that_may_be_encrypted(server, connection, status, outcome):
+    server.overrides["encryption"].append(JSONResponse({"algorithm": "megolm"}, status))
+    message = Outgoing(ROOM, "", "", "1", files=(PHOTO,))
+    assert isinstance(await connection.send(message, allow), outcome)
+    assert (server.sent, server.media) == ([], {})
+
+
 async def test_a_reply_is_literal_and_goes_to_its_thread(server, connection):
     await connection.send(Outgoing(ROOM, "", "@room <b>", "1"), allow)
     await connection.send(Outgoing(ROOM, "$root", "Hi", "2", reply_to="$a"), allow)

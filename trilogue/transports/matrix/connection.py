@@ -12,12 +12,12 @@ from trilogue.domain.discovery import Conversation
 from trilogue.domain.files import Album, Attachment
 from trilogue.domain.messages import Media
 from trilogue.domain.secrets import Secret
-from trilogue.domain.sends import Outcome, Outgoing
+from trilogue.domain.sends import Outcome, Outgoing, Refused, Retry
 from trilogue.domain.views import Listing
 from trilogue.supervision import open_plain_nursery
 from trilogue.transports.http import http_url, secure_url
 from trilogue.transports.polling import long_poll
-from trilogue.transports.protocol import Authorize, Denied, Inbox, TransportError
+from trilogue.transports.protocol import Authorize, Denied, Inbox, TransportError, Unauthorized
 
 from . import contents
 from .homeserver import Homeserver, outcome_of
@@ -26,6 +26,7 @@ from .rooms import Room, direct_rooms
 
 _TYPING_TIME = 8
 _ROOMS_PER_PAGE = 25
+_ENCRYPTED = "The room is encrypted, and this message would not be. Write from your own client"
 
 
 def _hosts(given: Sequence[str]) -> tuple[str, ...]:
@@ -86,6 +87,8 @@ class MatrixConnection:
         return contents.group(attachments)
 
     async def send(self, message: Outgoing, authorize: Authorize) -> Outcome:
+        if obstacle := await self._check_unencrypted(message.conversation):
+            return obstacle
         if message.files:
             [file] = message.files
             if not isinstance(address := await self._homeserver.upload(file), str):
@@ -99,6 +102,16 @@ class MatrixConnection:
         )
         await self._stop_typing(message.conversation)
         return outcome_of(response)
+
+    async def _check_unencrypted(self, room: str) -> Refused | Retry | None:
+        """Asked at each send, since a member can turn encryption on at any time."""
+        try:
+            state = await self._homeserver.look_up("rooms", room, "state", "m.room.encryption")
+        except Unauthorized as error:
+            return Refused(str(error))
+        except TransportError as error:
+            return Retry(str(error), error.retry_after)
+        return Refused(_ENCRYPTED) if state.fields else None
 
     async def fetch(self, media: Media, limit: int) -> bytes:
         return await self._homeserver.download(media.reference, limit, self._media_hosts)
