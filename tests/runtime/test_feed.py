@@ -2,6 +2,7 @@ import pytest
 import trio
 
 from tests.rig import direct, settle
+from tests.runtime import contacts
 from tests.runtime.probes import edit_route, refused, set_account
 from trilogue import Caller, Limits, Subscription
 from trilogue.actors.events import feed
@@ -156,3 +157,22 @@ async def test_revoking_a_token_ends_its_streams_and_no_other(rig):
             assert told(await drain(hosts)) == ["snapshot", *TURN]
         await settle()
         assert runtime.statistics().subscribers == 0
+
+
+async def test_each_change_to_an_accounts_bindings_is_told(rig):
+    async with rig.run() as runtime:
+        first, second = [await contacts.start(runtime) for _ in range(2)]
+        await runtime.binding_create(alias="shop", contact_ref="bob", sessionId=first)
+        async with runtime.subscribe(Subscription(types=("account",))) as frames:
+            await anext(frames)
+            for session, expires_in, is_news in (
+                (first, None, True),
+                (first, None, False),
+                (second, None, True),
+                (second, "1h", True),
+                (second, None, True),
+            ):
+                await runtime.binding_create(
+                    alias="shop", contact_ref="ann", sessionId=session, expires_in=expires_in
+                )
+                assert [event.account for event in await drain(frames)] == ["shop"] * is_news

@@ -12,6 +12,10 @@ _ONE = "account = ? AND conversation = ? AND sender = ?"
 
 
 def save(tx: Tx, binding: Binding) -> None:
+    # Each message that a session transmits binds anew, which is no news.
+    sql = f"SELECT session, expires_at FROM bindings WHERE {_ONE}"
+    if binding.expiresTs or tx.row(sql, *_key(binding)) != (binding.sessionId, None):
+        _announce(tx, binding)
     tx.run(
         "REPLACE INTO bindings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *_key(binding),
@@ -32,7 +36,7 @@ def delete(tx: Tx, contact: Contact) -> bool:
     return existed
 
 
-def _announce(tx: Tx, contact: Contact) -> None:
+def _announce(tx: Tx, contact: Contact | Binding) -> None:
     tx.events.append(("account", 0, contact.alias, None))
 
 
