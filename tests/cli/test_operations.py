@@ -53,9 +53,9 @@ async def test_every_operation_is_a_command_with_help_and_a_flag_for_each_key(cl
 
 async def test_an_answer_is_a_table_for_people_and_json_for_scripts(desk, cli):
     await desk.chat("ann", "When do you open?", sender_name="Ann")
-    heading, row = (await cli("customer list --account shop")).out.splitlines()
-    assert heading.split()[:2] == ["CONVERSATION", "TITLE"]
-    assert row.split()[:2] == ["ann", "Ann"]
+    heading, row = (await cli("customer list")).out.splitlines()
+    assert heading.split()[:3] == ["ACCOUNT", "CONVERSATION", "TITLE"]
+    assert row.split()[:3] == ["shop", "ann", "Ann"]
     answer = (await cli("customer_list --account shop --json")).json
     assert [item["conversation"] for item in answer["items"]] == ["ann"]
 

@@ -1,10 +1,13 @@
 """The customer list, and paging through what a conversation holds."""
 
+import functools
+
+import pytest
 import trio
 
 from tests.rig import Platform, direct, now
 from tests.runtime.probes import refused, silent
-from trilogue import Account
+from trilogue import Account, Caller, TrilogueError
 from trilogue.transports import Media, Refused
 
 
@@ -107,6 +110,32 @@ async def test_accounts_and_threads_have_rows_of_their_own(rig):
         assert await names(rig, account="cafe") == ["bob"]
     rows = sorted((each.conversation, each.thread) for each in listing.items)
     assert rows == [("ann", ""), ("ann", "topic")]
+
+
+async def test_with_no_account_it_lists_all_the_real_ones_that_the_caller_sees(rig):
+    other = Platform("other")
+    accounts = {"shop": Account("memory"), "cafe": Account("other")}
+    routes = [direct(), direct(account="cafe")]
+
+    def rows(*listed):
+        return [(each.account, each.conversation) for page in listed for each in page]
+
+    async with rig.run(accounts=accounts, routes=routes, transports=[rig.platform, other]):
+        for platform, name in (rig.platform, "ann"), (other, "bob"), (rig.platform, "cy"):
+            platform.say(name, "hi")
+            await trio.sleep(1)
+        await rig.runtime.simulation_start(account="shop", conversation="bobby")
+        every = await pages(rig, "customer_list", account=None, limit=2)
+        assert rows(*every) == [("shop", "cy"), ("cafe", "bob"), ("shop", "ann")]
+        assert await names(rig, account=None, search="bob") == ["bob"]
+        for role in "admin", "staff", "read-only":
+            limited = functools.partial(
+                rig.runtime.call, "customer_list", caller=Caller("sam", role, "cafe")
+            )
+            assert rows((await limited({})).items) == [("cafe", "bob")]
+            assert (await limited({"search": "ann"})).items == []
+            with pytest.raises(TrilogueError, match="limited to 'cafe'"):
+                await limited({"account": "shop"})
 
 
 async def test_history_and_outbox_page_backwards_and_read_forwards(rig):

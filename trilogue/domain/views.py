@@ -31,6 +31,7 @@ class AccountStatus(AccountRecord):
 
 @attrs.frozen(kw_only=True)
 class Customer:
+    account: str
     conversation: str
     thread: str
     kind: Kind

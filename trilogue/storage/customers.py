@@ -11,20 +11,20 @@ from trilogue.domain.scopes import Scope
 from trilogue.domain.shapes import storable
 from trilogue.domain.views import Customer, Listing
 
-from . import messages
+from . import messages, setups
 from .transaction import Reader, Tx, containing
 
 NEWEST = (math.inf, 0)
 
 _PREVIEW_LENGTH = 200
 _COLUMNS = """
-    conversation, thread, kind, title, name, preview, paused, paused_until, paused_by,
+    scopes.account, conversation, thread, kind, title, name, preview,
+    paused, paused_until, paused_by,
     inbound - coalesce((SELECT inbound FROM read_marks WHERE scope = id AND reader = ?1), 0),
     (SELECT json_group_object(flag, detail) FROM flags WHERE scope = id), heard_at,
     last_message_at, id"""
 _EVERY = "customers CROSS JOIN scopes ON id = customers.scope"
-_FLAGGED = """(SELECT DISTINCT scope FROM flags) CROSS JOIN customers USING (scope)
-              CROSS JOIN scopes ON id = customers.scope"""
+_FLAGGED = "(SELECT DISTINCT scope FROM flags) CROSS JOIN customers USING (scope)"
 _LIVE_INBOUND = """SELECT count(*) FROM messages
     WHERE scope = ? AND seq > ? AND sender_kind = 'external' AND stage != 'imported'"""
 _decode_reasons = msgspec.json.Decoder(dict[str, str]).decode
@@ -132,18 +132,23 @@ def in_conversation(db: Reader, reader: str, account: str, conversation: str) ->
 def page(
     db: Reader,
     reader: str,
-    account: str,
+    account: str | None,
     search: str | None,
     flagged: bool,
     before: tuple[float, int],
     limit: int,
 ) -> Listing[Customer]:
+    accounts = "= ?2" if account else f"IN ({setups.REAL_ACCOUNTS})"
+    # With no join in the inner query, SQLite reads only the newest end of each account's index.
     rows = db.rows(
-        f"""SELECT {_COLUMNS} FROM {_FLAGGED if flagged else _EVERY}
-            WHERE customers.account = ?2 AND (last_message_at, customers.scope) < (?3, ?4)
-              AND (?5 IS NULL OR title GLOB ?5 OR name GLOB ?5 OR conversation GLOB ?5
-                   OR preview GLOB ?5)
-            ORDER BY last_message_at DESC, customers.scope DESC LIMIT ?6""",
+        f"""SELECT {_COLUMNS} FROM (
+                SELECT scope FROM {_FLAGGED if flagged else "customers"}
+                WHERE account {accounts} AND (last_message_at, scope) < (?3, ?4)
+                  AND (?5 IS NULL OR title GLOB ?5 OR name GLOB ?5 OR preview GLOB ?5
+                       OR (SELECT conversation FROM scopes WHERE id = scope) GLOB ?5)
+                ORDER BY last_message_at DESC, scope DESC LIMIT ?6
+            ) CROSS JOIN customers USING (scope) CROSS JOIN scopes ON id = scope
+            ORDER BY last_message_at DESC, id DESC""",
         *(reader, account, *before, containing(search) if search else None, limit + 1),
     )
     cursor = "{!r}:{}".format(*rows[limit - 1][-2:]) if len(rows) > limit else None
@@ -155,10 +160,11 @@ def _preview(message: Message) -> str:
 
 
 def _customer(row: tuple[Any, ...]) -> Customer:
-    conversation, thread, kind, title, name, preview, paused, until, by = row[:9]
-    unread, flags, heard, at, _ = row[9:]
+    account, conversation, thread, kind, title, name, preview, paused, until, by = row[:10]
+    unread, flags, heard, at, _ = row[10:]
     reasons = _decode_reasons(flags)
     return Customer(
+        account=account,
         conversation=conversation,
         thread=thread,
         kind=kind,

@@ -13,6 +13,7 @@ from . import contacts, endpoints, transmissions
 from .transaction import Reader, Tx, to_json
 
 _REAL = "NOT GLOB '/*'"  # As `is_internal` has it.
+REAL_ACCOUNTS = f"SELECT name FROM accounts WHERE NOT deleted AND name {_REAL}"
 _decode_account = msgspec.json.Decoder(AccountRecord).decode
 _decode_route = msgspec.json.Decoder(RouteRecord).decode
 

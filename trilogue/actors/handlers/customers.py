@@ -14,10 +14,11 @@ _REBUILD_CHUNK = 100
 
 
 async def customer_list(call: Call, request: requests.CustomerList) -> Listing[Customer]:
-    store = call.services.store
-    store.read(setups.check_known, request.account)
+    store, account = call.services.store, request.account or call.caller.account
+    if account:
+        store.read(setups.check_known, account)
     arguments = (
-        *(call.caller.name, request.account, request.search, request.needs_you),
+        *(call.caller.name, account, request.search, request.needs_you),
         *(_recency(request.cursor), request.limit),
     )
     if request.search or request.needs_you:

@@ -67,7 +67,9 @@ WAYS = {
         newest_last=True,
     ),
     "customer_list": Ways(
-        listing("conversation thread title last=last_message_at unread paused flags preview")
+        listing(
+            "account conversation thread title last=last_message_at unread paused flags preview"
+        )
     ),
     "generation_list": Ways(listing("id generation current workspace preset route_id")),
     "history_list": Ways(_MESSAGES, newest_last=True),

@@ -27,9 +27,9 @@ MAX_IMPORT = 16 * 2**20
 
 @attrs.frozen(kw_only=True)
 class CustomerList(Paged):
-    """List an account's conversations, the most recent first."""
+    """List the conversations of one account, or of all, the most recent first."""
 
-    account: Name
+    account: Name | None = None
     search: Search | None = None
     """A literal part of the title, sender name, id or preview, in any letter case."""
     needs_you: bool = False
