@@ -51,6 +51,14 @@ class Console:
         self.dialog.get_by_role("button", name=action, exact=True).click()
         self.dialog.wait_for(state="detached")
 
+    def refuse(self, operation, status=503, code="IM_STORE_UNAVAILABLE", times=None):
+        """Answer an operation with an error, until the pattern that this returns is unrouted."""
+        pattern, error = f"**/api/{operation}", {"code": code, "message": f"No {operation} now."}
+        self.page.route(
+            pattern, lambda route: route.fulfill(status=status, json={"error": error}), times=times
+        )
+        return pattern
+
     def overflows(self):
         return self.page.evaluate(
             "[...document.querySelectorAll('html, main, nav')]"

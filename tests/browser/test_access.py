@@ -8,6 +8,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 import trilogue
+from tests.browser.console import Console
 from tests.browser.shop import in_trio_thread
 from tests.fakes.server import serve
 from trilogue.api.http import asgi_app
@@ -23,7 +24,25 @@ def sign_in(console, token):
 def test_the_link_signs_in_and_leaves_the_address_bar(console):
     assert "code" not in console.page.url
     console.button("Sign out").click()
+    expect(console.dialog).to_contain_text("signed in as admin")
+    console.submit("Sign out")
     expect(console.page.get_by_role("heading")).to_have_text("Sign in to Trilogue")
+
+
+def test_signing_out_reaches_other_tabs_and_drops_only_the_consoles_drafts(console, shop):
+    console.meet(shop.customer("Ann"), "hello")
+    console.reply_box.fill("Half a thought")
+    console.page.evaluate("sessionStorage.setItem('cart', 'of the host')")
+    other = Console(console.page.context.new_page())
+    other.visit(f"{shop.daemon.url}/#/sessions")
+    console.button("Sign out").click()
+    console.submit("Sign out")
+    expect(console.page.get_by_label("Token")).to_be_visible()
+    assert console.page.evaluate("Object.keys(sessionStorage)") == ["cart"]
+    expect(other.page.get_by_role("alert")).to_have_text("You have been signed out.")
+
+    sign_in(console, shop.call("token_create", name="relief", role="staff")["token"])
+    expect(other.page.get_by_role("navigation").get_by_role("link")).to_have_count(2)
 
 
 def test_a_bad_link_and_a_wrong_token_are_explained(visitor, shop):

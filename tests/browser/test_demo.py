@@ -32,6 +32,9 @@ def test_the_visitor_plays_a_customer(demo_link, visitor):
     box.press("Enter")
     expect(visitor.message("When do you open?")).to_contain_text("Visitor")
     expect(visitor.messages.get_by_role("listitem").last).to_contain_text("Sent")
+    visitor.button("As the operator").press("Enter")
+    expect(visitor.reply_box).to_be_visible()
+    expect(visitor.button("As the operator")).to_be_focused()
 
 
 def test_the_visitor_sees_a_session_and_rehearses_with_no_key(demo_link, visitor):

@@ -1,5 +1,7 @@
 """The inbox as things change under it."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -105,28 +107,6 @@ def test_the_list_is_paged(console, shop):
     expect(console.button("Show more")).to_have_count(0)
 
 
-def test_it_works_by_keyboard(console, shop):
-    ann, keys = shop.customer("Keyboard Ann"), console.page.keyboard
-    ann.say("hello")
-    keys.press("/")
-    keys.type("keyboard ann")
-    expect(console.list.get_by_role("listitem")).to_have_count(1)
-    expect(console.row(ann)).to_contain_text("About: hello")
-    keys.press("Escape")
-    keys.press("j")
-    expect(console.chat).to_contain_text("Agent on")
-    keys.press("r")
-    keys.type("Typed, jk.")
-    keys.press("Enter")
-    expect(console.message("Typed, jk.")).to_contain_text("Sent")
-    expect(console.button("Resume")).to_be_visible()
-    keys.press("Escape")
-    keys.press("p")
-    expect(console.chat).to_contain_text("Agent on")
-    keys.press("?")
-    expect(console.dialog).to_contain_text("Next or previous conversation")
-
-
 def test_on_a_phone_the_panes_take_turns(console, shop):
     console.page.set_viewport_size({"width": 375, "height": 667})
     console.meet(shop.customer("Ann"), "w" * 300)
@@ -138,3 +118,61 @@ def test_on_a_phone_the_panes_take_turns(console, shop):
     console.button("Back to the conversation").click()
     console.link("Back to the inbox").click()
     expect(console.list).to_be_visible()
+
+
+def test_what_arrives_behind_the_agents_pane_stays_unread(console, shop):
+    ann = shop.customer("Ann")
+    console.page.set_viewport_size({"width": 900, "height": 667})
+    console.meet(ann, "hello")
+    expect(console.row(ann).get_by_title("Unread")).to_have_count(0)
+    console.button("Show the agent's side").click()
+    expect(console.chat).to_be_hidden()
+    for text in "one", "two":
+        ann.say(text)
+        expect(console.row(ann)).to_contain_text(f"About: {text}")
+    expect(console.row(ann).get_by_title("Unread")).to_have_text("2")
+    console.button("Back to the conversation").click()
+    expect(console.row(ann).get_by_title("Unread")).to_have_count(0)
+
+
+def test_messages_that_could_not_be_loaded_stay_unread(console, shop):
+    ann = shop.customer("Ann")
+    ann.say("one")
+    console.refuse("history_list")
+    console.row(ann).click()
+    expect(console.chat).to_contain_text("No history_list now.")
+    ann.say("two")
+    expect(console.row(ann)).to_contain_text("About: two")
+    expect(console.row(ann).get_by_title("Unread")).to_have_text("2")
+
+
+def test_a_conversation_that_is_left_open_does_not_grow_for_ever(console, shop):
+    ann = shop.customer("Ann")
+    shop.call("handling_set", paused=True, **ann.scope)
+    console.meet(ann, "first")
+    for number in range(310):
+        ann.say(f"line {number}")
+    expect(console.message("line 309")).to_be_in_viewport()
+    expect(console.message("first")).to_have_count(0)
+    expect(console.button("Show earlier messages")).to_be_attached()
+
+
+def test_the_header_tells_of_a_long_pause_and_of_a_paused_account(kiosk, console, shop):
+    ben = shop.customer("Ben", "kiosk")
+    console.meet(ben, "hello")
+    shop.call("account_set", account="kiosk", paused=True)
+    expect(console.chat).to_contain_text("The account is paused")
+    shop.call("handling_set", paused=True, duration="3d", **ben.scope)
+    expect(console.chat).to_contain_text(re.compile(r"Paused by admin until \d+ [A-Z]"))
+
+
+def test_a_search_of_every_account_is_one_call(kiosk, console, shop):
+    ann, ben = shop.customer("Sought"), shop.customer("Sought", "kiosk")
+    ann.say("hello")
+    ben.say("hello")
+    expect(console.row(ann)).to_be_visible()
+    expect(console.row(ben)).to_be_visible()
+    with console.page.expect_request(lambda request: "Sought" in (request.post_data or "")) as ask:
+        console.page.get_by_label("Search").fill("Sought")
+    assert len(ask.value.response().json()["items"]) == 2
+    expect(console.list.get_by_role("listitem")).to_have_count(2)

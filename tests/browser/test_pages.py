@@ -85,6 +85,30 @@ def test_a_route_is_moved_to_another_workspace(kiosk, console, shop):
     assert (route["id"], route["workspace"], route["debounce"]) == (kiosk["id"], "annex", 3)
 
 
+def test_editing_a_route_keeps_senders_whose_ids_have_spaces(kiosk, console, shop):
+    senders = ["Ann Lee", "Ben"]
+    shop.call("route_save", id=kiosk["id"], revision=kiosk["revision"], allow_from=senders)
+    console.link("Accounts").click()
+    card = console.page.get_by_role("region", name="kiosk")
+    expect(card).to_contain_text("only from Ann Lee, Ben")
+    card.get_by_role("button", name="Edit").click()
+    console.submit("Save")
+    assert shop.call("route_list", account="kiosk")["items"][0]["allow_from"] == senders
+
+
+def test_a_deleted_account_can_be_unpicked(console, shop):
+    secrets, options = {"token": shop.spare_bot.token}, {"base_url": shop.spare_url}
+    new = {"name": "kiosk", "platform": "telegram", "secrets": secrets, "options": options}
+    record = shop.call("account_confirm", setup_id=shop.call("account_preview", **new)["setup_id"])
+    console.link("Activity").click()
+    picker = console.page.get_by_label("Account", exact=True)
+    picker.select_option("kiosk")
+    with console.page.expect_response("**/api/account_list"):
+        shop.call("account_delete", account="kiosk", revision=record["revision"])
+    picker.select_option(label="All accounts")
+    expect(picker.get_by_role("option", name="kiosk")).to_have_count(0)
+
+
 def test_what_the_config_file_declares_can_be_stopped_and_not_edited(console):
     console.link("Accounts").click()
     card = console.page.get_by_role("region", name="shop")

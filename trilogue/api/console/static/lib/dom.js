@@ -37,24 +37,27 @@ function flatten(children, path, into = new Map()) {
 
 const drawn = new WeakMap();
 let view = () => null;
-let scheduled = false;
-let afterwards = [];
+let scheduled = null;
+const afterwards = [];
 
 export function mount(root) {
   view = root;
   redraw();
 }
 
-/** Draw soon, and then call `then`. Event handlers get a redraw without asking. */
+/** For a view: call `then` once what it describes is on the page. */
+export const whenDrawn = (then) => afterwards.push(then);
+
+/** Draw soon, and then call `then`. Handlers of events but `scroll` get a redraw without asking. */
 export function redraw(then) {
-  if (then) afterwards.push(then);
-  if (scheduled) return;
-  scheduled = true;
-  setTimeout(draw); // Not an animation frame: a hidden tab still has a title to keep current.
+  if (then) whenDrawn(then);
+  // Not an animation frame: a hidden tab still has a title to keep current.
+  scheduled ??= setTimeout(draw);
 }
 
-function draw() {
-  scheduled = false;
+export function draw() {
+  clearTimeout(scheduled);
+  scheduled = null;
   const focused = document.activeElement;
   patch(document.body, h("body", view()));
   // Moving an element takes its focus away.
@@ -90,7 +93,7 @@ function create(child, parent) {
     child.tag === "svg" ? SVG : parent.namespaceURI,
     child.tag,
   );
-  if (child.props.created) afterwards.push(() => child.props.created(element));
+  if (child.props.created) whenDrawn(() => child.props.created(element));
   return element;
 }
 
@@ -106,5 +109,5 @@ function assign(element, name, value, previous) {
 function dispatch(event) {
   if (event.type === "submit") event.preventDefault();
   drawn.get(event.currentTarget).props[`on${event.type}`]?.(event);
-  redraw();
+  if (event.type !== "scroll") redraw();
 }

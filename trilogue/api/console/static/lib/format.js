@@ -19,6 +19,10 @@ export function day(seconds) {
   return { [longDate(now())]: "Today", [longDate(now() - 86400)]: "Yesterday" }[date] ?? date;
 }
 
+/** The time, with its date unless that is today. */
+export const moment = (seconds) =>
+  day(seconds) === "Today" ? clock(seconds) : `${shortDate(seconds)}, ${clock(seconds)}`;
+
 export function ago(seconds) {
   const age = now() - seconds;
   if (age < 60) return "now";
@@ -54,3 +58,13 @@ export function duration(seconds) {
 
 /** "send-failed" reads "Send failed". */
 export const sentence = (code) => code[0].toUpperCase() + code.slice(1).replaceAll(/[-_]/g, " ");
+
+/** Those of `notes` that are there, in one line. */
+export const dotted = (...notes) => notes.filter(Boolean).join(" · ");
+
+/** What was typed between commas. A name may have spaces in it. */
+export const splitAtCommas = (text) =>
+  text
+    .split(",")
+    .map((each) => each.trim())
+    .filter(Boolean);

@@ -1,23 +1,21 @@
 import { redraw } from "./dom.js";
 
-const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
+const RETRY_AFTER = [1000, 3000, 9000];
 
 /** Something that the runtime knows. A failed refresh keeps the last `value` beside its `error`. */
 export class Remote {
   value = null;
   error = null;
   #fetch;
-  #stale = false;
   #running = false;
+  #stale = false;
+  #hurried = false;
+  #endRest = null;
+  #failures = 0;
+  #retry = null;
 
   constructor(fetch) {
     this.#fetch = fetch;
-  }
-
-  /** Take a value that came unasked, unless a fetch is under way that might end with an older one. */
-  take(value) {
-    if (this.#running) this.refresh();
-    else Object.assign(this, { value, error: null });
   }
 
   /** One fetch runs at a time, with a rest after it, so a flood of events costs little. */
@@ -26,17 +24,35 @@ export class Remote {
     if (this.#running) return;
     this.#running = true;
     while (this.#stale) {
-      this.#stale = false;
+      this.#stale = this.#hurried = false;
       const started = performance.now();
-      try {
-        this.value = await this.#fetch();
-        this.error = null;
-      } catch (error) {
-        this.error = error;
-      }
-      redraw();
-      await sleep(Math.min(2000, 100 + 2 * (performance.now() - started)));
+      await this.#read();
+      if (!this.#hurried) await this.#rest(Math.min(2000, 100 + 2 * (performance.now() - started)));
     }
     this.#running = false;
+  }
+
+  /** Refresh with no rest first, since a person is waiting. */
+  hurry() {
+    this.#hurried = true;
+    this.#endRest?.();
+    this.refresh();
+  }
+
+  async #read() {
+    clearTimeout(this.#retry);
+    try {
+      this.value = await this.#fetch();
+      [this.error, this.#failures] = [null, 0];
+    } catch (error) {
+      this.error = error;
+      const delay = error.inDoubt && RETRY_AFTER[this.#failures++];
+      if (delay) this.#retry = setTimeout(() => this.refresh(), delay);
+    }
+    redraw();
+  }
+
+  #rest(milliseconds) {
+    return new Promise((end) => setTimeout((this.#endRest = end), milliseconds));
   }
 }

@@ -1,3 +1,5 @@
+import { redraw } from "./dom.js";
+
 /**
  * An `updating` hook for a scroller: what its reader is looking at stays put while items come and
  * go. At its origin (a list's top, a reversed column's bottom) it follows new items instead.
@@ -19,4 +21,13 @@ export function holdScroll(scroller) {
   };
 }
 
-export const atOrigin = (scroller) => Math.abs(scroller.scrollTop) < 8;
+const atOrigin = (scroller) => Math.abs(scroller.scrollTop) < 8;
+
+/** Props for a reversed scroller. It keeps `reader.lookingBack` true while it is off its end. */
+export function backScroller(reader) {
+  function onscroll({ target }) {
+    if (reader.lookingBack === atOrigin(target)) redraw();
+    reader.lookingBack = !atOrigin(target);
+  }
+  return { updating: holdScroll, onscroll, tabindex: 0 };
+}

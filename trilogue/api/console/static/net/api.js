@@ -8,6 +8,8 @@ export const token = {
   get: () => localStorage.getItem(TOKEN),
   set: (value) => localStorage.setItem(TOKEN, value),
   clear: () => localStorage.removeItem(TOKEN),
+  /** `then` runs when another tab sets or clears it. */
+  watch: (then) => addEventListener("storage", ({ key }) => key === TOKEN && then()),
 };
 
 /** Fires "unauthorized" when the runtime no longer knows the caller. */
@@ -23,10 +25,26 @@ class ApiError extends Error {
   get inDoubt() {
     return this.status === 0 || this.status >= 500;
   }
+
+  /** The operation itself refused. Any other failure says nothing of an earlier try. */
+  get isFinal() {
+    return Boolean(this.code) && !this.inDoubt && this.status !== 401;
+  }
 }
 
 export const call = (operation, body = {}, deadline) =>
   request(`api/${operation}`, body, token.get(), deadline);
+
+export const list = async (operation, body) => (await call(operation, body)).items;
+
+/** The pages of a list, to its end or until `isEnough(pages)`. */
+export async function readPages(operation, body, isEnough) {
+  const pages = [];
+  do {
+    pages.push(await call(operation, { ...body, cursor: pages.at(-1)?.next }));
+  } while (pages.at(-1).next && !isEnough?.(pages));
+  return pages;
+}
 
 /** GET `path`, or POST `body` to it. */
 export async function request(path, body, bearer = token.get(), deadline = DEADLINE) {
@@ -59,7 +77,7 @@ export function repeatable(operation) {
     try {
       return await call(operation, { ...body, operation_id: id });
     } catch (error) {
-      if (error.inDoubt) doubted = JSON.stringify(body);
+      if (!error.isFinal) doubted = JSON.stringify(body);
       throw error;
     }
   };

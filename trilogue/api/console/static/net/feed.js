@@ -1,12 +1,16 @@
 // The change feed. It reconnects by itself, and resumes after the last frame that it handled.
 
 import { redraw } from "../lib/dom.js";
+import { sleep } from "../lib/sleep.js";
 import { call } from "./api.js";
 
 const FIRST_DELAY = 250;
 const LONGEST_DELAY = 4000;
 
 export const feed = { state: "connecting" };
+
+/** Each connection starts with one such frame. Whatever failed while there was none is due again. */
+export const isOpening = ({ type }) => type === "snapshot" || type === "resumed";
 
 /** `filter` is the query of `/events`. Only the unfiltered feed speaks for the connection. */
 export async function follow(onFrame, filter = null, signal = null) {
@@ -27,7 +31,7 @@ export async function follow(onFrame, filter = null, signal = null) {
     }
     shown.state = "offline";
     redraw();
-    await new Promise((wake) => setTimeout(wake, delay * (0.5 + Math.random() / 2)));
+    await sleep(delay * (0.5 + Math.random() / 2));
     delay = Math.min(2 * delay, LONGEST_DELAY);
   }
 }

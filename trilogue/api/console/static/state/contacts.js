@@ -2,21 +2,14 @@
 
 import { now } from "../lib/format.js";
 import { Remote } from "../lib/remote.js";
-import { call } from "../net/api.js";
-import { may } from "./session.js";
+import { list, readPages } from "../net/api.js";
+import { may } from "./operator.js";
 
-export const owners = new Remote(async () =>
-  may.inspect() ? (await call("owner_list")).items : [],
-);
+export const owners = new Remote(() => (may.inspect() ? list("owner_list") : []));
 
 export const bindings = new Remote(async () => {
-  const all = [];
-  for (let cursor; may.inspect() && cursor !== null;) {
-    const { items, next } = await call("binding_list", { limit: 1000, cursor });
-    all.unshift(...items);
-    cursor = next;
-  }
-  return all;
+  const pages = may.inspect() ? await readPages("binding_list", { limit: 1000 }) : [];
+  return pages.reverse().flatMap((page) => page.items);
 });
 
 const inForce = () =>

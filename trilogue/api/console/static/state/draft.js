@@ -1,12 +1,15 @@
 // What the operator is writing in one conversation. It outlives navigation and a reload.
 
 import { redraw } from "../lib/dom.js";
+import { count } from "../lib/format.js";
 import { call, FILE_DEADLINE, newId } from "../net/api.js";
 import { linkTo } from "./address.js";
 import { upload } from "./files.js";
 
+const MOST_CHARACTERS = 100_000;
 const MOST_FILES = 10;
 const MOST_BYTES = 24e6; // What fits in a request. The runtime's own limit may be lower.
+const PREFIX = `trilogue draft ${location.pathname}#`;
 
 const drafts = new Map();
 const mark = ({ name, size, lastModified }) => `${name}/${size}/${lastModified}`;
@@ -33,8 +36,15 @@ export class Draft {
     drafts.get(linkTo(event))?.stored("reply", event.reply.request_id);
   }
 
+  /** Under a prefix, the rest of the storage is the host's. */
+  static forgetAll() {
+    for (const key of Object.keys(sessionStorage)) {
+      if (key.startsWith(PREFIX)) sessionStorage.removeItem(key);
+    }
+  }
+
   constructor(scope) {
-    const key = `trilogue draft ${location.pathname}${linkTo(scope)}`;
+    const key = PREFIX + linkTo(scope).slice(1);
     Object.assign(this, { key, scope }, JSON.parse(sessionStorage.getItem(key)));
   }
 
@@ -80,6 +90,10 @@ export class Draft {
   async submit(box, send, files = []) {
     const text = this.text(box).trim();
     if (!(text || files.length) || this.busy.has(box)) return;
+    if ([...text].length > MOST_CHARACTERS) {
+      this.errors[box] = new Error(`A message has ${count(MOST_CHARACTERS)} characters at most.`);
+      return;
+    }
     const last = this.attempts[box];
     if (last?.text !== text || String(last.files ?? []) !== String(files)) {
       this.attempts[box] = { id: newId(), text, files, takeOver: this.takeOver };
@@ -95,7 +109,7 @@ export class Draft {
       if (this.attempts[box] !== attempt) return;
       this.errors[box] = error;
       this.busy.delete(box);
-      if (!error.inDoubt) delete this.attempts[box];
+      if (error.isFinal) delete this.attempts[box];
       this.#save();
     }
   }
@@ -115,10 +129,15 @@ export class Draft {
   }
 
   #save() {
-    sessionStorage.setItem(
-      this.key,
-      JSON.stringify({ texts: this.texts, attempts: this.attempts }),
-    );
+    const { texts, attempts } = this;
+    sessionStorage.removeItem(this.key);
+    try {
+      if ([texts, attempts].flatMap(Object.values).some(Boolean)) {
+        sessionStorage.setItem(this.key, JSON.stringify({ texts, attempts }));
+      }
+    } catch {
+      // The storage is full. The draft can still be sent, but will not outlive a reload.
+    }
     redraw();
   }
 }

@@ -1,24 +1,29 @@
 // Where each frame of the change feed goes.
 
-import { follow } from "../net/feed.js";
+import { redraw } from "../lib/dom.js";
+import { follow, isOpening } from "../net/feed.js";
 import { address, linkTo } from "./address.js";
 import { accounts, refreshConfiguration } from "./configuration.js";
 import { Conversation } from "./conversation.js";
 import { Draft } from "./draft.js";
 import { inbox } from "./inbox.js";
+import { may } from "./operator.js";
+import { watchPermissions } from "./permissions.js";
 import { OpenRehearsal, rehearsals, SIMULATIONS } from "./rehearsals.js";
-import { may } from "./session.js";
-import { OpenSession, SESSIONS, sessions, watchPermissions } from "./sessions.js";
+import { OpenSession, SESSIONS, sessions } from "./sessions.js";
 
 export const live = { conversation: null, session: null, rehearsal: null };
 
 export function goLive() {
+  // These need not wait for the feed, whose first frame has them read again.
+  inbox.shown.refresh();
+  accounts.refresh();
   follow(hear);
   if (may.oversee()) {
     follow(hearSessions, { account: SESSIONS, types: "log,customer" });
     follow(hearRehearsals, { account: SIMULATIONS, types: "customer" });
   }
-  addEventListener("visibilitychange", () => live.conversation?.customer.refresh());
+  addEventListener("visibilitychange", () => redraw()); // What is now in sight is read.
 }
 
 export function openAddressed() {
@@ -31,7 +36,7 @@ export function openAddressed() {
     live.rehearsal = rehearsal ? new OpenRehearsal(rehearsal) : null;
   }
   if (scope && linkTo(scope) === live.conversation?.key) return;
-  live.conversation?.files.release();
+  live.conversation?.close();
   live.conversation = scope ? new Conversation(scope) : null;
 }
 
@@ -47,32 +52,18 @@ function hearSessions(frame) {
 function hearRehearsals(frame) {
   watchPermissions(frame);
   if (address().page === "rehearsals") rehearsals.refresh();
+  if (live.rehearsal?.record.error) live.rehearsal.record.refresh();
 }
 
 function hear(frame) {
+  const [type, isFirst] = [frame.type, isOpening(frame)];
   watchPermissions(frame);
-  if (frame.type === "log") live.session?.log.follow(frame);
-  switch (frame.type) {
-    case "snapshot":
-    case "resumed": {
-      const names = frame.accounts.map((account) => account.name);
-      inbox.follow(names, names, frame.customers);
-      refreshConfiguration();
-      return frame.type === "snapshot" ? live.conversation?.reload() : live.conversation?.retry();
-    }
-    case "account": {
-      const others = inbox.accounts.filter((name) => name !== frame.account);
-      inbox.follow(frame.record ? [...others, frame.account].sort() : others, [frame.account]);
-      return refreshConfiguration();
-    }
-    case "listener":
-      return accounts.refresh();
-    case "reply":
-      Draft.hear(frame);
-      break;
-    case "message":
-    case "customer":
-      inbox.refresh(frame.account);
+  live.session?.log.follow(frame);
+  if (isFirst || ["account", "message", "customer"].includes(type)) inbox.refresh();
+  if (isFirst || type === "account") refreshConfiguration();
+  if (type === "listener") accounts.refresh();
+  if (type === "reply") Draft.hear(frame);
+  if (isFirst || (frame.conversation && linkTo(frame) === live.conversation?.key)) {
+    live.conversation?.hear(frame);
   }
-  if (frame.conversation && linkTo(frame) === live.conversation?.key) live.conversation.hear(frame);
 }

@@ -2,8 +2,8 @@
 
 import { redraw } from "../lib/dom.js";
 import { Remote } from "../lib/remote.js";
-import { call } from "../net/api.js";
-import { list } from "./configuration.js";
+import { sleep } from "../lib/sleep.js";
+import { call, list } from "../net/api.js";
 
 const POLL = 1000;
 
@@ -48,7 +48,7 @@ export class Identities {
       if (isCurrent()) this.login = latest;
       if (latest.state === "succeeded") this.candidates.refresh();
       redraw();
-      await new Promise((wake) => setTimeout(wake, POLL));
+      await sleep(POLL);
     }
   }
 

@@ -2,33 +2,16 @@
 
 import { Remote } from "../lib/remote.js";
 import { call } from "../net/api.js";
-import { follow } from "../net/feed.js";
+import { follow, isOpening } from "../net/feed.js";
+import { SessionLog } from "./backlog.js";
 import { Conversation } from "./conversation.js";
-import { Pages } from "./pages.js";
-import { may } from "./session.js";
+import { Listing } from "./listing.js";
+import { may } from "./operator.js";
 
 export const SIMULATIONS = "/sim/";
 const PAGE = 50;
-const LONGEST_PAGE = 1000;
 
-let wanted = PAGE;
-
-export const rehearsals = new Remote(async () => {
-  const rows = [];
-  let cursor = null;
-  do {
-    const limit = Math.min(wanted - rows.length, LONGEST_PAGE);
-    const { items, next } = await call("simulation_list", { limit, cursor });
-    rows.push(...items.reverse());
-    cursor = next;
-  } while (cursor && rows.length < wanted);
-  return { rows, more: Boolean(cursor) };
-});
-
-export function showEarlierRehearsals() {
-  wanted += PAGE;
-  rehearsals.refresh();
-}
+export const rehearsals = new Listing("simulation_list", PAGE, { newestLast: true });
 
 export class OpenRehearsal {
   chat = null;
@@ -49,6 +32,7 @@ export class OpenRehearsal {
 
   close() {
     this.#closed.abort();
+    this.chat?.close();
   }
 
   say(box) {
@@ -74,14 +58,12 @@ export class OpenRehearsal {
   #open({ account, conversation, members, user }) {
     this.speaker = user ? null : Object.keys(members)[0];
     this.chat = new Conversation({ account, conversation, thread: "" });
-    this.userLog = user && new Pages("session_log", { session: user.session }, "position");
+    this.userLog = user && new SessionLog(user.session);
     follow((frame) => this.#hear(frame), { account }, this.#closed.signal);
   }
 
   #hear(frame) {
-    if (frame.type === "snapshot") this.chat.reload();
-    else if (frame.type === "resumed") this.chat.retry();
-    else if (frame.conversation) this.chat.hear(frame);
-    if (frame.accounts || frame.type === "customer") this.record.refresh();
+    this.chat.hear(frame);
+    if (isOpening(frame) || frame.type === "customer") this.record.refresh();
   }
 }

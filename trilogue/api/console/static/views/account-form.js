@@ -2,17 +2,17 @@
 
 import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { call, newId } from "../net/api.js";
-import { list } from "../state/configuration.js";
+import { call, list, newId } from "../net/api.js";
 import { Identities } from "../state/login.js";
-import { checkbox, field, openDialog, select } from "./dialog.js";
+import { openDialog } from "./dialog.js";
+import { checkbox, field, select } from "./fields.js";
 import { identityPicker } from "./identities.js";
 import { platformName } from "./parts.js";
 import { toast } from "./toast.js";
 
 export async function addAccount() {
   const platforms = await list("platform_list");
-  let platform, identities;
+  let platform, identities, isCancelled;
   function choose(wanted) {
     identities?.close();
     platform = platforms.find(({ name }) => name === wanted) ?? platforms[0];
@@ -46,13 +46,20 @@ export async function addAccount() {
     async submit(values) {
       const name = values.name.trim();
       const [secrets, options] = [true, false].map((secret) => settings(platform, values, secret));
-      review(
+      const setup = await call("account_preview", {
         name,
-        await call("account_preview", { name, platform: platform.name, secrets, options }),
-      );
+        platform: platform.name,
+        secrets,
+        options,
+      });
+      if (isCancelled) return release(setup.setup_id);
+      review(name, setup);
       identities.close();
     },
-    cancel: () => identities.close(),
+    cancel() {
+      isCancelled = true;
+      identities.close();
+    },
   });
 }
 
@@ -64,6 +71,9 @@ function fillIn(options) {
     form().elements[`option-${name}`].value = value;
   }
 }
+
+// If this fails, the setup expires by itself.
+const release = (setup_id) => call("account_cancel", { setup_id }).catch(() => {});
 
 function review(name, { setup_id, identity, authorization }) {
   const operation_id = newId();
@@ -87,7 +97,7 @@ function review(name, { setup_id, identity, authorization }) {
       await call("account_confirm", { setup_id, operation_id });
       toast(`Added ${name}. Give it a route, and the agent starts answering.`);
     },
-    cancel: () => call("account_cancel", { setup_id }).catch(() => {}), // It also expires by itself.
+    cancel: () => release(setup_id),
   });
 }
 

@@ -1,15 +1,15 @@
 // Each account, with its state, its routes and its owners.
 
 import { h } from "../lib/dom.js";
-import { clock, sentence, span } from "../lib/format.js";
+import { clock, dotted, sentence, span } from "../lib/format.js";
 import { call } from "../net/api.js";
 import { accounts, routes } from "../state/configuration.js";
-import { may } from "../state/session.js";
+import { may } from "../state/operator.js";
 import { addAccount, replaceCredentials } from "./account-form.js";
 import { confirm } from "./dialog.js";
 import { icon } from "./icons.js";
 import { ownerList } from "./owners.js";
-import { avatar, button, declaredChip, empty, platformName, remote } from "./parts.js";
+import { avatar, button, declaredChip, empty, platformName, remote, smallButton } from "./parts.js";
 import { routeList } from "./routes.js";
 import { toast } from "./toast.js";
 import { webhookCard } from "./webhooks.js";
@@ -67,13 +67,11 @@ function card(account) {
         h("h2", name),
         h(
           "p",
-          [
+          dotted(
             platformName(platform),
             identity?.name || identity?.id,
             account.receive_only && "only receives",
-          ]
-            .filter(Boolean)
-            .join(" · "),
+          ),
         ),
       ),
       declared && declaredChip(),
@@ -122,17 +120,15 @@ function actions(account) {
       "Delete",
       () => call("account_delete", { account: name, revision }),
     );
-  const small = { class: "small" };
   return [
-    button(paused ? "Resume" : "Pause", set({ paused: !paused }), small),
-    button("Refresh", refresh, {
-      ...small,
+    smallButton(paused ? "Resume" : "Pause", set({ paused: !paused })),
+    smallButton("Refresh", refresh, {
       title: "Check the credentials, and restart a failed listener",
     }),
-    button(connected ? "Disconnect" : "Reconnect", set({ connected: !connected }), small),
+    smallButton(connected ? "Disconnect" : "Reconnect", set({ connected: !connected })),
     !declared &&
       !account.receive_only &&
-      button("Credentials", () => replaceCredentials(account), small),
-    !declared && button("Delete", remove, { class: "small risky" }),
+      smallButton("Credentials", () => replaceCredentials(account)),
+    !declared && smallButton("Delete", remove, { class: "risky" }),
   ];
 }

@@ -4,10 +4,8 @@ import { h } from "../lib/dom.js";
 import { count, span } from "../lib/format.js";
 import { Remote } from "../lib/remote.js";
 import { call } from "../net/api.js";
-import { inbox } from "../state/inbox.js";
-import { session } from "../state/session.js";
 import { chart } from "./chart.js";
-import { figures, options, remote, segments } from "./parts.js";
+import { accountPicker, figures, remote, segments } from "./parts.js";
 
 const WINDOWS = [
   ["1h", "Hour"],
@@ -18,13 +16,11 @@ const WINDOWS = [
 
 const query = { account: null, window: "1d" };
 
-export const traffic = new Remote(() =>
-  call("traffic_get", { ...query, account: query.account ?? session.caller.account }),
-);
+export const traffic = new Remote(() => call("traffic_get", query));
 
 function choose(change) {
   Object.assign(query, change);
-  traffic.refresh();
+  traffic.hurry();
 }
 
 export function activityPage() {
@@ -33,15 +29,7 @@ export function activityPage() {
     h(
       "header",
       h("h1", "Activity"),
-      inbox.accounts?.length > 1 &&
-        h(
-          "select",
-          {
-            "aria-label": "Account",
-            onchange: ({ target }) => choose({ account: target.value || null }),
-          },
-          options([["", "All accounts"], ...inbox.accounts.map((name) => [name])], query.account),
-        ),
+      accountPicker(query.account, (account) => choose({ account })),
       segments("Period", WINDOWS, query.window, (window) => choose({ window })),
     ),
     remote(traffic, contents),

@@ -1,23 +1,24 @@
 // The agent's private side: why it woke, what it wrote and called, and the tokens that cost.
 
 import { h } from "../lib/dom.js";
-import { textBox } from "./composer.js";
+import { dotted } from "../lib/format.js";
 import { icon } from "./icons.js";
-import { entries, logScroller } from "./log.js";
-import { button, empty, options, remote } from "./parts.js";
+import { logScroller } from "./log.js";
+import { button, empty, notLoaded, options, outdated } from "./parts.js";
+import { textBox } from "./text-box.js";
 
 const INPUTS = { operator: "Asked privately", contact: "From a bound contact" };
 
 export function agentPane(chat, showChat) {
   const sessions = chat.sessions.value ?? [];
-  const shown = sessions.find(({ id }) => id === chat.log?.query.session);
+  const shown = sessions.find(({ id }) => id === chat.log?.session);
   const box = {
     label: "Ask the agent privately",
     action: "Ask",
     shortcut: "A",
     send: () => chat.draft.ask(),
   };
-  const about = shown ? [shown.preset, shown.workspace].filter(Boolean).join(" · ") : "No session";
+  const about = shown ? dotted(shown.preset, shown.workspace) : "No session";
   const nothing = empty(
     "agent",
     "No agent has woken here",
@@ -44,9 +45,12 @@ export function agentPane(chat, showChat) {
           ),
         ),
     ),
+    chat.sessions.value && outdated(chat.sessions),
     logScroller(
       "The agent's log",
-      remote(chat.sessions, () => entries(chat.log, INPUTS, nothing)),
+      chat.log,
+      INPUTS,
+      chat.sessions.value ? nothing : notLoaded(chat.sessions),
     ),
     chat.mayAct &&
       textBox(chat.draft, "ask", box, h("small", icon("lock"), "Only operators see this")),

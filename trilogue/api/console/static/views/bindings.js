@@ -4,13 +4,15 @@ import { h } from "../lib/dom.js";
 import { fullTime } from "../lib/format.js";
 import { call } from "../net/api.js";
 import { linkTo, linkToSession } from "../state/address.js";
+import { accountNames } from "../state/configuration.js";
 import { bindings, bindingsFrom, bindingsTo } from "../state/contacts.js";
 import { inbox } from "../state/inbox.js";
-import { may } from "../state/session.js";
+import { may } from "../state/operator.js";
 import { sessionName } from "../state/sessions.js";
-import { confirm, field, openDialog, select } from "./dialog.js";
+import { confirm, openDialog } from "./dialog.js";
+import { field, select } from "./fields.js";
 import { icon } from "./icons.js";
-import { button } from "./parts.js";
+import { smallButton, warning } from "./parts.js";
 
 export function sessionLink(id) {
   const name = h("bdi", sessionName(id));
@@ -43,7 +45,7 @@ function strip(found, describe) {
         describe(binding),
         binding.expiresTs && ` until ${fullTime(binding.expiresTs / 1000)}`,
       ),
-      may.configure() && button("Unbind", () => unbind(binding), { class: "small" }),
+      may.configure() && smallButton("Unbind", () => unbind(binding)),
     );
   return found.length > 0 && h("ul.bound", { "aria-label": "Bindings" }, found.map(line));
 }
@@ -61,21 +63,17 @@ function unbind({ alias, source, contact_ref }) {
 }
 
 export function bind(sessionId) {
-  let account = inbox.accounts?.[0];
+  let account = accountNames()[0];
   const known = () =>
-    inbox.shown.state.rows.filter((row) => row.account === account && !row.thread);
+    (inbox.shown.value?.rows ?? []).filter((row) => row.account === account && !row.thread);
   openDialog({
     title: "Bind a contact",
     body: () => [
-      h(
-        "p.warning",
-        icon("alert"),
-        "A person whom you bind speaks to this session with your authority.",
-      ),
+      warning("A person whom you bind speaks to this session with your authority."),
       select(
         "Account",
         "alias",
-        (inbox.accounts ?? []).map((name) => [name]),
+        accountNames().map((name) => [name]),
         { required: true, onchange: ({ target }) => (account = target.value) },
       ),
       field("Conversation", "contact_ref", {

@@ -86,6 +86,6 @@ export function chart({ title, about, buckets, series, format, units = [1] }) {
 /** A round number at or above `peak`, whose half is round too. */
 function ceiling(peak, units) {
   const unit = units.find((size) => peak >= size) ?? units.at(-1);
-  const scale = unit * 10 ** Math.max(0, Math.floor(Math.log10(peak / unit)));
-  return scale * [2, 4, 6, 8, 10].find((multiple) => multiple * scale >= peak);
+  const scale = 10 ** Math.max(0, Math.ceil(Math.log10(peak / unit)) - 1);
+  return unit * scale * 2 * Math.max(1, Math.ceil(peak / unit / scale / 2));
 }

@@ -1,13 +1,14 @@
 // One conversation: who is answering, what needs a person, and the controls to step in.
 
 import { h, redraw } from "../lib/dom.js";
-import { clock } from "../lib/format.js";
+import { dotted, moment } from "../lib/format.js";
+import { accountNamed, trouble } from "../state/configuration.js";
 import { agentPane } from "./agent.js";
 import { boundTo } from "./bindings.js";
 import { composer } from "./composer.js";
 import { icon } from "./icons.js";
 import { messageList } from "./messages.js";
-import { avatar, backTo, button, flag, labelled } from "./parts.js";
+import { avatar, backTo, button, flag, labelled, smallButton } from "./parts.js";
 import { replyWindow } from "./reply-window.js";
 import { toast } from "./toast.js";
 
@@ -55,28 +56,38 @@ function header(chat, showAgent) {
 }
 
 const place = ({ account, conversation, thread }) =>
-  h("span.place", [account, conversation, thread].filter(Boolean).join(" · "));
+  h("span.place", dotted(account, conversation, thread));
 
-export function handling({ paused, paused_by: by, paused_until: until, flags }) {
-  if (!paused) return h("span.state.good", "Agent on");
+export function handling({ account, paused, paused_by: by, paused_until: until, flags }) {
+  if (!paused) {
+    const problem = accountNamed(account) && trouble(accountNamed(account));
+    return problem
+      ? h("span.state.warn", `The account ${problem}`)
+      : h("span.state.good", "Agent on");
+  }
   const who = flags.includes("handoff") ? " for a handoff" : by ? ` by ${by}` : "";
-  return h("span.state.warn", `Paused${who}${until ? ` until ${clock(until)}` : ""}`);
+  return h("span.state.warn", `Paused${who}${until ? ` until ${moment(until)}` : ""}`);
 }
 
 export function controls(chat, { paused, flags }) {
   async function toggle() {
     const { in_flight: inFlight } = await chat.run("handling_set", { paused: !paused });
-    if (!paused && inFlight.length)
-      toast("Paused. One reply was already on its way, and may still arrive.");
+    if (!paused && inFlight.length) {
+      const some = inFlight.length > 1 ? `${inFlight.length} replies were` : "One reply was";
+      toast(`Paused. ${some} already on the way, and may still arrive.`);
+    }
   }
+  const resolves = paused || flags.some((name) => !["approval", "permission"].includes(name));
   return [
-    (paused || flags.some((name) => !["approval", "permission"].includes(name))) &&
+    resolves &&
       button(labelled("check", "Resolve"), () => chat.run("handling_resolve"), {
         class: "primary",
         title: "Clear the flags and resume the agent",
         "aria-keyshortcuts": "E",
       }),
     button(paused ? labelled("play", "Resume") : labelled("pause", "Pause"), toggle, {
+      class: resolves && "terse",
+      title: paused ? "Resume the agent, and leave the flags" : "Silence the agent here",
       "aria-keyshortcuts": "P",
     }),
   ];
@@ -96,6 +107,6 @@ export function flags(chat) {
         h("li", flag(name), h("span", { dir: "auto" }, customer.reasons[name])),
       ),
     ),
-    chat.mayAct && unanswered && button("Hand to agent", handOver, { class: "small", title }),
+    chat.mayAct && unanswered && smallButton("Hand to agent", handOver, { title }),
   );
 }

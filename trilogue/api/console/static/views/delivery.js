@@ -1,10 +1,12 @@
 // What became of a reply, and what the operator can do about it.
 
 import { h } from "../lib/dom.js";
+import { dotted } from "../lib/format.js";
 import { newId } from "../net/api.js";
-import { confirm, field, openDialog } from "./dialog.js";
+import { confirm, openDialog } from "./dialog.js";
+import { field } from "./fields.js";
 import { icon } from "./icons.js";
-import { button } from "./parts.js";
+import { smallButton } from "./parts.js";
 import { toast } from "./toast.js";
 
 const STATES = {
@@ -41,7 +43,7 @@ export function deliveryState(reply) {
     reply.approved_by && `approved by ${reply.approved_by}`,
     reply.retry_of && "second try",
   ];
-  return h("span.delivery", { class: tone }, icon(symbol), notes.filter(Boolean).join(" · "));
+  return h("span.delivery", { class: tone }, icon(symbol), dotted(...notes));
 }
 
 function describe({ state, reason, awaits_approval: awaitsApproval }) {
@@ -75,9 +77,9 @@ function approval(reply, run) {
       submit: ({ text }) => run("reply_approve", { text }),
     });
   return [
-    button("Reject", () => run("reply_reject"), { class: "small" }),
-    button("Edit", edit, { class: "small" }),
-    button("Approve", () => run("reply_approve"), { class: "small primary" }),
+    smallButton("Reject", () => run("reply_reject")),
+    smallButton("Edit", edit),
+    smallButton("Approve", () => run("reply_approve"), { class: "primary" }),
   ];
 }
 
@@ -92,9 +94,9 @@ function doubt(reply, run, retried) {
     confirm("Send it again?", risk, "Send again", () => run("manual_retry", again));
   }
   return [
-    button("Ask the platform", ask, { class: "small" }),
-    button("It arrived", () => run("reply_settle", { arrived: true }), { class: "small" }),
-    button("It did not", () => run("reply_settle", { arrived: false }), { class: "small" }),
-    !retried && button("Send again", retry, { class: "small" }),
+    smallButton("Ask the platform", ask),
+    smallButton("It arrived", () => run("reply_settle", { arrived: true })),
+    smallButton("It did not", () => run("reply_settle", { arrived: false })),
+    !retried && smallButton("Send again", retry),
   ];
 }

@@ -1,7 +1,7 @@
-// The one modal form, and its fields. Fields are uncontrolled: a redraw leaves what was typed.
+// The one modal form.
 
 import { h, redraw } from "../lib/dom.js";
-import { options } from "./parts.js";
+import { toast } from "./toast.js";
 
 let current = null;
 let opened = 0;
@@ -32,7 +32,8 @@ export function dialog() {
       form.submitted = true;
       if (current === form) close(event);
     } catch (error) {
-      form.error = error.message;
+      if (current === form) form.error = error.message;
+      else toast(error.message, "bad");
     }
     form.busy = false;
     redraw();
@@ -62,34 +63,3 @@ export function dialog() {
     ),
   );
 }
-
-function labelled(label, name, hint, tag, props, ...children) {
-  const id = `field-${name}`;
-  return h(
-    "div.field",
-    { key: name },
-    h("label", { for: id }, label),
-    h(tag, { id, name, "aria-describedby": hint && `${id}-hint`, ...props }, children),
-    hint && h("small", { id: `${id}-hint` }, hint),
-  );
-}
-
-/** `suggestions` are `[value, label?]`, which the browser offers as the field is typed in. */
-export function field(label, name, { hint, tag = "input", initial, suggestions, ...props } = {}) {
-  const list = suggestions && `suggestions-${name}`;
-  return [
-    labelled(label, name, hint, tag, { defaultValue: String(initial ?? ""), list, ...props }),
-    list && h("datalist", { id: list }, options(suggestions)),
-  ];
-}
-
-export const select = (label, name, choices, { hint, initial, ...props } = {}) =>
-  labelled(label, name, hint, "select", props, options(choices, initial));
-
-export const checkbox = (label, name, initial) =>
-  h(
-    "label.check",
-    { key: name },
-    h("input", { type: "checkbox", name, defaultChecked: Boolean(initial) }),
-    label,
-  );

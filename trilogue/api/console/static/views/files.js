@@ -1,10 +1,10 @@
-// Images and files: in a message, in a reply that has not left, and in the box.
+// Images and files: in a message, and as downloads.
 
 import { h } from "../lib/dom.js";
 import { bytes } from "../lib/format.js";
 import { openDialog } from "./dialog.js";
 import { icon } from "./icons.js";
-import { button } from "./parts.js";
+import { button, smallButton } from "./parts.js";
 
 export function messageFile(chat, { seq, format, media }) {
   const name = media?.name || (format === "image" ? "Image" : media?.type || "File");
@@ -21,10 +21,7 @@ export function messageFile(chat, { seq, format, media }) {
     "div.picture",
     { created: (frame) => onceInSight(frame, load) },
     fetched?.file && thumbnail(fetched.file, name),
-    fetched?.error && [
-      h("small", fetched.error.message),
-      button("Try again", load, { class: "small" }),
-    ],
+    fetched?.error && [h("small", fetched.error.message), smallButton("Try again", load)],
     !fetched?.file && !fetched?.error && h("small.loading", "Loading the image…"),
   );
 }
@@ -43,32 +40,6 @@ function thumbnail(file, name) {
 
 export const fileLabel = ({ name, size }, symbol = "file") =>
   h("span.file-label", icon(symbol), h("bdi", name), size != null && h("small", bytes(size)));
-
-export function attachButton(draft) {
-  function onchange({ target }) {
-    draft.attach(target.files);
-    target.value = ""; // So that the same file can be picked again.
-  }
-  return h(
-    "label.attach",
-    icon("clip"),
-    "Attach",
-    h("input", { type: "file", multiple: true, onchange }),
-  );
-}
-
-export function attached(draft) {
-  const item = (file) =>
-    h(
-      "li",
-      fileLabel(file),
-      button(icon("cross"), () => draft.detach(file), {
-        class: "quiet small",
-        "aria-label": `Remove ${file.name}`,
-      }),
-    );
-  return draft.files.length > 0 && h("ul.attached", draft.files.map(item));
-}
 
 function onceInSight(element, then) {
   const observer = new IntersectionObserver((entries) => {

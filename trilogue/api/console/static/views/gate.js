@@ -1,15 +1,15 @@
 // What shows until someone is signed in.
 
 import { h, redraw } from "../lib/dom.js";
-import { session, signIn } from "../state/session.js";
-import { field } from "./dialog.js";
+import { operator, signIn } from "../state/operator.js";
+import { field } from "./fields.js";
 import { empty, loading } from "./parts.js";
 
 export function gate() {
   document.title = "Trilogue";
-  if (session.state === "starting") return h("main.gate", loading());
-  if (session.state === "unreachable") {
-    return h("main.gate", empty("alert", session.notice, "This page keeps trying."));
+  if (operator.state === "starting") return h("main.gate", loading());
+  if (operator.state === "unreachable") {
+    return h("main.gate", empty("alert", operator.notice, "This page keeps trying."));
   }
   return h(
     "main.gate",
@@ -21,8 +21,8 @@ export function gate() {
       h(
         "p.muted",
         "Open the link that ",
-        h("code", "trilogue serve"),
-        " printed, or paste a token.",
+        h("code", "trilogue console"),
+        " prints, or paste a token.",
       ),
       field("Token", "token", {
         type: "password",
@@ -30,7 +30,7 @@ export function gate() {
         required: true,
         created: (input) => input.focus(),
       }),
-      session.notice && h("p.error", { role: "alert" }, session.notice),
+      operator.notice && h("p.error", { role: "alert" }, operator.notice),
       h("button.button.primary", "Sign in"),
     ),
   );
@@ -40,7 +40,7 @@ async function onsubmit({ target }) {
   try {
     await signIn(target.elements.token.value.trim());
   } catch (error) {
-    session.notice =
+    operator.notice =
       error.status === 401 ? "That token is wrong, or has been revoked." : error.message;
     redraw();
   }

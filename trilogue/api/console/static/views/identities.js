@@ -1,24 +1,23 @@
 // In the account form: picking an identity that the server has, or logging in as another.
 
 import { h } from "../lib/dom.js";
-import { button, chip } from "./parts.js";
+import { chip, smallButton } from "./parts.js";
 
 /** `pick(options)` is given the account options that name a candidate. */
 export function identityPicker({ abilities }, identities, pick) {
   const [lists, logsIn] = ["candidates", "login"].map((ability) => abilities.includes(ability));
   if (!lists && !logsIn) return null;
-  const small = { class: "small" };
   return h(
     "section.identities",
     { "aria-label": "On the server" },
     h(
       "header",
       h("h3", "On the server"),
-      lists && button("Look again", () => identities.candidates.refresh(), small),
+      lists && smallButton("Look again", () => identities.candidates.hurry()),
       logsIn &&
         (identities.loggingIn
-          ? button("Cancel the login", () => identities.cancelLogin(), small)
-          : button("Log in", () => identities.logIn(), small)),
+          ? smallButton("Cancel the login", () => identities.cancelLogin())
+          : smallButton("Log in", () => identities.logIn())),
     ),
     lists && candidates(identities.candidates, pick),
     identities.login && h("p", { role: "status" }, progress(identities.login)),

@@ -3,31 +3,33 @@
 import { h } from "../lib/dom.js";
 import { ago } from "../lib/format.js";
 import { holdScroll } from "../lib/scroll.js";
-import { feed } from "../net/feed.js";
 import { linkTo } from "../state/address.js";
 import { accounts, trouble } from "../state/configuration.js";
 import { inbox } from "../state/inbox.js";
 import { live } from "../state/live.js";
-import { may, session } from "../state/session.js";
+import { may, operator } from "../state/operator.js";
 import { playCustomer } from "./composer.js";
 import { conversationPanes } from "./conversation.js";
 import { icon } from "./icons.js";
 import {
+  accountPicker,
   avatar,
-  button,
   chip,
   empty,
-  failure,
   flag,
-  loading,
-  options,
+  notLoaded,
+  remote,
+  rowProps,
   segments,
+  showMore,
+  smallButton,
   time,
+  warning,
 } from "./parts.js";
 
 export function flaggedCount() {
-  const { rows, more } = inbox.flagged.state;
-  return rows.length ? `${rows.length}${more ? "+" : ""}` : "";
+  const { rows, more } = inbox.flagged.value ?? {};
+  return rows?.length ? `${rows.length}${more ? "+" : ""}` : "";
 }
 
 export function inboxPage() {
@@ -60,19 +62,9 @@ function filters() {
     h(
       "div.title",
       h("h1", "Inbox"),
-      session.demo &&
-        may.act() &&
-        button([icon("person"), "Play a customer"], playCustomer, { class: "small" }),
+      operator.demo && may.act() && smallButton([icon("person"), "Play a customer"], playCustomer),
     ),
-    inbox.accounts?.length > 1 &&
-      h(
-        "select",
-        {
-          "aria-label": "Account",
-          onchange: ({ target }) => inbox.narrow({ account: target.value }),
-        },
-        options([["", "All accounts"], ...inbox.accounts.map((name) => [name])], account),
-      ),
+    accountPicker(account, (account) => inbox.narrow({ account })),
     h("input", {
       type: "search",
       placeholder: "Search names and latest messages",
@@ -89,34 +81,35 @@ function filters() {
 function warnings() {
   return (accounts.value ?? []).filter(trouble).map((account) => {
     const text = `${account.name} ${trouble(account)}.`;
-    return h(
-      "p.warning",
-      icon("alert"),
-      may.inspect() ? h("a", { href: "#/accounts" }, text) : text,
-    );
+    return warning(may.inspect() ? h("a", { href: "#/accounts" }, text) : text);
   });
 }
 
 function conversations() {
-  const state = inbox.shown.state;
+  const { shown } = inbox;
   return h(
     "div.scroller",
-    { key: JSON.stringify(inbox.filter), updating: holdScroll },
-    state.error &&
-      state.rows.length > 0 &&
-      feed.state === "live" &&
-      failure(state.error, () => inbox.follow()),
-    h("ul", state.rows.map(row)),
-    state.more && button("Show more", () => inbox.showMore(), { class: "more" }),
-    !state.rows.length && nothing(state),
+    // The answer to another query starts at its top.
+    { key: JSON.stringify(shown.value?.query), updating: holdScroll },
+    accounts.value ? remote(shown, contents) : notLoaded(accounts),
   );
 }
 
-function nothing({ error, loading: waiting }) {
-  const { search, needsYou } = inbox.filter;
-  if (error) return failure(error, () => inbox.follow());
-  if (waiting || !inbox.accounts) return loading();
-  if (!inbox.accounts.length) {
+function contents({ rows, query }) {
+  if (!rows.length) return nothing(query);
+  const props = rowProps(rows.map(linkTo), live.conversation?.key);
+  const namesAccount = accounts.value.length > 1 && !query.account;
+  return [
+    h(
+      "ul",
+      rows.map((customer) => row(customer, props(linkTo(customer)), namesAccount)),
+    ),
+    showMore(inbox.shown),
+  ];
+}
+
+function nothing({ search, needs_you: needsYou }) {
+  if (!accounts.value.length) {
     const add = may.configure() && h("a.button.primary", { href: "#/accounts" }, "Add an account");
     return empty(
       "accounts",
@@ -125,7 +118,7 @@ function nothing({ error, loading: waiting }) {
       add,
     );
   }
-  if (search.trim())
+  if (search)
     return empty("inbox", "No matches", "Search looks at names, ids and each latest message.");
   if (needsYou) {
     return empty(
@@ -141,25 +134,20 @@ function nothing({ error, loading: waiting }) {
   );
 }
 
-function row(customer) {
-  const href = linkTo(customer);
+function row(customer, props, namesAccount) {
   const tags = [
     ...customer.flags.map(flag),
     customer.paused && chip("Paused"),
     customer.kind === "group" && chip("Group"),
     customer.thread && chip(`Thread ${customer.thread}`),
-    inbox.accounts.length > 1 && !inbox.filter.account && chip(customer.account, "plain"),
+    namesAccount && chip(customer.account, "plain"),
   ].filter(Boolean);
   return h(
     "li",
-    { key: href },
+    { key: props.href },
     h(
       "a.row",
-      {
-        href,
-        class: customer.unread > 0 && "unread",
-        "aria-current": href === live.conversation?.key && "true",
-      },
+      { ...props, class: customer.unread > 0 && "unread" },
       avatar(customer.title),
       h("strong", { dir: "auto" }, customer.title),
       customer.last_message_at > 0 && time(customer.last_message_at, ago(customer.last_message_at)),

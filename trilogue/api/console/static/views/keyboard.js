@@ -1,10 +1,11 @@
-// A key works the control that names it in `aria-keyshortcuts`, so hidden controls have no keys.
+// A key works the control that names it in `aria-keyshortcuts`, so absent controls have no keys.
 
 import { h } from "../lib/dom.js";
 import { openDialog } from "./dialog.js";
 
 const SHORTCUTS = [
   ["J K", "Next or previous conversation or session"],
+  ["↓ ↑", "The same, once Tab has reached the list"],
   ["/", "Search"],
   ["N", "Switch between All and Needs you"],
   ["R", "Write a reply or a prompt"],
@@ -29,28 +30,38 @@ export function showShortcuts() {
   openDialog({ title: "Keyboard shortcuts", body: () => h("dl.facts", SHORTCUTS.map(row)) });
 }
 
-export function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]"))
-    return;
-  if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
-    if (event.key === "Escape") {
-      event.preventDefault(); // It would empty a search box.
-      event.target.blur();
-    }
-    return;
-  }
-  const key = event.key.toUpperCase();
-  const step = { J: 1, K: -1 }[key];
-  const control = step
-    ? neighbour(step)
-    : document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
-  if (!control || (event.repeat && !step)) return;
-  event.preventDefault();
-  control.focus();
-  control.click();
+// Safari ends a composition before the key that ends it goes down, and marks that key with 229.
+export const isComposing = (event) => event.isComposing || event.keyCode === 229;
+
+/** `catchUp` brings the page up to date, or a quick key would act on what the last one has left. */
+export function listenForKeys(catchUp) {
+  addEventListener("keydown", (event) => {
+    const isModified = event.ctrlKey || event.metaKey || event.altKey;
+    if (isModified || isComposing(event) || document.querySelector("dialog[open]")) return;
+    if (event.target.matches("textarea, select, input:not([type=checkbox])"))
+      return leaveBox(event);
+    catchUp();
+    const control = controlFor(event);
+    if (!control) return;
+    event.preventDefault();
+    control.focus();
+    control.click();
+  });
 }
 
-function neighbour(step) {
+function leaveBox(event) {
+  if (event.key !== "Escape") return;
+  event.preventDefault(); // It would empty a search box.
+  event.target.blur();
+}
+
+function controlFor({ key, target, repeat }) {
   const rows = [...document.querySelectorAll("a.row")];
-  return rows[rows.findIndex((row) => row.hash === location.hash) + step];
+  const open = rows.findIndex((row) => row.ariaCurrent);
+  const name = key.toUpperCase();
+  if (name === "J" || name === "K") return rows[open + (name === "J" ? 1 : -1)];
+  if (rows.includes(target) && ["ArrowDown", "ArrowUp"].includes(key)) {
+    return rows[rows.indexOf(target) + (key === "ArrowDown" ? 1 : -1)];
+  }
+  return !repeat && document.querySelector(`[aria-keyshortcuts="${CSS.escape(name)}"]`);
 }

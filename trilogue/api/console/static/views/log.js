@@ -2,10 +2,10 @@
 
 import { h } from "../lib/dom.js";
 import { count, sentence } from "../lib/format.js";
-import { holdScroll } from "../lib/scroll.js";
+import { backScroller } from "../lib/scroll.js";
 import { linkToSession } from "../state/address.js";
 import { icon } from "./icons.js";
-import { button, chip, failure, loading, time } from "./parts.js";
+import { button, chip, notLoaded, outdated, time } from "./parts.js";
 
 const TRIGGERS = {
   direct: "a direct message",
@@ -23,17 +23,18 @@ const TONES = {
   failed: "bad",
 };
 
-export const logScroller = (label, contents) =>
+/** `names` heads the input of each source, and `nothing` stands in while there is no entry. */
+export const logScroller = (label, log, names, nothing) => [
+  log?.loaded && outdated(log),
   h(
     "div.scroller.reversed",
-    { updating: holdScroll, tabindex: 0, role: "group", "aria-label": label },
-    contents,
-  );
+    { ...(log && backScroller(log)), key: log?.session, role: "group", "aria-label": label },
+    log ? entries(log, names, nothing) : nothing,
+  ),
+];
 
-/** `names` heads the input of each source, and `nothing` stands in for an empty log. */
-export function entries(log, names, nothing) {
-  if (!log) return nothing;
-  if (!log.loaded) return log.error ? failure(log.error, () => log.retry()) : loading();
+function entries(log, names, nothing) {
+  if (!log.loaded) return notLoaded(log);
   const items = log.items;
   if (!items.length) return nothing;
   return h(
@@ -71,7 +72,7 @@ const ENTRIES = {
   tool(entry) {
     const result =
       entry.text.length > 200
-        ? folded(`${entry.text.slice(0, 80)}…`, entry.text)
+        ? folded(`${[...entry.text.slice(0, 160)].slice(0, 80).join("")}…`, entry.text)
         : text(entry.text);
     return h("div.result", { class: entry.failed && "bad" }, result);
   },

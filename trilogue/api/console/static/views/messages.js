@@ -1,13 +1,13 @@
 // Who said what.
 
-import { h } from "../lib/dom.js";
+import { h, whenDrawn } from "../lib/dom.js";
 import { day } from "../lib/format.js";
-import { atOrigin, holdScroll } from "../lib/scroll.js";
+import { backScroller } from "../lib/scroll.js";
 import { timeline } from "../state/timeline.js";
 import { deliveryActions, deliveryState } from "./delivery.js";
 import { fileLabel, messageFile } from "./files.js";
 import { icon } from "./icons.js";
-import { button, empty, failure, loading, time } from "./parts.js";
+import { button, empty, notLoaded, outdated, time } from "./parts.js";
 
 const STAGES = {
   aside: "Came while the agent was not answering",
@@ -16,17 +16,14 @@ const STAGES = {
 };
 
 export function messageList(chat) {
-  function onscroll({ target }) {
-    const wasBack = chat.lookingBack;
-    chat.lookingBack = !atOrigin(target);
-    if (wasBack && !chat.lookingBack) chat.customer.refresh();
-  }
   const unread = chat.customer.value?.unread;
+  if (unread && chat.loaded) whenDrawn(() => markIfSeen(chat));
   return h(
     "div.messages",
+    chat.loaded && outdated(chat),
     h(
       "div.scroller.reversed",
-      { updating: holdScroll, onscroll, tabindex: 0, role: "log", "aria-label": "Messages" },
+      { ...backScroller(chat), role: "log", "aria-label": "Messages" },
       contents(chat),
     ),
     chat.lookingBack &&
@@ -34,23 +31,29 @@ export function messageList(chat) {
   );
 }
 
+const scroller = () => document.querySelector(".messages .scroller");
+
 export function showLatest() {
-  document.querySelector(".messages .scroller").scrollTop = 0;
+  scroller().scrollTop = 0;
+}
+
+// On a narrow screen another pane may stand in its place.
+function markIfSeen(chat) {
+  const isShown = !document.hidden && getComputedStyle(scroller()).visibility === "visible";
+  if (isShown && !chat.lookingBack) chat.markRead();
 }
 
 function contents(chat) {
   const { messages, replies } = chat;
-  const error = messages.error ?? replies.error;
-  if (!messages.loaded || !replies.loaded)
-    return error ? failure(error, () => chat.retry()) : loading();
+  if (!chat.loaded) return notLoaded(chat);
   const items = timeline(messages.items, replies.items, messages.hasOlder);
   if (!items.length)
     return empty("inbox", "No messages yet", "The first one appears here as it is written.");
   const days = items.map((item) => day(item.at));
   return h(
     "div",
-    messages.hasOlder && button("Show earlier messages", () => chat.readOlder(), { class: "more" }),
-    error && h("p.error", error.message),
+    (messages.hasOlder || replies.hasOlder) &&
+      button("Show earlier messages", () => chat.readOlder(), { class: "more" }),
     h(
       "ol",
       items.map((item, index) => [

@@ -2,12 +2,14 @@
 
 import { h, redraw } from "../lib/dom.js";
 import { clock, now, shortDate } from "../lib/format.js";
+import { sleep } from "../lib/sleep.js";
 import { call } from "../net/api.js";
 import { owners } from "../state/contacts.js";
-import { may } from "../state/session.js";
+import { may } from "../state/operator.js";
 import { confirm, openDialog } from "./dialog.js";
-import { icon } from "./icons.js";
-import { button, chip, declaredChip, remote } from "./parts.js";
+import { addButton, chip, declaredChip, remote, smallButton, warning } from "./parts.js";
+
+const RETRY = 2000;
 
 export function ownerList({ name, receive_only: receiveOnly }) {
   const mayPair = may.configure() && may.seeEveryAccount() && !receiveOnly;
@@ -21,11 +23,7 @@ export function ownerList({ name, receive_only: receiveOnly }) {
   }
   return h(
     "div.owners",
-    h(
-      "header",
-      h("h3", "Owners"),
-      mayPair && button([icon("plus"), "Pair an owner"], () => pair(name), { class: "small" }),
-    ),
+    h("header", h("h3", "Owners"), mayPair && addButton("Pair an owner", () => pair(name))),
     remote(owners, list),
   );
 }
@@ -45,7 +43,7 @@ function row({ alias, id, name, paired_at: pairedAt }, isDefault) {
     ),
     isDefault && chip("Default recipient", "info"),
     pairedAt
-      ? may.configure() && button("Remove", remove, { class: "small risky" })
+      ? may.configure() && smallButton("Remove", remove, { class: "risky" })
       : declaredChip(),
   );
 }
@@ -57,27 +55,28 @@ async function pair(alias) {
     h("p", `Send this code to ${alias} in a direct chat, before ${clock(expiresAt)}:`),
     h("p", h("kbd.whole", code)),
     link && h("p", h("a", { href: link, target: "_blank", rel: "noreferrer" }, "Or open the chat")),
-    h("p.warning", icon("alert"), "Whoever sends it first speaks with your authority."),
+    warning("Whoever sends it first speaks with your authority."),
   ];
-  const outcome = ({ owner }) =>
+  const outcome = ({ owner, problem = "The code has expired." }) =>
     h(
       "p",
       { role: "status" },
-      owner ? [h("bdi", owner.name || owner.id), " is now an owner."] : "The code has expired.",
+      owner ? [h("bdi", owner.name || owner.id), " is now an owner."] : problem,
     );
+  async function wait() {
+    while (open && standing.status === "pending") {
+      standing = await call("pairing_wait", { id }).catch(async (error) => {
+        if (!error.inDoubt) return { problem: error.message };
+        await sleep(RETRY);
+        return now() < expiresAt ? standing : { status: "expired" };
+      });
+      redraw();
+    }
+  }
   openDialog({
     title: "Pair an owner",
     body: () => (standing.status === "pending" ? invitation() : outcome(standing)),
     cancel: () => (open = false),
   });
-  // The button that started this must not stay busy for the wait.
-  (async () => {
-    while (open && standing.status === "pending") {
-      standing = await call("pairing_wait", { id }).catch(async () => {
-        await new Promise((wake) => setTimeout(wake, 2000));
-        return now() < expiresAt ? standing : { status: "expired" };
-      });
-      redraw();
-    }
-  })();
+  wait(); // Not awaited, or the button that started this would stay busy.
 }

@@ -2,6 +2,8 @@
 
 import { h, redraw } from "../lib/dom.js";
 import { clock, fullTime, sentence } from "../lib/format.js";
+import { feed } from "../net/feed.js";
+import { accountNames } from "../state/configuration.js";
 import { icon } from "./icons.js";
 import { toast } from "./toast.js";
 
@@ -9,8 +11,9 @@ const working = new WeakSet();
 
 /** A button. If `action` is async, it ignores clicks until that ends, and tells of a failure. */
 export function button(label, action, props = {}) {
-  async function onclick({ currentTarget }) {
-    if (working.has(currentTarget)) return;
+  async function onclick({ currentTarget, detail: clicks }) {
+    // By a double click's second half, Pause has become Resume.
+    if (working.has(currentTarget) || clicks > 1) return;
     working.add(currentTarget);
     currentTarget.ariaBusy = "true";
     try {
@@ -24,6 +27,12 @@ export function button(label, action, props = {}) {
   }
   return h("button.button", { type: "button", onclick, ...props }, label);
 }
+
+export const smallButton = (label, action, props = {}) =>
+  button(label, action, { ...props, class: `small ${props.class ?? ""}`.trim() });
+
+export const addButton = (label, action, props) =>
+  smallButton([icon("plus"), label], action, props);
 
 /** A button's contents, whose text a narrow screen may hide. */
 export const labelled = (symbol, text) => [icon(symbol), h("span.label", text)];
@@ -67,13 +76,54 @@ export const empty = (symbol, title, advice, action) =>
 
 export const loading = () => h("div.empty.loading", { role: "status" }, "Loading…");
 
-export const failure = (error, retry) =>
-  empty("alert", "This could not be loaded", error.message, button("Try again", retry));
+/** These take a `Remote`, or anything with its `error` and `hurry`. */
+export const notLoaded = (source) =>
+  source.error
+    ? empty("alert", "This could not be loaded", source.error.message, tryAgain(source))
+    : loading();
 
-export function remote(source, view) {
-  if (source.value) return view(source.value);
-  return source.error ? failure(source.error, () => source.refresh()) : loading();
+// While the connection is lost, the page says so once for all.
+export const outdated = (source, what = "This") =>
+  source.error &&
+  feed.state !== "offline" &&
+  h(
+    "div.warning.outdated",
+    h("p", `${what} may be out of date. ${source.error.message}`),
+    tryAgain(source),
+  );
+
+export const remote = (source, view) =>
+  source.value ? [outdated(source), view(source.value)] : notLoaded(source);
+
+const tryAgain = (source) => smallButton("Try again", () => source.hurry());
+
+export const showMore = (listing, label = "Show more") =>
+  listing.value.more && button(label, () => listing.showMore(), { class: "more" });
+
+/** An account that has been deleted stays a choice for as long as it is chosen. */
+export function accountPicker(chosen, choose) {
+  const names = [...new Set([...accountNames(), chosen])].filter(Boolean);
+  return (
+    (names.length > 1 || chosen) &&
+    h(
+      "select",
+      { "aria-label": "Account", onchange: ({ target }) => choose(target.value || null) },
+      options([["", "All accounts"], ...names.map((name) => [name])], chosen),
+    )
+  );
 }
+
+/** Tab stops at one row of a list: the open one, or else the first. The arrows reach the others. */
+export function rowProps(hrefs, open) {
+  const stop = hrefs.includes(open) ? open : hrefs[0];
+  return (href) => ({
+    href,
+    tabindex: href !== stop && -1,
+    "aria-current": href === open && "true",
+  });
+}
+
+export const warning = (...text) => h("p.warning", icon("alert"), text);
 
 export function avatar(name) {
   const [first = "#", ...rest] = name.match(/(?<![\p{L}\p{N}])[\p{L}\p{N}]/gu) ?? [];

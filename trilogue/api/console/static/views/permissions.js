@@ -4,12 +4,12 @@ import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { call } from "../net/api.js";
 import { linkTo, linkToRehearsal } from "../state/address.js";
+import { may } from "../state/operator.js";
+import { permissions } from "../state/permissions.js";
 import { SIMULATIONS } from "../state/rehearsals.js";
-import { may } from "../state/session.js";
-import { permissions } from "../state/sessions.js";
 import { sessionLink } from "./bindings.js";
 import { icon } from "./icons.js";
-import { button, time } from "./parts.js";
+import { button, outdated, smallButton, time } from "./parts.js";
 
 const MOST_SHOWN = 20;
 
@@ -23,10 +23,11 @@ const CHOICES = new Map([
 
 export function permissionRequests() {
   const waiting = permissions.value ?? [];
-  if (!waiting.length) return null;
+  if (!waiting.length && !outdated(permissions)) return null;
   return h(
     "section.asking",
     { "aria-label": "Permission requests", "aria-live": "polite" },
+    outdated(permissions, "The permission requests"),
     h("ul", waiting.slice(0, MOST_SHOWN).map(request)),
     waiting.length > MOST_SHOWN && h("p", `And ${count(waiting.length - MOST_SHOWN)} more.`),
   );
@@ -57,7 +58,7 @@ function asker({ sessionId, account, conversation }) {
 
 function choices({ id, options }) {
   const respond = (decision, optionId) =>
-    call("permissions_respond", { id, decision, optionId }).finally(() => permissions.refresh());
+    call("permissions_respond", { id, decision, optionId }).finally(() => permissions.hurry());
   const ofKind = (kind) => options.filter((option) => option.kind === kind);
   const offered = [...CHOICES].flatMap(([kind, label]) =>
     ofKind(kind).map(({ optionId, name }, _, alike) =>
@@ -68,6 +69,6 @@ function choices({ id, options }) {
       ),
     ),
   );
-  const deny = button("Deny", () => respond("deny"), { class: "small" });
+  const deny = smallButton("Deny", () => respond("deny"));
   return [!ofKind("reject_once").length && deny, offered];
 }

@@ -1,12 +1,12 @@
 // Starting a rehearsal of a route.
 
 import { h } from "../lib/dom.js";
+import { splitAtCommas } from "../lib/format.js";
 import { repeatable } from "../net/api.js";
 import { linkToRehearsal } from "../state/address.js";
-import { routes } from "../state/configuration.js";
-import { field, openDialog, select } from "./dialog.js";
-import { subject } from "./routes.js";
-import { presetChoices } from "./sessions.js";
+import { presetChoices, routes, subject } from "../state/configuration.js";
+import { openDialog } from "./dialog.js";
+import { field, select } from "./fields.js";
 
 export async function rehearse(route = routes.value[0]) {
   const [all, presets] = [routes.value, await presetChoices()];
@@ -58,9 +58,8 @@ function cast(route) {
 function request(route, { name, members, user_preset: preset, ...rest }) {
   const madeUp = route.kind === "direct" ? (allowed(route)[0] ?? "customer") : "group";
   const conversation = route.target === "all" ? madeUp : route.target;
-  const names = members?.split(",").map((each) => each.trim());
-  const pairs = names
-    ? names.filter(Boolean).map((each) => [each, each])
+  const pairs = members
+    ? splitAtCommas(members).map((each) => [each, each])
     : [[route.peer_ids?.[0] ?? conversation, name.trim()]];
   return { ...rest, conversation, members: Object.fromEntries(pairs), user_preset: preset || null };
 }

@@ -1,19 +1,28 @@
 // One rehearsal: the simulated chat, between the sessions on either side of it.
 
 import { h } from "../lib/dom.js";
-import { sentence } from "../lib/format.js";
-import { routes } from "../state/configuration.js";
-import { may } from "../state/session.js";
+import { dotted, sentence } from "../lib/format.js";
+import { routes, subject } from "../state/configuration.js";
+import { may } from "../state/operator.js";
 import { agentPane } from "./agent.js";
 import { sessionLink } from "./bindings.js";
-import { textBox } from "./composer.js";
 import { controls, flags, handling } from "./conversation.js";
 import { icon } from "./icons.js";
-import { entries, logScroller } from "./log.js";
+import { logScroller } from "./log.js";
 import { messageList, showLatest } from "./messages.js";
-import { backTo, button, empty, labelled, options, remote, segments, toggle } from "./parts.js";
+import {
+  backTo,
+  button,
+  empty,
+  labelled,
+  options,
+  remote,
+  segments,
+  smallButton,
+  toggle,
+} from "./parts.js";
 import { rehearse } from "./rehearsal-form.js";
-import { subject } from "./routes.js";
+import { textBox } from "./text-box.js";
 
 const INPUTS = { operator: "Cue", contact: "From the chat" };
 const TONES = { running: "good", creating: "info", stopping: "warn", failed: "bad" };
@@ -23,8 +32,7 @@ export const castOf = ({ members }) =>
     .map(([id, name]) => name || id)
     .join(", ");
 
-export const tested = ({ route }) =>
-  [route.account, subject(route), route.preset].filter(Boolean).join(" · ");
+export const tested = ({ route }) => dotted(route.account, subject(route), route.preset);
 
 export const rehearsalState = ({ state }) =>
   h("span.state", { class: TONES[state] }, sentence(state));
@@ -61,7 +69,7 @@ function userPane({ userLog }, { user }) {
     "aside.agent.player",
     { "aria-label": "Simulated user" },
     h("header", h("div.who", h("h2", "Simulated user's side"), h("p", sessionLink(user.session)))),
-    logScroller("The simulated user's log", entries(userLog, INPUTS, nothing)),
+    logScroller("The simulated user's log", userLog, INPUTS, nothing),
   );
 }
 
@@ -118,7 +126,7 @@ function speakingBox(open, { members, kind }) {
 
 function ending({ state, reason, stopped_by: by, route, user }) {
   const who = by === "limit" ? "a limit" : user && by === user.session ? "the simulated user" : by;
-  const again = button("Rehearse again", () => rehearse(route), { class: "small" });
+  const again = smallButton("Rehearse again", () => rehearse(route));
   return h(
     "footer.ending",
     h(

@@ -5,10 +5,10 @@ import { ago } from "../lib/format.js";
 import { linkToRehearsal } from "../state/address.js";
 import { routes } from "../state/configuration.js";
 import { live } from "../state/live.js";
-import { rehearsals, showEarlierRehearsals } from "../state/rehearsals.js";
-import { may } from "../state/session.js";
+import { may } from "../state/operator.js";
+import { rehearsals } from "../state/rehearsals.js";
 import { icon } from "./icons.js";
-import { avatar, button, empty, remote, time } from "./parts.js";
+import { avatar, button, empty, remote, showMore, time } from "./parts.js";
 import { rehearse } from "./rehearsal-form.js";
 import { castOf, rehearsalPanes, rehearsalState, tested } from "./rehearsal.js";
 
@@ -25,7 +25,7 @@ export function rehearsalsPage() {
   );
 }
 
-function contents({ rows, more }) {
+function contents({ rows }) {
   if (!rows.length) {
     const needs = routes.value?.length === 0 ? " Add a route to an account first." : "";
     const about = "Try a route's agent on a simulated customer, played by you or by a model.";
@@ -33,7 +33,7 @@ function contents({ rows, more }) {
   }
   return [
     h("ul.card.rehearsals", { "aria-label": "Rehearsals" }, rows.map(row)),
-    more && button("Show more", showEarlierRehearsals, { class: "more" }),
+    showMore(rehearsals),
   ];
 }
 

@@ -2,13 +2,13 @@
 
 import { h } from "../lib/dom.js";
 import { now } from "../lib/format.js";
-import { accounts } from "../state/configuration.js";
+import { accountNamed } from "../state/configuration.js";
 import { icon } from "./icons.js";
 
 const SOON = 3600;
 
 export function replyWindow({ scope, customer }) {
-  const account = accounts.value?.find(({ name }) => name === scope.account);
+  const account = accountNamed(scope.account);
   if (!account?.reply_window || !customer.value) return null;
   const left = (customer.value.heard_at ?? -Infinity) + account.reply_window - now();
   const { template } = account.options;

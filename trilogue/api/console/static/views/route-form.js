@@ -1,10 +1,10 @@
 // The form that adds a route, or edits one.
 
 import { h, redraw } from "../lib/dom.js";
-import { duration } from "../lib/format.js";
-import { call } from "../net/api.js";
-import { list } from "../state/configuration.js";
-import { checkbox, field, openDialog, select } from "./dialog.js";
+import { duration, splitAtCommas } from "../lib/format.js";
+import { call, list, readPages } from "../net/api.js";
+import { openDialog } from "./dialog.js";
+import { checkbox, field, select } from "./fields.js";
 
 const MOST_PAGES = 10;
 
@@ -36,19 +36,13 @@ export async function editRoute(account, existing) {
   });
 }
 
-/** A list that fills as the platform answers. Many cannot, and then an id is typed. */
+/** A list that fills once the platform answers. Many cannot, and then an id is typed. */
 function conversationsOf(account) {
   const known = { items: [], problem: null };
-  async function read(cursor, pagesLeft) {
-    const { items, next } = await call("conversation_list", { account, cursor });
-    known.items.push(...items);
-    redraw();
-    if (next && pagesLeft > 1) await read(next, pagesLeft - 1);
-  }
-  read(null, MOST_PAGES).catch((error) => {
-    if (error.code !== "IM_UNSUPPORTED") known.problem = error.message;
-    redraw();
-  });
+  readPages("conversation_list", { account }, (pages) => pages.length >= MOST_PAGES)
+    .then((pages) => (known.items = pages.flatMap((page) => page.items)))
+    .catch((error) => (known.problem = error.code !== "IM_UNSUPPORTED" && error.message))
+    .finally(() => redraw());
   return known;
 }
 
@@ -139,10 +133,7 @@ function settings(values) {
     interval: text("interval"),
     debounce: text("debounce"),
     pause_on_human_reply: text("pause") ?? false,
-    allow_from:
-      text("allow_from")
-        ?.split(/[\s,]+/)
-        .filter(Boolean) ?? null,
+    allow_from: text("allow_from") && splitAtCommas(values.allow_from),
     approve: "approve" in values,
   };
 }

@@ -1,19 +1,17 @@
 // An account's routes, each told in a line.
 
 import { h } from "../lib/dom.js";
-import { span } from "../lib/format.js";
+import { dotted, span } from "../lib/format.js";
 import { call } from "../net/api.js";
-import { may } from "../state/session.js";
+import { subject } from "../state/configuration.js";
+import { may } from "../state/operator.js";
 import { confirm } from "./dialog.js";
-import { icon } from "./icons.js";
-import { button, chip, declaredChip } from "./parts.js";
+import { addButton, chip, declaredChip, smallButton } from "./parts.js";
 import { rehearse } from "./rehearsal-form.js";
 import { editRoute } from "./route-form.js";
 
 export function routeList(account, routes) {
-  const add = button([icon("plus"), "Add a route"], () => editRoute(account.name), {
-    class: "small",
-  });
+  const add = addButton("Add a route", () => editRoute(account.name));
   return h(
     "div.routes",
     h("header", h("h3", "Routes"), may.configure() && add),
@@ -38,14 +36,9 @@ function row(route) {
   );
 }
 
-export function subject({ kind, target }) {
-  if (target === "all") return kind === "direct" ? "All direct chats" : "All groups";
-  return `${kind === "direct" ? "Direct chat" : "Group"} ${target}`;
-}
-
 function rules(route) {
   const pause = route.pause_on_human_reply;
-  return [
+  return dotted(
     `Workspace ${route.workspace}`,
     route.mention && "on a mention",
     route.every_n && `every ${route.every_n} messages`,
@@ -56,9 +49,7 @@ function rules(route) {
     route.approve && "replies need approval",
     route.allow_from && `only from ${route.allow_from.join(", ")}`,
     route.controller && `policy ${route.controller}`,
-  ]
-    .filter(Boolean)
-    .join(" · ");
+  );
 }
 
 function actions(route) {
@@ -68,13 +59,11 @@ function actions(route) {
       call("route_delete", { id, revision, workspace }),
     );
   return [
-    may.oversee() && button("Rehearse", () => rehearse(route), { class: "small" }),
-    button(
-      enabled ? "Disable" : "Enable",
-      () => call("route_save", { id, revision, enabled: !enabled }),
-      { class: "small" },
+    may.oversee() && smallButton("Rehearse", () => rehearse(route)),
+    smallButton(enabled ? "Disable" : "Enable", () =>
+      call("route_save", { id, revision, enabled: !enabled }),
     ),
-    !declared && button("Edit", () => editRoute(route.account, route), { class: "small" }),
-    !declared && button("Delete", remove, { class: "small risky" }),
+    !declared && smallButton("Edit", () => editRoute(route.account, route)),
+    !declared && smallButton("Delete", remove, { class: "risky" }),
   ];
 }

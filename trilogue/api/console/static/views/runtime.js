@@ -4,8 +4,7 @@ import { h } from "../lib/dom.js";
 import { count, now, plural, sentence, span } from "../lib/format.js";
 import { Remote } from "../lib/remote.js";
 import { call } from "../net/api.js";
-import { icon } from "./icons.js";
-import { chip, figures, remote } from "./parts.js";
+import { chip, figures, remote, warning } from "./parts.js";
 
 const TONES = { running: "good", backoff: "warn", quarantined: "bad" };
 
@@ -18,11 +17,11 @@ const total = (node, measure) =>
   node.children.reduce((sum, child) => sum + total(child, measure), measure(node));
 
 function contents({ version, started_at: startedAt, problems, tree }) {
-  const troubles = report.error ? [report.error.message] : problems;
+  const health = problems.length ? plural(problems.length, "problem") : "Healthy";
   return [
-    troubles.map((problem) => h("p.warning", icon("alert"), problem)),
+    problems.map((problem) => warning(problem)),
     figures({
-      Health: troubles.length ? plural(troubles.length, "problem") : "Healthy",
+      Health: report.error ? "Unknown" : health,
       Actors: count(total(tree, (node) => 1 + node.omitted)),
       Restarts: count(total(tree, (node) => node.restarts)),
       "Up for": span(Math.max(1, Math.round(now() - startedAt))),

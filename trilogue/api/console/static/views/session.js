@@ -1,15 +1,17 @@
 // One free session: its log, a box to prompt it, and the controls to end and revive it.
 
 import { h } from "../lib/dom.js";
-import { count, sentence } from "../lib/format.js";
-import { may } from "../state/session.js";
-import { permissions, sessions, transcript } from "../state/sessions.js";
+import { count, dotted, sentence } from "../lib/format.js";
+import { may } from "../state/operator.js";
+import { permissions } from "../state/permissions.js";
+import { sessions, transcript } from "../state/sessions.js";
 import { bind, boundFrom, sessionLink } from "./bindings.js";
-import { textBox } from "./composer.js";
-import { confirm, openDialog, select } from "./dialog.js";
+import { confirm, openDialog } from "./dialog.js";
+import { select } from "./fields.js";
 import { download } from "./files.js";
-import { entries, logScroller } from "./log.js";
+import { logScroller } from "./log.js";
 import { backTo, button, empty, labelled, toggle } from "./parts.js";
+import { textBox } from "./text-box.js";
 
 const INPUTS = { operator: "Prompt", contact: "From a contact" };
 
@@ -42,13 +44,12 @@ export function sessionPane(open) {
     ),
     summary && facts(summary),
     boundFrom(id),
-    logScroller("The session's log", entries(log, INPUTS, nothing)),
+    logScroller("The session's log", log, INPUTS, nothing),
     may.configure() && isAlive && promptBox(open),
   );
 }
 
-const recipe = ({ preset, harness, model, role }) =>
-  [preset, harness, model, role].filter(Boolean).join(" · ");
+const recipe = ({ preset, harness, model, role }) => dotted(preset, harness, model, role);
 
 const terse = (symbol, text, action, tone = "") =>
   button(labelled(symbol, text), action, { class: `terse ${tone}`, title: text });

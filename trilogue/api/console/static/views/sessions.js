@@ -1,24 +1,21 @@
 // The tree of free sessions, beside the open one.
 
 import { h } from "../lib/dom.js";
-import { ago, count } from "../lib/format.js";
+import { ago, count, dotted } from "../lib/format.js";
 import { holdScroll } from "../lib/scroll.js";
 import { repeatable } from "../net/api.js";
 import { linkToSession } from "../state/address.js";
-import { list } from "../state/configuration.js";
+import { presetChoices } from "../state/configuration.js";
 import { live } from "../state/live.js";
-import { may } from "../state/session.js";
-import { forest, sessions, showEarlierSessions } from "../state/sessions.js";
-import { field, openDialog, select } from "./dialog.js";
-import { icon } from "./icons.js";
-import { button, empty, remote, time } from "./parts.js";
+import { may } from "../state/operator.js";
+import { forest, sessions } from "../state/sessions.js";
+import { openDialog } from "./dialog.js";
+import { field, select } from "./fields.js";
+import { addButton, empty, remote, rowProps, showMore, time } from "./parts.js";
 import { sessionPane, status } from "./session.js";
 
 export function sessionsPage() {
-  const start = button([icon("plus"), "Start a session"], startSession, {
-    class: "small",
-    "aria-keyshortcuts": "S",
-  });
+  const start = addButton("Start a session", startSession, { "aria-keyshortcuts": "S" });
   return h(
     "div.inbox",
     { class: live.session && "open" },
@@ -34,44 +31,40 @@ export function sessionsPage() {
   );
 }
 
-function tree({ byId, more }) {
-  if (!byId.size) {
+function tree({ rows }) {
+  if (!rows.length) {
     const about = "A session is an agent that works on your prompts, outside any conversation.";
     return empty("sessions", "No sessions yet", about);
   }
-  return [
-    branches(forest(byId)),
-    more && button("Show earlier sessions", showEarlierSessions, { class: "more" }),
-  ];
+  const roots = forest(rows);
+  const hrefs = [roots[0].session, ...rows].map(({ sessionId }) => linkToSession(sessionId));
+  const props = rowProps(hrefs, live.session && linkToSession(live.session.id));
+  return [branches(roots, props), showMore(sessions, "Show earlier sessions")];
 }
 
-const branches = (nodes) =>
+const branches = (nodes, props) =>
   h(
     "ul.branches",
     nodes.map(({ session, children }) =>
-      h("li", { key: session.sessionId }, row(session), children.length > 0 && branches(children)),
+      h(
+        "li",
+        { key: session.sessionId },
+        row(session, props),
+        children.length > 0 && branches(children, props),
+      ),
     ),
   );
 
-function row(session) {
+function row(session, props) {
   const { sessionId: id, label, preset, harness, model, queued, started_at: startedAt } = session;
   const notes = [preset ?? harness ?? model, queued > 0 && `${count(queued)} queued`];
   return h(
     "a.row",
-    { href: linkToSession(id), "aria-current": id === live.session?.id && "true" },
+    props(linkToSession(id)),
     h("strong", { dir: "auto" }, label || id),
     time(startedAt, ago(startedAt)),
-    h("span.preview", status(session), notes.filter(Boolean).join(" · ")),
+    h("span.preview", status(session), dotted(...notes)),
   );
-}
-
-/** The configured presets and the saved ones, as choices, with the default one first. */
-export async function presetChoices() {
-  const [configured, saved] = await Promise.all([list("preset_list"), list("preset_list_saved")]);
-  return [
-    ...configured.sort((a, b) => b.is_default - a.is_default).map(({ name }) => [name]),
-    ...saved.map(({ id, label }) => [id, `${label} (saved)`]),
-  ];
 }
 
 async function startSession() {

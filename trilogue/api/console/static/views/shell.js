@@ -3,70 +3,15 @@
 import { h } from "../lib/dom.js";
 import { token } from "../net/api.js";
 import { feed } from "../net/feed.js";
-import { address } from "../state/address.js";
-import { accounts, webhooks } from "../state/configuration.js";
-import { rehearsals } from "../state/rehearsals.js";
-import { may, session, signOut } from "../state/session.js";
-import { permissions, sessions } from "../state/sessions.js";
-import { accountsPage } from "./accounts.js";
-import { activityPage, traffic } from "./activity.js";
-import { dialog } from "./dialog.js";
+import { operator, signOut } from "../state/operator.js";
+import { permissions } from "../state/permissions.js";
+import { confirm, dialog } from "./dialog.js";
 import { icon } from "./icons.js";
-import { flaggedCount, inboxPage } from "./inbox.js";
+import { flaggedCount } from "./inbox.js";
 import { showShortcuts } from "./keyboard.js";
+import { currentPage, pages } from "./pages.js";
 import { permissionRequests } from "./permissions.js";
-import { rehearsalsPage } from "./rehearsals.js";
-import { report, runtimePage } from "./runtime.js";
-import { sessionsPage } from "./sessions.js";
 import { toasts } from "./toast.js";
-
-const PAGES = [
-  { name: "inbox", title: "Inbox", view: inboxPage },
-  {
-    name: "sessions",
-    title: "Sessions",
-    view: sessionsPage,
-    allowed: may.oversee,
-    enter: () => sessions.refresh(),
-  },
-  {
-    name: "rehearsals",
-    title: "Rehearsals",
-    view: rehearsalsPage,
-    allowed: may.oversee,
-    enter: () => rehearsals.refresh(),
-  },
-  {
-    name: "activity",
-    title: "Activity",
-    view: activityPage,
-    poll: () => traffic.refresh(),
-    every: 5000,
-  },
-  {
-    name: "accounts",
-    title: "Accounts",
-    view: accountsPage,
-    allowed: may.inspect,
-    poll() {
-      accounts.refresh();
-      if (may.seeEveryAccount()) webhooks.refresh();
-    },
-    every: 10_000,
-  },
-  {
-    name: "runtime",
-    title: "Runtime",
-    view: runtimePage,
-    allowed: may.oversee,
-    poll: () => report.refresh(),
-    every: 2000,
-  },
-];
-
-const pages = () => PAGES.filter((page) => page.allowed?.() ?? true);
-
-export const currentPage = () => pages().find((page) => page.name === address().page) ?? PAGES[0];
 
 export function shell() {
   const page = currentPage();
@@ -84,7 +29,7 @@ export function shell() {
       ),
     permissionRequests(),
     navigation(page, flagged),
-    h("main", { key: page.name, class: `page-${page.name}` }, page.view()),
+    h("main", { key: page.name }, page.view()),
     dialog(),
     toasts(),
   );
@@ -103,7 +48,6 @@ function navigation(current, flagged) {
       page.title,
       page.name === "inbox" && flagged && h("span.count.warn", { title: "Need you" }, flagged),
     );
-  const { name, role } = session.caller;
   return h(
     "nav.rail",
     { "aria-label": "Pages" },
@@ -115,7 +59,12 @@ function navigation(current, flagged) {
       icon("keyboard"),
       "Keys",
     ),
-    token.get() &&
-      h("button", { onclick: signOut, title: `${name} (${role})` }, icon("leave"), "Sign out"),
+    token.get() && h("button", { onclick: askToSignOut }, icon("leave"), "Sign out"),
   );
+}
+
+function askToSignOut() {
+  const { name, role } = operator.caller;
+  const effect = `You are signed in as ${name}, with the role ${role}. Your drafts will be dropped, and you will need a token or a new link to come back.`;
+  confirm("Sign out?", effect, "Sign out", signOut);
 }

@@ -1,13 +1,21 @@
 // The addresses that platforms push to: an account's own, and the endpoints that name it.
 
 import { h } from "../lib/dom.js";
-import { fullTime } from "../lib/format.js";
-import { call } from "../net/api.js";
-import { accounts, list, webhooks } from "../state/configuration.js";
-import { may } from "../state/session.js";
-import { confirm, field, openDialog, select } from "./dialog.js";
-import { icon } from "./icons.js";
-import { button, chip, declaredChip, platformName, remote } from "./parts.js";
+import { dotted, fullTime } from "../lib/format.js";
+import { call, list } from "../net/api.js";
+import { accountNames, accounts, webhooks } from "../state/configuration.js";
+import { may } from "../state/operator.js";
+import { confirm, openDialog } from "./dialog.js";
+import { field, select } from "./fields.js";
+import {
+  addButton,
+  chip,
+  declaredChip,
+  platformName,
+  remote,
+  smallButton,
+  warning,
+} from "./parts.js";
 
 const MODES = [
   ["route-or-spawn", "Bound session, else route"],
@@ -16,7 +24,7 @@ const MODES = [
 ];
 
 export function webhookCard() {
-  const add = button([icon("plus"), "Add an endpoint"], addEndpoint, { class: "small" });
+  const add = addButton("Add an endpoint", addEndpoint);
   return h(
     "section.card.routes",
     { "aria-label": "Webhooks" },
@@ -57,7 +65,7 @@ const row = (slug, facts, ...more) =>
   h(
     "li",
     { key: slug },
-    h("div.who", h("code.whole", urlOf(slug)), h("p", facts.filter(Boolean).join(" · "))),
+    h("div.who", h("code.whole", urlOf(slug)), h("p", dotted(...facts))),
     more,
   );
 
@@ -80,7 +88,7 @@ function endpointRow(endpoint) {
     !endpoint.enabled && chip("Disabled", "warn"),
     declared
       ? declaredChip()
-      : may.configure() && button("Delete", remove, { class: "small risky" }),
+      : may.configure() && smallButton("Delete", remove, { class: "risky" }),
   );
 }
 
@@ -99,7 +107,7 @@ async function addEndpoint() {
       ),
       field("Account", "alias", {
         required: true,
-        suggestions: accounts.value?.map(({ name }) => [name]),
+        suggestions: accountNames().map((name) => [name]),
         hint: "A new name makes an account that only receives.",
       }),
       field("Secret", "secret", {
@@ -140,7 +148,7 @@ function reveal({ slug, secret }) {
       copyable("Address", urlOf(slug)),
       secret && [
         copyable("Secret", secret),
-        h("p.warning", "Copy the secret now. It is never shown again."),
+        warning("Copy the secret now. It is never shown again."),
       ],
     ],
   });

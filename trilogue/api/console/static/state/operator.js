@@ -2,8 +2,9 @@
 
 import { redraw } from "../lib/dom.js";
 import { access, call, request, token } from "../net/api.js";
+import { Draft } from "./draft.js";
 
-export const session = {
+export const operator = {
   /** "starting", "unreachable", "signed-out" or "signed-in" */
   state: "starting",
   caller: null,
@@ -12,21 +13,29 @@ export const session = {
   demo: null,
 };
 
-const is = (...roles) => roles.includes(session.caller.role);
+const is = (...roles) => roles.includes(operator.caller.role);
 
 // The runtime enforces these. Here they only keep useless controls out of sight.
 export const may = {
   act: () => is("admin", "staff"),
   inspect: () => is("admin", "read-only"),
   configure: () => is("admin"),
-  seeEveryAccount: () => !session.caller.account,
+  seeEveryAccount: () => !operator.caller.account,
   oversee: () => may.inspect() && may.seeEveryAccount(),
 };
 
 access.addEventListener("unauthorized", () => {
-  if (session.state === "signed-in") session.notice = "You have been signed out.";
-  session.state = "signed-out";
+  if (operator.state === "signed-in") operator.notice = "You have been signed out.";
+  operator.state = "signed-out";
   redraw();
+});
+
+// Tabs share the token, so another's signing in or out changes who is calling from this one.
+token.watch(async () => {
+  const caller = await call("caller_get").catch(() => null); // A 401 is heard above.
+  const isSame =
+    operator.state === "signed-in" && JSON.stringify(caller) === JSON.stringify(operator.caller);
+  if (caller && !isSame) location.reload();
 });
 
 export const linkCode = () => new URLSearchParams(location.hash.slice(1)).get("code");
@@ -38,19 +47,19 @@ export async function identify() {
     history.replaceState(null, "", "#/inbox");
     await request("api/sign_in", { code }, null).then(
       (answer) => token.set(answer.token),
-      (error) => (session.notice = error.message),
+      (error) => (operator.notice = error.message),
     );
   }
   try {
-    session.caller = await call("caller_get");
-    session.demo = await request("demo").catch(() => null);
-    session.state = "signed-in";
+    operator.caller = await call("caller_get");
+    operator.demo = await request("demo").catch(() => null);
+    operator.state = "signed-in";
   } catch (error) {
     if (error.status === 401 && token.get()) {
       token.clear();
       return identify(); // A stale token must not hide a good cookie.
     }
-    if (error.status !== 401) [session.state, session.notice] = ["unreachable", error.message];
+    if (error.status !== 401) [operator.state, operator.notice] = ["unreachable", error.message];
   }
   redraw();
 }
@@ -64,6 +73,6 @@ export async function signIn(secret) {
 
 export function signOut() {
   token.clear();
-  sessionStorage.clear();
+  Draft.forgetAll();
   location.reload();
 }
