@@ -112,6 +112,12 @@ def test_mentions_come_from_metadata(content, mentioned):
     assert heard(text(f"{ME} hello", **content))[0].mentioned is mentioned
 
 
+def test_our_own_event_is_the_operators_unless_this_device_sent_it():
+    typed = text("Hi") | {"sender": ME}
+    sent = typed | {"unsigned": {"transaction_id": "key"}}
+    assert [message.origin for message in heard(typed, sent)] == ["native", "person"]
+
+
 def test_a_reply_loses_the_quoted_lines_of_older_clients_only():
     reply = {"m.in_reply_to": {"event_id": "$a"}}
     old, new = heard(

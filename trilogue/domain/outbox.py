@@ -247,17 +247,18 @@ def settle(reply: Reply, outcome: Ending) -> float:
             if len(reply.message_ids) == len(reply.parts):
                 reply.state, reply.reason = "sent", None
             elif reply.state != "result-unknown":  # An unknown part ended the message for good.
-                reply.state = "pending"
+                reply.state, reply.handle = "pending", ""
         case Retry(reason, delay):
             reply.state, reply.reason = "pending", reason
             return delay if delay and delay > 0 else _backoff(reply)
         case Postponed():
             reply.state = "pending"
-        case Unknown(reason) if reply.dedup_domain:
-            reply.state, reply.reason, reply.in_doubt = "pending", reason, True
-            return _backoff(reply)
         case Unknown(reason, handle):
-            reply.state, reply.reason, reply.handle = "result-unknown", reason, handle
+            reply.reason, reply.handle = reason, handle or reply.handle
+            if reply.dedup_domain:
+                reply.state, reply.in_doubt = "pending", True
+                return _backoff(reply)
+            reply.state = "result-unknown"
         case Refused(reason):
             reply.state = "result-unknown" if reply.in_doubt else "confirmed-failed"
             reply.reason = reason

@@ -124,9 +124,9 @@ def pending(db: Reader, scope_id: int) -> list[Reply]:
 
 
 def head(db: Reader, scope_id: int, by_hand: bool) -> Reply | None:
-    """The next reply to leave, or the next of the operator's own."""
+    """The next reply to leave, or the next of the operator's own. A repeat goes first."""
     sql = f"""SELECT * {_LANE} AND state = 'pending' AND NOT unapproved
-              AND (fence IS NULL OR NOT ?) ORDER BY id LIMIT 1"""
+              AND (fence IS NULL OR NOT ?) ORDER BY in_doubt DESC, id LIMIT 1"""
     row = db.row(sql, scope_id, by_hand)
     return _reply(row) if row else None
 

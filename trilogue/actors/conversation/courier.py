@@ -190,8 +190,10 @@ class _Attempt:
         context, fence = self._context, self.reply.fence
         if reason := void_reason(fence, context.scope, context.account.setup):
             self.stop(Withheld(reason))
-        elif fence and (context.held or context.scope.unattributed_from):
-            # No byte has left, so a message from our own account is not this attempt's echo.
+        elif fence and context.held:
+            self.stop(_POSTPONED)
+        elif fence and context.scope.unattributed_from and not self.reply.in_doubt:
+            # No byte has left, so a message from our own account is not this reply's echo.
             self.stop(_POSTPONED)
 
     async def _authorize(self) -> None:

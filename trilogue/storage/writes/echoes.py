@@ -4,7 +4,7 @@ import attrs
 
 from trilogue.domain import outbox
 from trilogue.domain.accounts import Setup
-from trilogue.domain.messages import Media, Message, Sender, SenderKind
+from trilogue.domain.messages import Media, Message, Sender
 from trilogue.domain.outbox import Reply
 from trilogue.domain.routes import Route
 from trilogue.domain.scopes import Flag, Scope
@@ -13,7 +13,7 @@ from trilogue.domain.sends import Refused, Sent
 
 from .. import customers, messages, replies, scopes, setups, traffic
 from ..transaction import Tx
-from . import backlog, pauses
+from . import backlog, pauses, unattributed
 from .transmitter import binding
 
 _LOOK_BACK = 500
@@ -83,7 +83,7 @@ def _record(
 
 
 def _retract_operator(tx: Tx, scope: Scope, reply: Reply) -> None:
-    """This reply's echo came between attempts, or after the last, and passed for the operator's.
+    """This reply's echo came after it had ended in doubt, and passed for the operator's.
 
     As that it cleared flags and revoked replies, for messages that it may not have answered.
     """
@@ -126,7 +126,7 @@ def settle_by_key(tx: Tx, scope: Scope, setup: Setup, key: str, platform_id: str
     if reply is None or reply.scope != scope.id or reply.key != key or not reply.awaits_outcome:
         return False
     settle_doubt(tx, scope, setup, reply, Sent(platform_id))
-    attribute_held(tx, scope, setup, "human-native")
+    attribute_held(tx, scope, setup, reply)
     return True
 
 
@@ -146,28 +146,27 @@ def clear_doubt_flag(tx: Tx, scope: Scope) -> None:
         scopes.clear_flags(tx, scope, [Flag.SEND_UNKNOWN])
 
 
-def attribute_held(tx: Tx, scope: Scope, setup: Setup, kind: SenderKind) -> None:
-    """Decide the messages that were waiting for a send to end, and were not its echo."""
+def attribute_held(tx: Tx, scope: Scope, setup: Setup, reply: Reply) -> None:
+    """Decide the messages that were waiting for this reply's outcome, and were not its echo."""
     if not scope.unattributed_from:
         return
-    held = messages.in_stage(tx, scope.id, "unattributed", scope.unattributed_from)
-    scope.unattributed_from = 0
+    if reply.settled and reply.awaits_outcome:
+        unattributed.give_up(tx, scope)
+    elif not unattributed.expects_echo(tx, scope):
+        for message in unattributed.take(tx, scope):
+            if message.sender.kind == "ai":  # The platform called it an echo, so nobody typed it.
+                unattributed.bar(tx, scope, message.seq)
+            else:
+                _note_typed(tx, scope, setup, message)
+
+
+def _note_typed(tx: Tx, scope: Scope, setup: Setup, message: Message) -> None:
     route = setup.route_for(scope.kind, scope.conversation)
-    for message in held:
-        # One that the platform itself called an echo cannot be the operator's.
-        if kind == "unknown" or message.sender.kind == "ai":
-            messages.reattribute(tx, scope.id, message.seq, "unknown", "barred")
-            flag_unknown_sender(tx, scope)
-            continue
-        pauses.pause_for_human_reply(tx, scope, route, "native client")
-        stage = live_stage(route, scope.paused)
-        messages.reattribute(tx, scope.id, message.seq, kind, stage)
-        sender = Sender(kind, message.sender.id, message.sender.name)
-        typed = attrs.evolve(message, sender=sender, stage=stage)
-        traffic.note_message(tx, scope, typed)
-        if route:
-            pauses.note_input(tx, scope, route, typed)
-
-
-def flag_unknown_sender(tx: Tx, scope: Scope) -> None:
-    scopes.raise_flag(tx, scope, Flag.UNKNOWN_SENDER, "A message's sender could not be told.")
+    pauses.pause_for_human_reply(tx, scope, route, "native client")
+    stage = live_stage(route, scope.paused)
+    messages.reattribute(tx, scope.id, message.seq, "human-native", stage)
+    sender = Sender("human-native", message.sender.id, message.sender.name)
+    typed = attrs.evolve(message, sender=sender, stage=stage)
+    traffic.note_message(tx, scope, typed)
+    if route:
+        pauses.note_input(tx, scope, route, typed)

@@ -12,9 +12,9 @@ from trilogue.domain.messages import Incoming, Message, Page, Quote, Sender
 from trilogue.domain.routes import Route
 from trilogue.domain.scopes import Scope
 
-from .. import contacts, customers, messages, replies, scopes, setups, traffic
+from .. import contacts, customers, messages, scopes, setups, traffic
 from ..transaction import Tx
-from . import backlog, echoes, page_extras, pauses
+from . import backlog, echoes, page_extras, pauses, unattributed
 from .transmitter import claims, pairing, relaying
 
 Watch = Callable[[Tx, Scope, Message], None]
@@ -146,14 +146,14 @@ def _note_other(
         pauses.note_input(tx, scope, route, message)
         pauses.pause_for_human_reply(tx, scope, route, "native client")
     elif message.sender.kind == "unknown" and not senders.is_history(incoming, setup):
-        echoes.flag_unknown_sender(tx, scope)
+        unattributed.flag_unknown_sender(tx, scope)
 
 
 def _judge(tx: Tx, scope: Scope, setup: Setup, route: Route | None, incoming: Incoming) -> Message:
     sender = Sender(senders.attribute(incoming, setup), incoming.sender_id, incoming.sender_name)
     stage = senders.first_stage(incoming, sender, setup, route, scope.paused)
     is_doubtful = senders.could_be_echo(incoming, setup) and not senders.is_history(incoming, setup)
-    if is_doubtful and replies.is_sending(tx, scope.id):
+    if is_doubtful and unattributed.expects_echo(tx, scope):
         stage = "unattributed"
         sender = Sender("ai" if incoming.origin == "echo" else "unknown", sender.id, sender.name)
     return Message(

@@ -31,7 +31,7 @@ def apply_report(tx: Tx, account: str, report: Report) -> None:
     elif reply.awaits_outcome:
         verdict = Refused(report.failure) if report.failure else Sent(report.message_id)
         echoes.settle_doubt(tx, scope, setups.require(tx, account), reply, verdict)
-        _conclude(tx, scope)
+        _conclude(tx, scope, reply)
 
 
 def apply_early_failures(tx: Tx, scope_id: int) -> None:
@@ -57,12 +57,12 @@ def _fail_reply(tx: Tx, scope: Scope, reply: Reply, reason: str) -> None:
         replies.count_queued(tx, scope)
         echoes.clear_doubt_flag(tx, scope)
         binding.note_undelivered(tx, reply)
-        _conclude(tx, scope)
+        _conclude(tx, scope, reply)
 
 
-def _conclude(tx: Tx, scope: Scope) -> None:
+def _conclude(tx: Tx, scope: Scope, reply: Reply) -> None:
     if not replies.is_sending(tx, scope.id):
-        echoes.attribute_held(tx, scope, setups.require(tx, scope.account), "human-native")
+        echoes.attribute_held(tx, scope, setups.require(tx, scope.account), reply)
     scopes.save(tx, scope)
 
 

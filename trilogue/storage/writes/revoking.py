@@ -6,6 +6,7 @@ from trilogue.domain.scopes import Scope
 
 from .. import replies, scopes, setups
 from ..transaction import Tx
+from . import unattributed
 
 
 def revoke_void_replies(tx: Tx, scope: Scope, overruled: bool = False) -> bool:
@@ -20,7 +21,7 @@ def revoke_void_replies(tx: Tx, scope: Scope, overruled: bool = False) -> bool:
         if overruled and reply.fence:
             reason = reason or Reason.OPERATOR_REPLIED
         if reason:
-            replies.withhold(tx, scope, reply, reason)
+            unattributed.withhold(tx, scope, reply, reason)
     replies.count_queued(tx, scope)
     return scope.queued + scope.unapproved < before
 

@@ -8,12 +8,12 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.notices import Bookmark
 from trilogue.domain.outbox import Delivery, Draft, Ending, Fence, Reason, Reply, Withheld
 from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName
-from trilogue.domain.sends import Refused, Sent, Unknown
+from trilogue.domain.sends import Refused, Sent
 
 from .. import notices, replies, scopes, sessions, setups
 from ..sessions import Entries
 from ..transaction import Tx
-from . import echoes, page_extras, pauses, revoking
+from . import echoes, page_extras, pauses, revoking, unattributed
 from .transmitter import binding
 
 
@@ -102,7 +102,7 @@ def withdraw(tx: Tx, reply_id: int) -> None:
     """Fail a reply that is still queued, so that its writer can be told that it did not leave."""
     if (reply := replies.get(tx, reply_id)) and reply.state == "pending":
         scope = scopes.get(tx, reply.scope)
-        replies.withhold(tx, scope, reply, Reason.WITHDRAWN)
+        unattributed.withhold(tx, scope, reply, Reason.WITHDRAWN)
         replies.count_queued(tx, scope)
         scopes.save(tx, scope)
 
@@ -180,9 +180,7 @@ def _record(tx: Tx, scope: Scope, setup: Setup, reply: Reply, outcome: Ending) -
         echoes.record_sent(tx, scope, setup, reply)
     elif isinstance(outcome, Refused) and reply.is_transmission:
         binding.note_refusal(tx, reply, outcome)
-    echoes.attribute_held(
-        tx, scope, setup, "unknown" if isinstance(outcome, Unknown) else "human-native"
-    )
+    echoes.attribute_held(tx, scope, setup, reply)
 
 
 def _clear_head(tx: Tx, scope: Scope, setup: Setup, by_hand: bool) -> Reply | None:
@@ -190,7 +188,7 @@ def _clear_head(tx: Tx, scope: Scope, setup: Setup, by_hand: bool) -> Reply | No
     while reply := replies.head(tx, scope.id, by_hand):
         if (reason := _obstacle(tx, scope, setup, reply)) is None:
             return reply
-        replies.withhold(tx, scope, reply, reason)
+        unattributed.withhold(tx, scope, reply, reason)
     return None
 
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import attrs
 
-from trilogue.domain.messages import Format, Incoming, Media, Quote
+from trilogue.domain.messages import Format, Incoming, Media, Origin, Quote
 from trilogue.transports.loose import Loose
 
 from .rooms import Room, arrival
@@ -66,7 +66,7 @@ def _message(event: Loose, room: Room, now: float, heading: dict[str, Any]) -> I
         id=event["event_id"].text,
         sender_id=event["sender"].text,
         sender_name=room.name_of(event["sender"].text),
-        origin="bot" if content["msgtype"].text == "m.notice" else "person",
+        origin=_origin(event, room.me),
         occurred_at=milliseconds / 1000 if milliseconds else now,
         text=_without_quoted_lines(text) if relation["m.in_reply_to"] else text,
         format=shape,
@@ -77,6 +77,13 @@ def _message(event: Loose, room: Room, now: float, heading: dict[str, Any]) -> I
         # With no content it was deleted before we saw it.
         passive=room.encrypted or event["type"].text == "m.room.encrypted" or not content.fields,
     )
+
+
+def _origin(event: Loose, me: str) -> Origin:
+    # A device gets each of its own events back with the transaction id.
+    if event["sender"].text == me and not event["unsigned"]["transaction_id"].text:
+        return "native"
+    return "bot" if event["content"]["msgtype"].text == "m.notice" else "person"
 
 
 def _content(event: Loose) -> tuple[str, Format, Media | None]:
