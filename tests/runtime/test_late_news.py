@@ -9,7 +9,7 @@ from tests.runtime.probes import senders, slow_receipt
 from trilogue import Holds
 from trilogue.storage import replies
 from trilogue.testing import call, send
-from trilogue.transports import Identity, Sent, Unknown
+from trilogue.transports import Identity, Sent, Traits, Unknown
 
 
 async def test_a_wait_that_begins_after_the_send_has_ended_returns(rig):
@@ -69,3 +69,26 @@ async def test_a_late_echo_answers_only_what_came_before_its_reply(rig, crossing
         await rig.call("manual_confirm", request_id=reply.request_id)
         assert (await senders(rig))[-1] == ("ai", "hello")
         assert await rig.flags() == flags
+
+
+@pytest.mark.parametrize("end", ["crash", "timeout"])
+async def test_a_handle_that_a_send_has_kept_outlives_it(rig, end):
+    async def hang(message, authorize):
+        await authorize()
+        message.keep("task")
+        await trio.sleep_forever()
+
+    async def look_up(message):
+        return Sent(message.handle)
+
+    rig.platform.traits = Traits(early_handles=True)
+    rig.platform.faults, rig.platform.look_up = [hang], look_up
+    async with rig.run():
+        await rig.say("hi")
+        if end == "crash":
+            rig.crash()
+        await trio.sleep(600)
+    async with rig.run():
+        [reply] = (await rig.call("outbox_list")).items
+        confirmed = await rig.call("manual_confirm", request_id=reply.request_id)
+        assert (confirmed.state, confirmed.message_ids) == ("sent", ["task"])

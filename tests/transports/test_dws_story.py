@@ -1,7 +1,9 @@
 """The real runtime on a DingTalk account, from the login to a confirmed reply."""
 
+import contextlib
 import functools
 
+import apsw
 import pytest
 
 import trilogue
@@ -147,3 +149,20 @@ async def test_what_dws_prints_at_shutdown_is_answered_after_the_restart(dws, ru
     async with run() as runtime:
         await reply_in(runtime, ANN, "sent")
     assert dws.texts == ["re: wait!"]
+
+
+async def test_a_task_id_outlives_a_kill_during_its_confirmation(dws, run, tmp_path):
+    dws.send_status = "SENDING"
+    async with run() as runtime:
+        await until(lambda: dws.listeners)
+        await dws.emit(dws.event("hi"))
+        await until(lambda: any("query-send-status" in each.action for each in dws.runs))
+        await runtime.handling_set(account="lin", conversation="other", paused=True)  # A commit.
+        (tmp_path / "killed").mkdir()
+        with contextlib.closing(apsw.Connection(str(tmp_path / "data/trilogue.sqlite"))) as live:
+            live.execute("VACUUM INTO ?", [str(tmp_path / "killed/trilogue.sqlite")])
+        dws.send_status = "SUCCESS"
+    async with trilogue.open_runtime(tmp_path / "killed", **run.keywords) as runtime:
+        reply = await reply_in(runtime, ANN, "result-unknown")
+        assert (await runtime.manual_confirm(**ANN, request_id=reply.request_id)).state == "sent"
+    assert dws.texts == ["re: hi"]

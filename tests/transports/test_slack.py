@@ -198,12 +198,15 @@ async def test_only_sharing_the_files_is_authorized_and_its_echo_is_left_out(api
 
 
 async def test_an_upload_whose_answer_is_lost_is_found(api):
-    message = reply("", files=(file(),))
+    kept = []
+    message = attrs.evolve(reply("", files=(file(),)), keep=kept.append)
     async with wired(api.url) as wire, connect(api, url=wire.url) as slack:
         wire.lose_answer_to = b"completeUpload"
-        doubt = await slack.send(message, allow)
+        with pytest.raises(TransportError):
+            await slack.send(message, allow)
         await until(lambda: api.sent)
-        found = await slack.look_up(attrs.evolve(message, handle=doubt.handle))
+        assert slack.traits.early_handles
+        found = await slack.look_up(attrs.evolve(message, handle=kept[0]))
     assert found == Sent(api.sent[0]["files"][0]["id"])
 
 

@@ -1,5 +1,7 @@
 """What a transport is asked to send, and the four things it can answer."""
 
+from collections.abc import Callable
+
 import attrs
 
 from .files import File
@@ -27,7 +29,9 @@ class Outgoing:
     heard_at: float | None = None
     """When a counterpart last wrote, for a connection with `reply_window`."""
     handle: str = ""
-    """For `look_up`: what the attempt's `Unknown` asked to have kept."""
+    """For `look_up`: what the attempt gave to `keep`, or in its `Unknown`."""
+    keep: Callable[[str], None] = attrs.field(default=lambda handle: None, eq=False, repr=False)
+    """Stores a handle at once, so that it outlives a crash. It needs the trait `early_handles`."""
 
 
 @attrs.frozen

@@ -65,6 +65,10 @@ def withhold(tx: Tx, scope: Scope, reply: Reply, reason: Reason) -> None:
     save(tx, scope, reply)
 
 
+def save_handle(tx: Tx, reply: Reply) -> None:
+    tx.run("UPDATE outbox SET handle = ? WHERE id = ?", reply.handle, reply.id)
+
+
 def save_approval(tx: Tx, reply: Reply) -> None:
     sql = "UPDATE outbox SET text = ?, parts = ?, approval = ? WHERE id = ?"
     tx.run(sql, reply.text, to_json(reply.parts), to_json(reply.approval), reply.id)

@@ -32,6 +32,8 @@ class Traits:
     """
     reply_window: float | None = None
     """Seconds after a counterpart's message for which the platform takes a free-form reply."""
+    early_handles: bool = False
+    """Set where `send` knows what `look_up` will need before it ends, and calls `Outgoing.keep`."""
     typing_period: float = 4.0
     """Seconds after which `show_typing` is called again."""
     hook: Hook | None = None

@@ -1,6 +1,7 @@
 """Carries one scope's replies to its platform, one attempt at a time."""
 
 import attrs
+import msgspec
 import trio
 
 from trilogue.domain.accounts import Setup
@@ -114,7 +115,7 @@ class Courier:
             await attempt.make()
             self._attempts.remove(attempt)
         # Not awaited, so that it is stored even if this task has been cancelled.
-        store.post(_settle, reply, attempt.outcome, on_error=context.crash)
+        store.post(_settle, attempt.reply, attempt.outcome, on_error=context.crash)
         if isinstance(attempt.outcome, Sent):
             sent = reply.copy()  # Nothing undoes a send, so there is no need to ask the store.
             settle(sent, attempt.outcome)
@@ -155,6 +156,8 @@ class _Attempt:
         message = outgoing(
             context.services.store, context.scope, context.account.setup, traits, self.reply
         )
+        if traits.early_handles:
+            message.keep = self._keep
         self.recheck()
         if traits.recipient_error and message.kind == "direct" and not message.recipient:
             self.stop(Withheld(traits.recipient_error))
@@ -183,6 +186,10 @@ class _Attempt:
         if not all(files):
             self.stop(Withheld(Reason.EXPIRED))
         return tuple(filter(None, files))
+
+    def _keep(self, handle: str) -> None:
+        self.reply = msgspec.structs.replace(self.reply, handle=handle)
+        self._context.services.store.post(sending.keep_handle, self.reply)
 
     def recheck(self) -> None:
         if self._authorized or self._stopped:

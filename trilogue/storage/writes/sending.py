@@ -154,6 +154,12 @@ def begin_next(tx: Tx, scope_id: int, held: bool) -> Reply | None:
     return begun
 
 
+def keep_handle(tx: Tx, attempt: Reply) -> None:
+    """Store what a lookup will need, in case the attempt never ends."""
+    if replies.is_under_way(tx, attempt):
+        replies.save_handle(tx, attempt)
+
+
 def settle(tx: Tx, attempt: Reply, outcome: Ending) -> None:
     """Record an attempt's outcome, unless its echo has settled it already."""
     scope = scopes.get(tx, attempt.scope)

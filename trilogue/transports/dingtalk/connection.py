@@ -28,7 +28,9 @@ _GROUP = ("false", "0", "group", "groupchat", "group_chat")
 
 
 class DingTalkConnection:
-    traits = Traits(send_slots=_SENDS_AT_ONCE, recipient_error=sending.NO_RECIPIENT)
+    traits = Traits(
+        send_slots=_SENDS_AT_ONCE, recipient_error=sending.NO_RECIPIENT, early_handles=True
+    )
 
     def __init__(self, dws: Dws, unstored: list[Incoming]) -> None:
         self._dws, self._unstored = dws, unstored

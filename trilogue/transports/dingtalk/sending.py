@@ -44,6 +44,7 @@ async def send(dws: Dws, message: Outgoing, authorize: Authorize) -> Outcome:
     if answer.status == 0 and (verdict := _verdict(answer.body)):
         return verdict
     if task := _field(answer.body, "openTaskId", "open_task_id"):
+        message.keep(task)
         return await _confirm(dws, task)
     if answer.status == 0 and answer.body["success"].value is False:
         return Refused("DINGTALK_SEND_FAILED")

@@ -68,7 +68,7 @@ class SlackConnection:
 
     def __init__(self, options: SlackOptions) -> None:
         hook = Hook(options.signing_secret) if options.signing_secret else None
-        self.traits = Traits(send_slots=16, hook=hook)
+        self.traits = Traits(send_slots=16, early_handles=True, hook=hook)
         self._http = HttpClient()
         self._api = Api(self._http, options.base_url, options.token)
         self._app = options.app_token and Api(self._http, options.base_url, options.app_token)

@@ -60,23 +60,9 @@ async def post_files(api: Api, message: Outgoing, authorize: Authorize) -> Outco
         "initial_comment": escape(message.files[0].caption),
     }
     message_id = files[0]["id"]  # The answer has no `ts`.
-    authorized = False
-
-    async def note_authorization() -> None:
-        nonlocal authorized
-        await authorize()
-        authorized = True
-
-    try:
-        response = await api.post("files.completeUploadExternal", body, note_authorization)
-        failure = failure_of(response)
-    except TransportError as fault:
-        if not authorized:
-            raise
-        failure = Unknown(str(fault))  # Raising would lose the id by which to find the message.
-    if isinstance(failure, Unknown):
-        return Unknown(failure.reason, handle=message_id)
-    return failure or Sent(message_id)
+    message.keep(message_id)
+    response = await api.post("files.completeUploadExternal", body, authorize)
+    return failure_of(response) or Sent(message_id)
 
 
 async def _upload(api: Api, file: File) -> str:
