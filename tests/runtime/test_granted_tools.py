@@ -5,8 +5,9 @@ import trio
 from starlette.responses import JSONResponse
 
 from tests.fakes.server import serve
-from tests.rig import Rig, direct, echo, group
+from tests.rig import Puppet, Rig, direct, echo, group, settle
 from tests.runtime.scripts import in_order, inputs, results, together, tool_names
+from tests.storage.disk import write_lock
 from trilogue import Chat, HttpTool, Preset, ToolContext, ToolError
 from trilogue.testing import ScriptedModel, call, send
 
@@ -162,3 +163,20 @@ async def test_a_declared_http_call_bears_the_secret_which_the_model_never_sees(
     assert seen == [("/customers/ann/orders/7", "Bearer shop-key-123")]
     assert "shipped" in results(rig.requests[-1])[0].text
     assert "shop-key-123" not in repr(rig.requests)
+
+
+@pytest.mark.parametrize("stop", ["pause", "hold"])
+async def test_no_tool_starts_if_a_stop_comes_while_its_call_is_being_stored(rig, orders, stop):
+    model = Puppet()
+    async with rig.run(model, preset={"tools": [orders.lookup]}) as runtime:
+        await rig.say("Where is 7?")
+        async with trio.open_nursery() as nursery:
+            with write_lock(rig):
+                await model.answer(call("lookup", order="7"))
+                if stop == "hold":
+                    runtime.holds.place("shop", "ann")
+                else:
+                    nursery.start_soon(lambda: rig.call("handling_set", paused=True))
+                await settle()
+        await trio.sleep(1)
+        assert orders.calls == []

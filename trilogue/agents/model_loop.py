@@ -20,7 +20,7 @@ from .prompt import REMINDERS, TAKEOVER_SIZE, assignment, takeover
 from .protocol import OutOfTime, TurnPort
 from .tools import Tool, ToolContext, ToolError
 from .tools.chat import CHAT_TOOLS, ChatTools, chat_specs
-from .tools.running import run_tool
+from .tools.running import announce_call, run_tool
 from .workspace import Content
 
 _MOST_CALLS = 32  # In one step.
@@ -130,11 +130,9 @@ class ModelLoop:
             if call.name not in kit.tools:
                 known = (spec.name for spec in kit.specs)
                 raise ToolError(f"There is no such tool. {suggest(call.name, known)}")
-            if not await turn.proceed():
-                raise ToolError("Not run: a person has paused you in this conversation.")
+            await announce_call(turn)
             if turn.time_left <= 0:
                 raise ToolError("Not run: the turn is out of time.")
-            await turn.save()  # After a crash, the log must show that this call may have run.
             context = ToolContext(turn.chat, progress.sender, request_id, turn.session)
             return ToolResult(
                 call.id, self._safe(kit, await self._run(turn, kit.tools[call.name], call, context))
