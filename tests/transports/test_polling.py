@@ -127,8 +127,11 @@ async def test_a_refused_connection_is_never_authorized(platform, reply):
 
     with dead_url() as url:
         async with connect(platform.transport, url, platform.token) as connection:
-            with pytest.raises(TransportError, match="Could not connect"):
-                await connection.send(reply, authorize)
+            try:
+                outcome = await connection.send(reply, authorize)
+            except TransportError as error:  # Before the authorization, it means the same.
+                outcome = Retry(str(error))
+    assert outcome == Retry("Could not connect")
 
 
 @pytest.mark.parametrize(
