@@ -8,6 +8,7 @@ from ._nursery import open_plain_nursery
 from ._policy import Backoff, Decision, Restart, RestartPolicy
 from ._registry import Actor, Registry
 from ._reports import Crash, Escalated, Node, State, UnexpectedReturn
+from ._slots import take_slot
 from ._supervisor import Supervisor, open_supervisor
 from ._threads import run_blocking
 from ._timers import Timers
@@ -30,4 +31,5 @@ __all__ = [
     "open_plain_nursery",
     "open_supervisor",
     "run_blocking",
+    "take_slot",
 ]

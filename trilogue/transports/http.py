@@ -16,6 +16,7 @@ import httpx
 import trio
 
 from trilogue.domain.secrets import Secret
+from trilogue.supervision import take_slot
 
 from .loose import Loose, parse
 from .protocol import Authorize, TooLarge, TransportError
@@ -83,6 +84,8 @@ class HttpClient:
         self._idle: defaultdict[bytes, deque[tuple[float, httpx.AsyncHTTPTransport]]]
         self._idle = defaultdict(deque)
         self._closed = False
+        # Most requests go to a few URLs, and parsing one is a twentieth of a request's work.
+        self._parse = functools.lru_cache(maxsize=16)(httpx.URL)
 
     async def request(
         self,
@@ -105,13 +108,17 @@ class HttpClient:
         `files` are each a name, bytes and a MIME type, and go with `form` as a multipart body.
         """
         body = {"json": json, "content": content, "data": form, "files": files}
-        request = _prepare(method, url, params, body, headers)
+        request = self._prepare(method, url, params, body, headers or {})
         if authorize:
             request.extensions = {"trace": functools.partial(_trace, authorize)}
+        slots = self._send_slots if authorize else self._slots
         try:
             with trio.move_on_after(timeout):
-                async with self._send_slots if authorize else self._slots:
+                await take_slot(slots)
+                try:
                     return await self._exchange(request, max_body)
+                finally:
+                    slots.release()
             problem = f"No answer within {timeout:g} s"
         except httpx.ConnectError:
             problem = "Could not connect"
@@ -145,6 +152,24 @@ class HttpClient:
                 break
             url = urllib.parse.urljoin(url, response.headers["location"])
         raise TransportError(f"The file could not be fetched (HTTP {response.status})")
+
+    def _prepare(
+        self,
+        method: str,
+        url: str,
+        params: Mapping[str, str | int] | None,
+        body: Mapping[str, Any],
+        headers: Mapping[str, str],
+    ) -> httpx.Request:
+        with contextlib.suppress(httpx.InvalidURL, ValueError):
+            # Given to `Request`, `params` would replace the URL's own query.
+            target = self._parse(url).copy_merge_params(params) if params else self._parse(url)
+            all_headers = _HEADERS | {name.lower(): value for name, value in headers.items()}
+            if _has_valid_port(target):
+                request = httpx.Request(method, target, headers=all_headers, **body)
+                request.stream = Body(request.read())
+                return request
+        raise TransportError("The request has a URL, header or body that HTTP cannot carry")
 
     async def _exchange(self, request: httpx.Request, max_body: int) -> Response:
         idle = self._idle[request.url.netloc]
@@ -222,35 +247,16 @@ def _has_valid_port(url: httpx.URL) -> bool:
     return url.port is None or 0 < url.port < 2**16
 
 
-def _prepare(
-    method: str,
-    url: str,
-    params: Mapping[str, str | int] | None,
-    body: Mapping[str, Any],
-    headers: Mapping[str, str] | None,
-) -> httpx.Request:
-    with contextlib.suppress(httpx.InvalidURL, ValueError):
-        # Given to `Request`, `params` would replace the URL's own query.
-        target = httpx.URL(url).copy_merge_params(params) if params else httpx.URL(url)
-        all_headers = httpx.Headers(_HEADERS)
-        all_headers.update(headers)
-        if _has_valid_port(target):
-            request = httpx.Request(method, target, headers=all_headers, **body)
-            request.stream = Body(request.read())
-            return request
-    raise TransportError("The request has a URL, header or body that HTTP cannot carry")
-
-
 async def _read(response: httpx.Response, max_body: int) -> bytes:
-    body = bytearray()
-    # Cancelling unwinds httpx's nested generators. Leaving the loop would abandon them.
-    with trio.CancelScope() as reading:
-        async for chunk in response.aiter_raw():
-            body += chunk
-            if len(body) > max_body:
-                reading.cancel()
-    if reading.cancel_called:
-        raise TooLarge(f"The answer is larger than {max_body} bytes")
+    body, chunks = bytearray(), response.aiter_raw()
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > max_body:
+            # Cancelling unwinds httpx's nested generators. Leaving the loop would abandon them.
+            with trio.move_on_after(0):
+                async for _ in chunks:
+                    pass
+            raise TooLarge(f"The answer is larger than {max_body} bytes")
     return bytes(body)
 
 

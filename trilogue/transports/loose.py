@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-import attrs
+import msgspec
 
 
 def parse(text: bytes | bytearray | str) -> Any:
@@ -15,8 +15,7 @@ def parse(text: bytes | bytearray | str) -> Any:
         raise ValueError("It is nested too deeply") from None
 
 
-@attrs.frozen
-class Loose:
+class Loose(msgspec.Struct, frozen=True, gc=False):
     """Any JSON value. What is missing, or of another type than asked for, reads as empty.
 
     So a mis-shaped field costs that field alone: never its message, and never the feed.

@@ -22,6 +22,7 @@ from trilogue.storage import customers, messages, replies
 from trilogue.storage.store import Store
 from trilogue.storage.transaction import Tx
 from trilogue.storage.writes import page_extras, sending
+from trilogue.supervision import take_slot
 from trilogue.transports.capabilities import Traits
 from trilogue.transports.protocol import TransportError, describe_fault
 
@@ -103,7 +104,7 @@ class Courier:
     async def reserve(self) -> Slot:
         """Wait for a slot. Take one before any write that may grant an attempt."""
         if slots := self._context.account.send_slots:
-            await slots.acquire()
+            await take_slot(slots)
         return Slot(slots)
 
     async def carry(self, reply: Reply, slot: Slot) -> Reply:

@@ -23,6 +23,7 @@ from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Page
 from trilogue.storage import endpoints, setups
 from trilogue.storage.writes.setup import endpoint_edits
+from trilogue.supervision import take_slot
 from trilogue.transports.capabilities import traits_of
 from trilogue.transports.webhook import (
     BadSignature,
@@ -132,10 +133,7 @@ class Pushes:
     async def _store(self, account: str, page: Page, mode: Mode) -> list[Routed]:
         key = account, page.messages[0].conversation if page.messages else ""
         slots = self._slots.setdefault(key, trio.Semaphore(_FROM_ONE_AT_ONCE))
-        try:
-            slots.acquire_nowait()  # This spares a trip round the event loop.
-        except trio.WouldBlock:
-            await slots.acquire()
+        await take_slot(slots)
         try:
             return await store_page(self._services.store, account, page, None, mode)
         finally:

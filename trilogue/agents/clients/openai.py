@@ -18,6 +18,8 @@ from .failures import says
 
 Json = dict[str, Any]
 
+_PATH = "/chat/completions"
+
 
 @attrs.frozen
 class _Dialect:
@@ -35,13 +37,22 @@ class _Dialect:
         return self
 
 
+class _Client(openai.AsyncOpenAI):
+    @property
+    def default_headers(self) -> dict[str, Any]:
+        """The dozen others would not be sent, and making them is a fifteenth of a turn's work."""
+        return {"accept": "application/json", "user-agent": self.user_agent}
+
+
 class OpenAIModel:
     def __init__(self, model: str, url: str, key: Secret | None, *, at_home: bool) -> None:
         self._model = model
         # Compatible servers tend to ignore the newer spelling, and so the limit, without a word.
         self._dialect = _Dialect("max_completion_tokens" if at_home else "max_tokens")
-        self._client = openai.AsyncOpenAI(
-            base_url=url.removesuffix("/chat/completions"),
+        base_url = url.rstrip("/").removesuffix(_PATH)
+        self._url = base_url + _PATH  # The SDK would join the two for each request.
+        self._client = _Client(
+            base_url=base_url,
             api_key=wire.NO_KEY,
             http_client=wire.carrier({"authorization": f"Bearer {key.reveal()}"} if key else {}),
             max_retries=0,
@@ -52,7 +63,7 @@ class OpenAIModel:
         dialect = self._dialect
         while True:  # Each correction applies once, so this ends.
             body = _encode(request, self._model, dialect)
-            response = await wire.post(openai, self._client, "/chat/completions", body)
+            response = await wire.post(openai, self._client, self._url, body)
             if response.status == 200 or (corrected := dialect.corrected_by(response)) == dialect:
                 return _decode(wire.read(response, _Completion), self._model, request.messages)
             dialect = self._dialect = corrected

@@ -28,7 +28,9 @@ _JSON = {"content-type": "application/json"}
 
 def carrier(credentials: Mapping[str, str]) -> httpx2.AsyncClient:
     """An SDK's `http_client`, whose requests bear these credentials and no others."""
-    return httpx2.AsyncClient(transport=_Carrier(credentials), trust_env=False)
+    client = httpx2.AsyncClient(transport=_Carrier(credentials), trust_env=False)
+    client.headers.clear()  # Each would be merged into every request, and then dropped.
+    return client
 
 
 class _Carrier(httpx2.AsyncBaseTransport):
@@ -53,7 +55,7 @@ class _Carrier(httpx2.AsyncBaseTransport):
         await self._http.aclose()
 
 
-async def post(sdk: Any, client: Any, path: str, body: Mapping[str, Any]) -> Response:
+async def post(sdk: Any, client: Any, url: str, body: Mapping[str, Any]) -> Response:
     """One exchange through `client`, whatever its status. `sdk` is the client's module.
 
     The SDKs' typed methods would double the cost of a request, mostly by walking the history.
@@ -63,7 +65,7 @@ async def post(sdk: Any, client: Any, path: str, body: Mapping[str, Any]) -> Res
     options = {"headers": {}, "params": {}, "max_retries": 0, "timeout": None}
     options |= {"post_parser": sdk.not_given}
     try:
-        answer = await client.post(path, content=content, cast_to=httpx2.Response, options=options)
+        answer = await client.post(url, content=content, cast_to=httpx2.Response, options=options)
     except sdk.APIStatusError as error:
         answer = error.response
     except (sdk.APIConnectionError, TransportError) as error:
