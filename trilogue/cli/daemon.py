@@ -27,6 +27,9 @@ from .signals import exit_on_signal, on_stop_signal
 log = structlog.get_logger(__name__)
 
 _DESCRIPTORS = 65_536
+# At Python's 700, the collector spends a fifth of a busy daemon's time on turns that are still
+# under way. Far more would let a cycle hold on to a large request for long.
+_OBJECTS_BETWEEN_COLLECTIONS = 5000
 
 
 async def run(config: Config) -> None:
@@ -49,8 +52,7 @@ async def run(config: Config) -> None:
             console_url=address.console_url,
             public_url=config.server.public_url,
         ) as runtime:
-            gc.freeze()  # Modules stay for good, so no collection need look at them.
-            gc.enable()
+            _start_collecting()
             if not stop.is_set():
                 # The link is a credential, so it stays out of the log.
                 link = sign_in_link(address.console_url, address.token)
@@ -110,6 +112,12 @@ def first_signal() -> trio.Event:
 
     on_stop_signal(note)
     return arrived
+
+
+def _start_collecting() -> None:
+    gc.freeze()  # Modules stay for good, so no collection need look at them.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
 
 
 def _allow_many_sockets() -> None:
