@@ -1,6 +1,8 @@
 """Trilogue as a guest in someone else's program."""
 
+import asyncio
 import importlib
+import inspect
 import math
 import stat
 import subprocess
@@ -17,7 +19,7 @@ import trilogue
 from tests.rig import Rig, echo
 from tests.runtime.scripts import hang, stall_receipt
 from tests.storage.disk import Disk, write_lock
-from trilogue import Account, Limits, RuntimeFailed, TrilogueError
+from trilogue import Account, Limits, Preset, Route, RuntimeFailed, TrilogueError
 from trilogue.domain.operations import OPERATIONS
 
 HOST = """
@@ -74,6 +76,44 @@ def test_it_opens_no_port_installs_no_signal_handler_and_configures_no_logging(t
 
 def test_wire_types_import_without_the_runtime():
     assert run_python(WIRE_TYPES) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [
+        ({"accounts": {"shop": {"platform": "memory"}}}, "accounts['shop']: Expected a trilogue.A"),
+        ({"presets": [Preset(agent=echo)]}, "presets: Expected a dict by name, got list."),
+        ({"workspaces": {"shop": "folder"}}, "Expected a trilogue.Workspace, got str."),
+        ({"routes": Route(account="a", kind="direct")}, "routes: Expected a list, got Route."),
+        ({"notify": [{"account": "a"}]}, "notify[0]: Expected a trilogue.Notify, got dict."),
+        ({"limits": {"reply_ttl": 3}}, "limits: Expected a trilogue.Limits, got dict."),
+        ({"limits": Limits(max_live_conversations=0)}, "'max_live_conversations': expected int >="),
+        ({"presets": {"p": Preset(model="openai:m", tools=echo)}}, "].tools: Expected a list"),
+        ({"presets": {"p": Preset(model=object())}}, "presets['p'].model: Expected a name, or"),
+        ({"presets": {"p": Preset(agent="shop:answer")}}, "].agent: Expected an async function"),
+        ({"console_url": "desk.example"}, "console_url: Expected a URL"),
+    ],
+)
+async def test_a_wrong_argument_is_named_before_anything_is_made(tmp_path, settings, error):
+    with pytest.raises(TrilogueError) as refusal:
+        async with trilogue.open_runtime(tmp_path / "data", **settings):
+            pass
+    assert error in refusal.value.message
+    assert not (tmp_path / "data").exists()
+
+
+def test_a_host_on_asyncio_is_told_what_to_do(tmp_path):
+    async def host():
+        async with trilogue.open_runtime(tmp_path / "data"):
+            pass
+
+    with pytest.raises(TrilogueError, match="Trilogue runs on trio"):
+        asyncio.run(host())
+
+
+def test_help_shows_the_arguments():
+    assert [*inspect.signature(trilogue.open_runtime).parameters][:2] == ["data_dir", "accounts"]
+    assert "for the length of a block" in trilogue.open_runtime.__doc__
 
 
 PUBLIC_NAMES = {
