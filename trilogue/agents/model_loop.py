@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import attrs
 import msgspec
 
-from trilogue.domain.entries import ToolCall, ToolResult, TurnEnd, UserMessage
+from trilogue.domain.entries import AssistantMessage, ToolCall, ToolResult, TurnEnd, UserMessage
 from trilogue.domain.errors import suggest
 from trilogue.domain.token_estimates import clip, tokens
 
@@ -86,7 +86,7 @@ class ModelLoop:
                 if is_granted:
                     kit = self._kit(turn.workspace, await turn.granted(), spawn is None)
             try:
-                log.add(await self._asker.ask(turn, system, kit.specs, kit.room))
+                log.add(_bounded(await self._asker.ask(turn, system, kit.specs, kit.room)))
             except ModelError as error:
                 return progress.end("failed", self._secrets.redact(str(error)))
             except Interrupted:
@@ -168,3 +168,10 @@ class ModelLoop:
         room = self._asker.room(preamble)
         output_budget = min(max(room // 7, 1500), room // 3)
         return _Kit(content, granted, instructions, tools, specs, room, output_budget)
+
+
+def _bounded(answer: AssistantMessage) -> AssistantMessage:
+    """One call too many stays, to be refused. Refusing thousands would fill the context."""
+    if len(answer.calls) <= _MOST_CALLS + 1:
+        return answer
+    return msgspec.structs.replace(answer, calls=answer.calls[: _MOST_CALLS + 1])
