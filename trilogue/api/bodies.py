@@ -9,6 +9,8 @@ from starlette.requests import ClientDisconnect, Request
 
 from trilogue.domain.errors import Code, TrilogueError
 
+from .room import SHARE, SMALL_BODY, Share
+
 MAX_BODY = 2 * 2**20  # Room for the longest text with every character escaped.
 LARGE_BODIES = {
     "history_import": 64 * 2**20,
@@ -34,15 +36,32 @@ async def read_object(request: Request, limit: int = MAX_BODY) -> dict[str, Any]
 
 async def read_body(request: Request, limit: int) -> bytearray:
     """A stranger may send one, so its time is limited as well as its size."""
-    body = bytearray()
-    with suppress(ClientDisconnect), trio.move_on_after(_PATIENCE + limit / _SLOWEST_RATE):
+    body, share = bytearray(), request.scope[SHARE]
+    try:
+        await _fill(body, request, limit, share)
+    except TrilogueError:
+        body.clear()  # The traceback would keep it until the request ends.
+        share.release()
+        raise
+    share.stop_growing()
+    return body
+
+
+async def _fill(body: bytearray, request: Request, limit: int, share: Share) -> None:
+    with suppress(ClientDisconnect), trio.move_on_after(_PATIENCE + limit / _SLOWEST_RATE) as read:
         async with aclosing(request.stream()) as chunks:
             async for chunk in chunks:
                 body += chunk
                 if len(body) > limit:
                     raise TrilogueError(Code.TOO_LARGE, f"The body is over {limit:,} bytes.")
+                if len(body) > SMALL_BODY:
+                    share.grow(len(body), read)
         if len(body) > MOST_MARKS and sum(map(body.count, b",[{")) > MOST_MARKS:
             problem = f"The body has over {MOST_MARKS:,} commas and brackets. Send it in parts."
             raise TrilogueError(Code.TOO_LARGE, problem)
-        return body
+        if not share.is_evicted:
+            return
+    if share.is_evicted:
+        problem = "Too many large requests are under way. Try again shortly."
+        raise TrilogueError(Code.TOO_MANY, problem)
     raise TrilogueError(Code.INVALID, "The body was cut short, or took too long.")

@@ -25,6 +25,7 @@ from .inbound import endpoint_route, push_route
 from .mcp.endpoint import McpEndpoint
 from .origins import check_origin, origins
 from .records import Healthy, SignedIn, SignIn, Ticket
+from .room import sharing_room
 from .schemas import events_schema
 from .served import Served
 
@@ -75,7 +76,7 @@ def asgi_app(
         # Told that they are part of an app, routes raise their 405 and do not answer it as text.
         await (for_pages if is_from_a_page else public)({"app": app, **scope}, receive, send)
 
-    return answering_errors(app)
+    return answering_errors(sharing_room(app))
 
 
 def _public_routes(gate: Gate, health: Health) -> list[BaseRoute]:

@@ -18,6 +18,7 @@ from trilogue.transports.webhook import BadSignature, Challenge, Malformed, Push
 from .bodies import read_body
 from .errors import answering_errors, json_response
 from .gate import Gate
+from .room import sharing_room
 from .served import Served
 
 MAX_PUSH = 4 * 2**20
@@ -37,7 +38,7 @@ def inbound_app(runtime: Served, *, token: str | None = None) -> ASGIApp:
         raise TrilogueError(Code.NOT_FOUND, "Only /inbound/<slug> is served here.")
 
     router = Router([endpoint_route(runtime, Gate(runtime, token, None))], False, not_found)
-    return answering_errors(router)
+    return answering_errors(sharing_room(router))
 
 
 def endpoint_route(runtime: Served, gate: Gate) -> Route:
