@@ -12,8 +12,6 @@ from trilogue.transports.http import HttpClient, Response, bearer
 from trilogue.transports.loose import Loose
 from trilogue.transports.protocol import Denied, TransportError, Unauthorized
 
-# A sync cannot be asked for in smaller pieces, so one that is refused would be refused for ever.
-_MAX_BODY = 256 * 2**20
 _BAD_TOKEN = "The homeserver rejects the access token"
 _RATE_LIMITED = "The homeserver's rate limit was reached"
 _REFUSALS = {
@@ -36,9 +34,7 @@ class Homeserver:
     async def request(self, method: str, *path: str, **options: Any) -> Response:
         """Make one request. `options` are those of `HttpClient.request`."""
         url = f"{self._base_url}/_matrix/client/v3/{_escaped(path)}"
-        return await self._http.request(
-            method, url, headers=self._credentials, max_body=_MAX_BODY, **options
-        )
+        return await self._http.request(method, url, headers=self._credentials, **options)
 
     async def call(self, method: str, *path: str, **options: Any) -> Loose:
         """The body of a successful answer. Raises `TransportError`."""

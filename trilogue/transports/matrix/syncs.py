@@ -9,7 +9,7 @@ import attrs
 
 from trilogue.transports.loose import Loose
 from trilogue.transports.polling import GRACE, WAIT
-from trilogue.transports.protocol import TransportError
+from trilogue.transports.protocol import TooLarge, TransportError
 
 from .homeserver import Homeserver
 from .rooms import direct_rooms
@@ -83,6 +83,15 @@ async def request_sync(
     homeserver: Homeserver, since: str | None, wait: int = 0, only: Mapping[str, Any] | None = None
 ) -> Sync:
     """`only` narrows the room filter, for a question beside the feed."""
+    try:
+        return await _request(homeserver, since, wait, only)
+    except TooLarge:  # Each room then shows a gap, which is fetched page by page.
+        return await _request(homeserver, since, wait, {"timeline": {"limit": 1}, **(only or {})})
+
+
+async def _request(
+    homeserver: Homeserver, since: str | None, wait: int, only: Mapping[str, Any] | None
+) -> Sync:
     # Synapse answers a request that it has seen in the last two minutes from its cache.
     nonce = [f"trilogue.nonce.{secrets.token_hex(8)}"] if only else []
     wanted = {

@@ -1,5 +1,6 @@
 """Turns one room's part of a sync into a page, fetching whatever the sync leaves out."""
 
+import json
 import time
 from collections.abc import Callable
 
@@ -13,14 +14,21 @@ from .homeserver import Homeserver
 from .rooms import Room, arrival
 from .syncs import Update
 
+MOST_MISSED = 32 * 2**20
+"""Characters of JSON. A gap is fetched backwards, so all of it is held before any is stored."""
 _EVENTS_PER_REQUEST = 100
 _PROBLEMS = {
     "encrypted": "The room is encrypted, so its messages cannot be read. Use an unencrypted room.",
     "history-gap": "The homeserver would not give earlier messages of this room, "
-    "so some may be missing.",
+    "or they were too many, so some may be missing.",
     "history-delayed": "The homeserver keeps failing to give some messages of this room. "
     "They will be stored once it does.",
 }
+
+
+class _TooManyMissed(Exception):
+    def __init__(self, latest: list[Loose]) -> None:
+        self.latest = latest
 
 
 class Timelines:
@@ -38,6 +46,8 @@ class Timelines:
             page = self._page(room, update, await self._complete(update))
         except Denied:
             page = self._page(room, update, update.events, "history-gap")
+        except _TooManyMissed as gap:
+            page = self._page(room, update, gap.latest + update.events, "history-gap")
         if not update.joined:
             del self._rooms[room.id]
         return page
@@ -102,6 +112,7 @@ class Timelines:
     ) -> list[Loose]:
         """The events between two tokens, oldest first."""
         events: list[Loose] = []
+        size = 0
         while True:
             params = {"dir": "b", "limit": _EVENTS_PER_REQUEST, **bounds}
             answer = await self._homeserver.call("GET", "rooms", room_id, "messages", params=params)
@@ -109,4 +120,7 @@ class Timelines:
             events += chunk
             if answer["end"].text in ("", bounds["from"]) or far_enough(chunk):
                 return events[::-1]
+            size += len(json.dumps(answer.value, ensure_ascii=False))
+            if size > MOST_MISSED:
+                raise _TooManyMissed(events[::-1])
             bounds = bounds | {"from": answer["end"].text}
