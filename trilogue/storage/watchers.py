@@ -56,6 +56,13 @@ def waiting_contacts(db: Reader, of: WatcherRecord, limit: int) -> list[tuple[in
     return db.rows(f"{sql} ORDER BY min(rowid) LIMIT ?", of.alias, of.source, limit)
 
 
+def unflagged(db: Reader, of: WatcherRecord, flag: str, detail: str) -> list[int]:
+    """The scopes that wait, and do not bear this flag yet."""
+    sql = f"""SELECT DISTINCT scope FROM watched_messages AS waiting {_OF_SOURCE} AND NOT EXISTS
+              (SELECT 1 FROM flags WHERE scope = waiting.scope AND flag = ? AND detail = ?)"""
+    return [scope for (scope,) in db.rows(sql, of.alias, of.source, str(flag), detail)]
+
+
 def queued(db: Reader, of: WatcherRecord, scope: int, limit: int) -> list[tuple[int, str]]:
     sql = f"SELECT seq, event FROM watched_messages {_OF_SOURCE} AND scope = ? ORDER BY seq LIMIT ?"
     return db.rows(sql, of.alias, of.source, scope, limit)

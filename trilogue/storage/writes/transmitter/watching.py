@@ -26,6 +26,7 @@ from . import relaying
 PLATFORM = "agentpush"
 _HOUR = 3600
 _MOST_CONSIDERED = 100
+_CAPPED = "Its watcher has started all the sessions that it may in an hour."
 
 
 def open_account(tx: Tx, alias: str) -> None:
@@ -81,16 +82,17 @@ def fire(tx: Tx, watcher_id: str, is_held: Callable[[Scope], bool]) -> None:
         elif (
             recent[scope.id] >= rules.MOST_PER_CONTACT_HOUR or recent.total() >= rules.MOST_PER_HOUR
         ):
-            detail = "Its watcher has started all the sessions that it may in an hour."
-            scopes.raise_flag(tx, scope, Flag.TURN_CAP, detail)
+            scopes.raise_flag(tx, scope, Flag.TURN_CAP, _CAPPED)
         elif not (busy[scope.id] or busy.total() >= rules.MOST_BUSY or is_held(scope)):
             watcher = _start_session(tx, watcher, scope, contact)
             busy[scope.id] += 1
             recent[scope.id] += 1
+    if recent.total() >= rules.MOST_PER_HOUR:
+        flag_waiting(tx, watcher, Flag.TURN_CAP, _CAPPED)
 
 
 def flag_waiting(tx: Tx, watcher: WatcherRecord, flag: Flag, detail: str) -> None:
-    for scope_id, _ in watchers.waiting_contacts(tx, watcher, _MOST_CONSIDERED):
+    for scope_id in watchers.unflagged(tx, watcher, flag, detail):
         scopes.raise_flag(tx, scopes.get(tx, scope_id), flag, detail)
 
 
