@@ -8,9 +8,11 @@ import msgspec
 
 from .errors import Code, TrilogueError
 from .messages import Kind
-from .shapes import duration, optional_duration
+from .shapes import LONGEST_NAME, duration, optional_duration
 
 ALL = "all"
+MOST_IDS = 10_000
+"""In one of a route's lists, which each message is checked against."""
 
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
 
@@ -84,6 +86,12 @@ def _problem(route: Route, batch_size: int) -> str | None:
     for name in ("target", "workspace", "preset", "controller"):
         if (value := getattr(route, name)) is not None and not value.strip():
             return f"A route's {name} cannot be empty."
+        if len(value or "") > LONGEST_NAME:
+            return f"A route's {name} can have {LONGEST_NAME} characters at most."
+    for name in ("allow_from", "peer_ids"):
+        ids = getattr(route, name) or ()
+        if len(ids) > MOST_IDS or any(len(each) > LONGEST_NAME for each in ids):
+            return f"{name} can hold {MOST_IDS:,} ids at most, of up to {LONGEST_NAME} characters."
     if route.target != ALL and route.target.lower() in (ALL, "*"):
         return f"To target every conversation write 'all', not {route.target!r}."
     if route.controller and not route.preset:

@@ -17,6 +17,7 @@ from .errors import invalid, suggest
 R = TypeVar("R")
 
 LONGEST_NAME = 256
+MOST_YEARS = 100  # In a duration, so that its end is a date that any reader can hold.
 
 _SECONDS = {
     **dict.fromkeys(("ms", "millisecond", "milliseconds"), 0.001),
@@ -74,6 +75,8 @@ def duration(value: float | str) -> float:
     seconds = _parse_duration(value) if isinstance(value, str) else value
     if not 0 < seconds < math.inf:
         raise ValueError(f"Expected a positive duration such as '30s' or '5m', got {value!r:.100}")
+    if seconds > MOST_YEARS * 365 * _SECONDS["day"]:
+        raise ValueError(f"Expected a duration of {MOST_YEARS} years at most")
     return float(seconds)
 
 

@@ -9,10 +9,13 @@ from ..access import INSPECTORS
 from ..calls import Calls, Operation
 from ..endpoints import Mode
 from ..imports import Alias, ImportedTool, ServerAccess, ServerStatus, ToolReply
-from ..routes import Name
+from ..routes import MOST_IDS, Name
+from ..spawn_choices import Folder
 from ..views import Deleted, Listing
 from ..watchers import Watcher, WatcherStopped
 from .common import Change, Text
+
+Contacts = Annotated[tuple[Name, ...], msgspec.Meta(min_length=1, max_length=MOST_IDS)]
 
 
 @attrs.frozen(kw_only=True)
@@ -70,12 +73,12 @@ class InboundWatcherStart(Change):
     promptTemplate: Text
     """With {{source}}, {{contact_ref}}, {{messages_json}} and {{count}}."""
     pollIntervalMs: Annotated[int, msgspec.Meta(ge=1000, le=60_000)] = 5000
-    cwd: str | None = None
+    cwd: Folder | None = None
     label: Name | None = None
     mode: Mode = "spawn"
     mcpServersForChild: tuple[ChildServer, ...] = ()
     """Imported servers, all of whose tools its sessions may call."""
-    allow_from: Annotated[tuple[Name, ...], msgspec.Meta(min_length=1)] | None = None
+    allow_from: Contacts | None = None
     """The contacts who reach an agent. A harness needs it."""
 
 

@@ -6,6 +6,7 @@ from msgspec import UNSET, UnsetType
 from ..access import INSPECTORS
 from ..calls import Calls, Operation
 from ..routes import Name, Route, RouteRecord
+from ..spawn_choices import Folder
 from ..views import Done, Listing, PresetSummary, WorkspaceRecord
 from .common import Change
 
@@ -70,7 +71,7 @@ class WorkspaceSave(Change):
     """Add a workspace or, with its `revision`, change its folder. Sessions carry on."""
 
     name: Name
-    folder: str | None = None
+    folder: Folder | None = None
     """An absolute path on the runtime's machine."""
     revision: int | None = None
 
