@@ -28,11 +28,11 @@ class _File:
 def read(data_dir: Path) -> Entries:
     path = data_dir / FILE_NAME
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_MAX_SIZE + 1)
-        if len(text) > _MAX_SIZE:
+        with path.open("rb") as file:
+            data = file.read(_MAX_SIZE + 1)
+        if len(data) > _MAX_SIZE:
             raise ValueError("It is larger than 1 MiB")
-        if not text.strip():
+        if not (text := data.decode("utf-8-sig")).strip():
             return []
         # The standard parser, since its errors give a line and a column.
         return build(_File, msgspec.convert(json.loads(text), dict[str, Any])).presets
@@ -50,7 +50,7 @@ def read(data_dir: Path) -> Entries:
 
 def write(data_dir: Path, entries: Entries) -> None:
     text = json.dumps({"version": 1, "presets": entries}, indent=2, ensure_ascii=False) + "\n"
-    if len(text) > _MAX_SIZE:
+    if len(text.encode()) > _MAX_SIZE:
         raise TrilogueError(Code.TOO_LARGE, "The saved presets would be larger than 1 MiB.")
     with folder.explained(data_dir):
         folder.write_private(data_dir / FILE_NAME, text)
