@@ -95,9 +95,9 @@ def count(db: Reader, recipient: str, state: State) -> int:
 
 def backlog(db: Reader, recipient: str, sender: str | None) -> tuple[int, int]:
     """How many messages have yet to reach a session: in all, and from one sender."""
-    sql = f"""SELECT count(*), count(*) FILTER (WHERE sender IS ?) FROM mail
-              WHERE recipient = ? AND {_UNDELIVERED}"""
-    [(total, from_sender)] = db.rows(sql, sender, recipient)
+    counted = f"SELECT count(*) FROM mail WHERE recipient = ?1 AND {_UNDELIVERED}"
+    sql = f"SELECT ({counted}), ({counted} AND sender IS ?2)"
+    [(total, from_sender)] = db.rows(sql, recipient, sender)
     return total, from_sender
 
 
