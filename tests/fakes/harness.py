@@ -209,14 +209,38 @@ class Agent:
         self.record({"method": "called", "params": content[0]["text"]})
         self.update("tool_call_update", status="completed", content=content, **call)
 
+    def do_crowd(self, argument):
+        """Make that many calls at once."""
+        count, _, call = argument.partition(" ")
+        callers = [threading.Thread(target=self.do_call, args=[call]) for _ in range(int(count))]
+        for caller in callers:
+            caller.start()
+        for caller in callers:
+            caller.join()
+
+    def do_tasks(self, count):
+        """Leave that many tasks running until FOLDER/finish exists."""
+        for number in range(int(count)):
+            self.update("async_task_spawned", asyncTaskId=f"t{number}")
+
+        def finish():
+            self.await_finish()
+            for number in range(int(count)):
+                self.update("async_task_state_update", asyncTaskId=f"t{number}", state="failed")
+
+        threading.Thread(target=finish, daemon=True).start()
+
+    def await_finish(self):
+        while not (self.folder / "finish").exists():
+            time.sleep(0.01)
+
     def do_task(self, argument):
         """Leave a task running until FOLDER/finish exists. What that holds is then obeyed."""
         task = {"asyncTaskId": "t1", "description": "Run the tests", "outputFilePath": argument}
         self.update("async_task_spawned", **task)
 
         def finish():
-            while not (self.folder / "finish").exists():
-                time.sleep(0.01)
+            self.await_finish()
             self.update("async_task_state_update", asyncTaskId="t1", state="failed", summary="Red")
             self.obey([{"text": (self.folder / "finish").read_text()}])
 

@@ -35,10 +35,10 @@ def run(name, arguments, meta):
         case "flood":
             threading.Thread(target=flood, daemon=True).start()
         case "grow":
-            tools.append("grown")
+            tools.extend((arguments or {}).get("names", ["grown"]))
             say({"method": "notifications/tools/list_changed"})
         case "large":
-            return "x" * 3_000_000
+            return "x" * (arguments or {}).get("size", 3_000_000)
         case "fork":
             return subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"]).pid
     return {"tool": name, "arguments": arguments, "meta": meta, "pid": os.getpid()}

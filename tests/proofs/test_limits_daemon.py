@@ -1,120 +1,20 @@
-"""Each limit, just under and over, against a real daemon whose memory and time are capped.
-
-With -s it prints how long each request took, and the longest that another had to wait.
-"""
+"""The limits of requests and pushes, just under and over, against a capped daemon."""
 
 import base64
 import contextlib
 import json
-import resource
-import sys
 
-import httpx
-import pytest
 import trio
 import trio_websocket
-from starlette.responses import JSONResponse
 
-from tests.fakes.daemon import run_daemon
-from tests.fakes.server import serve
+from tests.proofs.capped import ANN, MIB, capped, needs_caps, padded, sms
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The caps need prlimit")
-
-MIB = 2**20
-ANN = {"account": "shop", "conversation": "sms:ann"}
-CONFIG = """
-server.listen = "127.0.0.1:0"
-presets.quiet.agent = "agents:quiet"
-presets.busy.agent = "agents:busy"
-endpoints.sms = { provider = "generic", alias = "shop" }
-endpoints.slack = { provider = "slack", alias = "team" }
-routes = [{ account = "shop", kind = "direct", preset = "quiet" }]
-accounts.shop = { platform = "generic", url = "URL", secret_env = "SHOP_SECRET" }
-"""
-AGENTS = """
-import trio
-async def quiet(turn): pass
-async def busy(turn): await trio.sleep_forever()
-"""
-
-
-class Trial:
-    def __init__(self, daemon, http):
-        self.daemon, self.http = daemon, http
-
-    async def post(self, name, path, body):
-        content = body if isinstance(body, bytes) else json.dumps(body).encode()
-        started, waits, answered = trio.current_time(), [0.0], trio.Event()
-
-        async def keep_asking():
-            while not answered.is_set():
-                asked = trio.current_time()
-                await self.http.get("/healthz")
-                waits.append(trio.current_time() - asked)
-                await trio.sleep(0.01)
-
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(keep_asking)
-            response = await self.http.post(path, content=content)
-            taken = trio.current_time() - started
-            answered.set()
-        print(f"{name}: {response.status_code} in {taken:.2f} s, others waited {max(waits):.2f} s")
-        return response
-
-    async def stored(self):
-        chats = [await self.daemon.call("customer_list", account=a) for a in ("shop", "team")]
-        said = await self.daemon.call("history_list", **ANN, limit=1)
-        replies = await self.daemon.call("outbox_list", **ANN)
-        return [len(each["items"]) for each in (*chats, replies)], said["items"][0]["seq"]
-
-    async def limit(self, name, path, body_of, under, over, status, cause):
-        before = await self.stored()
-        for size in over:
-            refusal = await self.post(f"{name}, {size:,}", path, body_of(size))
-            assert (refusal.status_code, cause in refusal.text) == (status, True), refusal.text
-        assert await self.stored() == before
-        accepted = await self.post(f"{name}, {under:,}", path, body_of(under))
-        assert (accepted.status_code, '"ok":false' in accepted.text) == (200, False)
-
-
-async def take_reply(scope, receive, send):
-    while (await receive()).get("more_body"):
-        pass
-    await JSONResponse({})(scope, receive, send)
-
-
-@contextlib.asynccontextmanager
-async def capped(folder):
-    (folder / "agents.py").write_text(AGENTS)
-    async with contextlib.AsyncExitStack() as stack:
-        url = await stack.enter_async_context(serve(take_reply))
-        (config := folder / "trilogue.toml").write_text(CONFIG.replace("URL", url))
-        daemon = await stack.enter_async_context(run_daemon(config, {"SHOP_SECRET": "s" * 32}))
-        resource.prlimit(daemon.pid, resource.RLIMIT_DATA, (2**30, 2**30))
-        resource.prlimit(daemon.pid, resource.RLIMIT_CPU, (45, 45))
-        headers = {"authorization": f"Bearer {daemon.token}"}
-        client = httpx.AsyncClient(
-            base_url=daemon.url, headers=headers, timeout=120, trust_env=False
-        )
-        async with client as http:
-            await http.post("/inbound/sms", json=sms())
-            yield Trial(daemon, http)
-            assert (await http.get("/healthz")).status_code == 200
-        assert "Traceback" not in daemon.log
-        assert "crashed" not in daemon.log
-
-
-def sms(**fields):
-    return {"source": "sms", "from": "ann", "text": "Hello"} | fields
+pytestmark = needs_caps
 
 
 def slack(**fields):
     event = {"type": "message", "channel": "D1", "user": "U1", "ts": "1.1", "text": "Hello"}
     return {"event": event | fields}
-
-
-def padded(body):
-    return lambda size: json.dumps(body).encode().ljust(size)
 
 
 def nested(depth):
@@ -183,6 +83,37 @@ async def test_the_limits_of_the_api(tmp_path):
         assert (deep.status_code, "nested too deeply" in deep.text) == (400, True)
 
 
+async def test_the_limits_of_settings(tmp_path):
+    async with capped(tmp_path) as trial:
+        code = {"code": trial.daemon.link.partition("=")[2]}
+        await trial.limit("sign-in", "/api/sign_in", padded(code), 1024, [1025], 413, "bytes")
+
+        def route(**fields):
+            return {"account": "team", "kind": "direct", "preset": "quiet"} | fields
+
+        def allowing(count):
+            return route(allow_from=[*range(count)])
+
+        def pause(seconds):
+            return ANN | {"paused": True, "duration": seconds}
+
+        def folder(size):
+            path = tmp_path / "files"
+            path.mkdir(exist_ok=True)
+            return {"name": "files", "folder": str(path).rjust(size, "/")}
+
+        for operation, body_of, most, cause in (
+            ("route_create", lambda n: route(target="x" * n), 256, "256 characters"),
+            ("route_create", lambda n: route(target="a", peer_ids=["x" * n]), 256, "peer_ids"),
+            ("route_create", allowing, 10_000, "10,000 ids"),
+            ("handling_set", pause, 100 * 365 * 86400, "100 years"),
+            ("traffic_get", lambda n: {"window": n}, 90 * 86400, "90 days"),
+            ("workspace_save", folder, 4096, "'folder'"),
+        ):
+            path = f"/api/{operation}"
+            await trial.limit(cause, path, body_of, most, [most + 1, 20 * most], 400, cause)
+
+
 async def test_the_limits_of_a_push(tmp_path):
     async with capped(tmp_path) as trial:
         flat, team = "/inbound/sms", "/inbound/slack"
@@ -231,19 +162,17 @@ async def test_the_limits_of_a_push(tmp_path):
 
         for ending in "ab":
             await trial.post("long id", team, slack(channel="D" * MIB + ending))
-        chats = (await trial.daemon.call("customer_list", account="team", search="DDD"))["items"]
+        chats = (await trial.call("customer_list", account="team", search="DDD"))["items"]
         assert len(chats) == 2
         for chat in chats:
-            await trial.daemon.call(
+            await trial.call(
                 "handling_set", account="team", conversation=chat["conversation"], paused=True
             )
 
 
 async def test_the_limits_of_sessions_and_streams(tmp_path):
     async with capped(tmp_path) as trial:
-        session = (await trial.daemon.call("agent_start", presetId="busy", prompt="Go"))[
-            "sessionId"
-        ]
+        session = (await trial.call("agent_start", presetId="busy", prompt="Go"))["sessionId"]
 
         def message(data):
             return {"to": session, "text": "Hi", "urgency": "fyi", "data": {"x": data}}
@@ -280,13 +209,8 @@ async def test_the_limits_of_sessions_and_streams(tmp_path):
             == 1000
         )
 
-        ticket = (await trial.daemon.call("ticket"))["ticket"]
-        host, port = trial.http.base_url.host, trial.http.base_url.port
-        async with await trio.open_tcp_stream(host, port) as stream, trio.open_nursery() as nursery:
-            path = f"/events?ticket={ticket}"
-            socket = await trio_websocket.wrap_client_stream(
-                nursery, stream, f"{host}:{port}", path
-            )
+        async with trio.open_nursery() as nursery:
+            socket = await trial.subscribe(nursery)
             await socket.send_message("x" * 4096)
             await socket.ping()
             await socket.send_message("x" * 4097)

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 import trio
+import trio.testing
 import trio_websocket
-from starlette.responses import StreamingResponse
+from starlette.responses import Response, StreamingResponse
 
 from tests.fakes.server import serve
+from tests.harnesses.support import until
 from trilogue.agents.acp.launch import _LONGEST_LINE
 from trilogue.agents.workspace import WorkspaceFolder
 from trilogue.cli import config
@@ -119,6 +121,24 @@ async def try_answers():
                 await http.request("GET", f"{url}/{megabytes}", timeout=120)
 
 
+async def try_requests_at_once():
+    arrived, answering = [], trio.Event()
+
+    async def answer(*request):
+        arrived.append(answering.is_set())
+        await answering.wait()
+        await Response()(*request)
+
+    async with serve(answer) as url, contextlib.aclosing(HttpClient()) as http:  # noqa: SIM117
+        async with trio.open_nursery() as nursery:
+            for _ in range(257):
+                nursery.start_soon(functools.partial(http.request, "GET", url, timeout=120))
+            await until(lambda: len(arrived) >= 256)
+            await trio.testing.wait_all_tasks_blocked(0.1)
+            answering.set()
+    assert arrived == [False] * 256 + [True]
+
+
 async def try_frames():
     async def push(request):
         link = await request.accept()
@@ -152,5 +172,5 @@ if __name__ == "__main__":
     try_toml(Path(sys.argv[1]))
     try_workspaces(Path(sys.argv[1]))
     try_a_run(Path(sys.argv[1], "run"))
-    for attempt in (try_lines, try_answers, try_frames):
+    for attempt in (try_lines, try_answers, try_requests_at_once, try_frames):
         trio.run(attempt)

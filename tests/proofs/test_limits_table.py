@@ -9,6 +9,7 @@ import attrs
 
 from trilogue.api.bodies import LARGE_BODIES
 from trilogue.domain.requests import common
+from trilogue.domain.spawn_choices import Folder
 
 
 def code(*names):
@@ -36,13 +37,21 @@ def expected():
     patience, rate = code("api.bodies._PATIENCE", "api.bodies._SLOWEST_RATE")
     return {
         "Request body": code("api.bodies.MAX_BODY"),
+        "Body of `sign_in`": code("api.http._MAX_SIGN_IN_BODY"),
         "Body of `manual_send`": [LARGE_BODIES["manual_send"]],
         "Body of `history_import` and `simulation_start`": [large],
+        "All the bodies that one port holds": code("api.room.MOST_HELD", "api.room.SMALL_BODY"),
         "Commas and opening brackets in a body": code("api.bodies.MOST_MARKS"),
         "Time for a body to arrive": [patience, 1, rate],
         "JSON nesting": [],
         "Text or prompt": [bounds(common.Text).max_length],
         "Name, id or search": [name],
+        "Folder's path": [bounds(Folder).max_length],
+        "Duration": code("domain.shapes.MOST_YEARS"),
+        "Window of `traffic_get`": [
+            code("actors.handlers.administration._LONGEST_WINDOW")[0] / 86400
+        ],
+        "Ids in `allow_from` or `peer_ids`": code("domain.routes.MOST_IDS"),
         "Items in a page": [bounds(attrs.fields(common.Paged).limit.type).le],
         "Files in a reply": code("domain.files.MOST_ATTACHMENTS"),
         "Bytes in a reply's files, or a fetched file": code("domain.settings.Limits.max_file_size"),
@@ -66,12 +75,19 @@ def expected():
         "Its `source:contact`": [name],
         "Any other id or name from a platform or a history file": [name],
         "Pushes that wait for the store": code("actors.inbound.pushes.MOST_AT_ONCE"),
-        "A platform's HTTP answer": code(
-            "transports.http.MAX_BODY", "transports.matrix.homeserver._MAX_BODY"
-        ),
+        "A platform's HTTP answer": code("transports.http.MAX_BODY"),
+        "Requests under way to one account's platform": code("transports.http.MAX_CONNECTIONS"),
+        "What one Matrix room missed, as JSON": code("transports.matrix.timelines.MOST_MISSED"),
         "A platform's websocket frame": code("transports.sockets.MAX_FRAME"),
         "Line from `dws`": code("transports.processes.LIMIT"),
         "Text of one message, as a model is shown it": code("domain.labels._LONGEST_TEXT"),
+        "Sender's name, and quote, as a model is shown them": code(
+            "domain.labels._LONGEST_NAME", "domain.labels._LONGEST_QUOTE"
+        ),
+        "Live conversations of an account's preset": code(
+            "domain.settings.Limits.max_live_conversations"
+        ),
+        "A model's answer": code("transports.http.MAX_BODY"),
         "Messages in a batch": code("domain.settings.Limits.admission_batch_size"),
         "Model calls in a turn": code("agents.preset.PresetOptions.max_steps"),
         "Tool calls in a step": code("agents.model_loop._MOST_CALLS"),
@@ -82,10 +98,18 @@ def expected():
         "Image, and text file, shown to a model": code(
             "agents.viewing._LARGEST_IMAGE", "agents.viewing._LARGEST_TEXT"
         ),
-        "Line from a harness": code("agents.acp.launch._LONGEST_LINE"),
-        "Message, and tools, of an imported server": code(
-            "transports.imported.pipes.LONGEST_MESSAGE", "transports.imported.client.MOST_TOOLS"
+        "Files shown at once, and their images together": code(
+            "agents.viewing._MOST_FILES", "agents.viewing._ALL_IMAGES"
         ),
+        "An HTTP tool's answer": code("agents.tools.http.HttpTool.max_response_bytes"),
+        "Line from a harness": code("agents.acp.launch._LONGEST_LINE"),
+        "A harness's calls that wait for its preset's or chat's tools": code(
+            "agents.acp.lending._MOST_WAITING"
+        ),
+        "A harness's background tasks": code("agents.acp.background._MOST_TASKS"),
+        "Spans that wait for the collector": code("actors.tracing.exporter._MOST_QUEUED"),
+        "Message from an imported server": code("transports.imported.pipes.LONGEST_MESSAGE"),
+        "Tools of an imported server": code("transports.imported.client.MOST_TOOLS"),
         "Calls that wait for an imported server": code("actors.imported.server_actor.MOST_CALLS"),
         "Prompts that wait for a session": code("domain.free_sessions.MOST_QUEUED"),
         "Size, and nesting, of a message's `data`": code(
@@ -99,9 +123,21 @@ def expected():
             "domain.spawning.SessionSettings.max_depth",
         ),
         "Open questions to one chat": code("domain.asks.MOST_OPEN"),
+        "Answers that wait for their sender to say to which question": code(
+            "storage.writes.transmitter.relaying._MOST_HELD"
+        ),
+        "One chat's messages queued for a bound session": code(
+            "storage.writes.transmitter.relaying.MOST_QUEUED"
+        ),
+        "One polled event, as a watcher's prompt shows it": code(
+            "transports.agentpush.feed._LONGEST_EVENT"
+        ),
         "A watcher's busy sessions": code("domain.watchers.MOST_BUSY"),
         "A watcher's new sessions in an hour, and one contact's": code(
             "domain.watchers.MOST_PER_HOUR", "domain.watchers.MOST_PER_CONTACT_HOUR"
+        ),
+        "Messages, and their text, in a watcher's prompt": code(
+            "domain.watchers.MOST_EVENTS", "domain.watchers.MOST_CHARACTERS"
         ),
         "Config or scenario": code("storage.text_files.MAX_TOML"),
         "Parts of a dotted key in one": code("storage.text_files.DEEPEST_KEY"),
