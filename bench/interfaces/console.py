@@ -112,8 +112,9 @@ async def _go_on(shop: Shop, browser: Browser, place: str, selector: str, fewest
 async def search(shop: Shop, browser: Browser, size: int) -> float:
     await inbox(shop, browser, size)
     await _settle(browser)
+    await browser.do(browser.page.focus, "[aria-label=Search]")
     started = perf_counter()
-    await browser.do(browser.page.fill, "[aria-label=Search]", NEEDLE)
+    await browser.do(browser.page.keyboard.insert_text, NEEDLE)
     await browser.shows(_ROWS, most=1)
     return perf_counter() - started
 

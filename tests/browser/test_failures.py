@@ -41,6 +41,13 @@ def test_an_old_chart_and_unread_permission_requests_say_so(console):
     expect(console.page.get_by_role("main")).to_contain_text("out of date. No traffic_get now.")
 
 
+def test_bindings_that_cannot_be_read_say_so(console, shop):
+    console.refuse("binding_list")
+    console.page.reload()
+    console.meet(shop.customer("Ann"), "hello")
+    expect(console.chat).to_contain_text("The bindings may be out of date. No binding_list now.")
+
+
 def test_a_form_that_fails_after_it_was_dismissed_says_so_above_the_next(console):
     held = []
     console.page.route("**/api/agent_start", lambda route: held.append(route))

@@ -75,11 +75,11 @@ def test_the_page_recovers_from_a_restart_with_its_draft(console, shop):
 def test_a_reader_who_has_scrolled_up_stays_put(console, shop):
     ann = shop.customer("Ann")
     shop.call("handling_set", paused=True, **ann.scope)
-    for number in range(110):
+    for number in range(60):
         ann.say(f"line {number}")
-    expect(console.row(ann)).to_contain_text("line 109")
+    expect(console.row(ann)).to_contain_text("line 59")
     console.row(ann).click()
-    expect(console.message("line 109")).to_be_in_viewport()
+    expect(console.message("line 59")).to_be_in_viewport()
     expect(console.row(ann).get_by_title("Unread")).to_have_count(0)
 
     console.button("Show earlier messages").scroll_into_view_if_needed()

@@ -60,8 +60,9 @@ export function draw() {
   scheduled = null;
   const focused = document.activeElement;
   patch(document.body, h("body", view()));
-  // Moving an element takes its focus away.
-  if (document.activeElement === document.body) focused?.focus({ preventScroll: true });
+  // Moving an element takes its focus away. `focus` forces a layout, so it is not called idly.
+  const lostFocus = focused !== document.body && document.activeElement === document.body;
+  if (lostFocus) focused?.focus({ preventScroll: true });
   for (const then of afterwards.splice(0)) then();
 }
 

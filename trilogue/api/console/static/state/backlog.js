@@ -2,8 +2,8 @@ import { Remote } from "../lib/remote.js";
 import { call } from "../net/api.js";
 import { isOpening } from "../net/feed.js";
 
-const PAGE = 100;
-const MOST_KEPT = 3 * PAGE;
+const PAGE = 50;
+const MOST_KEPT = 300;
 
 /** A paged list that is read from its newest end and kept current by events. */
 export class Backlog {

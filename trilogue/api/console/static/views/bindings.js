@@ -12,7 +12,7 @@ import { sessionName } from "../state/sessions.js";
 import { confirm, openDialog } from "./dialog.js";
 import { field, select } from "./fields.js";
 import { icon } from "./icons.js";
-import { smallButton, warning } from "./parts.js";
+import { outdated, smallButton, warning } from "./parts.js";
 
 export function sessionLink(id) {
   const name = h("bdi", sessionName(id));
@@ -47,7 +47,10 @@ function strip(found, describe) {
       ),
       may.configure() && smallButton("Unbind", () => unbind(binding)),
     );
-  return found.length > 0 && h("ul.bound", { "aria-label": "Bindings" }, found.map(line));
+  return [
+    outdated(bindings, "The bindings"),
+    found.length > 0 && h("ul.bound", { "aria-label": "Bindings" }, found.map(line)),
+  ];
 }
 
 async function change(operation, body) {
