@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { call, list, newId } from "../net/api.js";
-import { Identities } from "../state/login.js";
+import { Identities } from "../state/identities.js";
 import { openDialog } from "./dialog.js";
 import { checkbox, field, select } from "./fields.js";
 import { identityPicker } from "./identities.js";

@@ -5,7 +5,9 @@ import { count, span } from "../lib/format.js";
 import { Remote } from "../lib/remote.js";
 import { call } from "../net/api.js";
 import { chart } from "./chart.js";
-import { accountPicker, figures, remote, segments } from "./parts.js";
+import { accountPicker, segments } from "./controls.js";
+import { remote } from "./loading.js";
+import { figures } from "./parts.js";
 
 const WINDOWS = [
   ["1h", "Hour"],

@@ -2,9 +2,11 @@
 
 import { h } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
+import { button, options } from "./controls.js";
 import { icon } from "./icons.js";
+import { notLoaded, outdated } from "./loading.js";
 import { logScroller } from "./log.js";
-import { button, empty, notLoaded, options, outdated } from "./parts.js";
+import { empty } from "./parts.js";
 import { textBox } from "./text-box.js";
 
 const INPUTS = { operator: "Asked privately", contact: "From a bound contact" };

@@ -9,10 +9,12 @@ import { bindings, bindingsFrom, bindingsTo } from "../state/contacts.js";
 import { inbox } from "../state/inbox.js";
 import { may } from "../state/operator.js";
 import { sessionName } from "../state/sessions.js";
+import { smallButton } from "./controls.js";
 import { confirm, openDialog } from "./dialog.js";
 import { field, select } from "./fields.js";
 import { icon } from "./icons.js";
-import { outdated, smallButton, warning } from "./parts.js";
+import { outdated } from "./loading.js";
+import { warning } from "./parts.js";
 
 export function sessionLink(id) {
   const name = h("bdi", sessionName(id));

@@ -5,8 +5,8 @@ import { request } from "../net/api.js";
 import { linkTo } from "../state/address.js";
 import { openAddressed } from "../state/live.js";
 import { operator } from "../state/operator.js";
+import { segments, toggle } from "./controls.js";
 import { showLatest } from "./messages.js";
-import { segments, toggle } from "./parts.js";
 import { attachButton, textBox } from "./text-box.js";
 
 let asCustomer = true;

@@ -6,9 +6,10 @@ import { accountNamed, trouble } from "../state/configuration.js";
 import { agentPane } from "./agent.js";
 import { boundTo } from "./bindings.js";
 import { composer } from "./composer.js";
+import { backTo, button, labelled, smallButton } from "./controls.js";
 import { icon } from "./icons.js";
 import { messageList } from "./messages.js";
-import { avatar, backTo, button, flag, labelled, smallButton } from "./parts.js";
+import { avatar, flag } from "./parts.js";
 import { replyWindow } from "./reply-window.js";
 import { toast } from "./toast.js";
 

@@ -3,10 +3,10 @@
 import { h } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { newId } from "../net/api.js";
+import { smallButton } from "./controls.js";
 import { confirm, openDialog } from "./dialog.js";
 import { field } from "./fields.js";
 import { icon } from "./icons.js";
-import { smallButton } from "./parts.js";
 import { toast } from "./toast.js";
 
 const STATES = {

@@ -1,7 +1,7 @@
 // The fields of forms. They are uncontrolled: a redraw leaves what was typed.
 
 import { h } from "../lib/dom.js";
-import { options } from "./parts.js";
+import { options } from "./controls.js";
 
 function withLabel(label, name, hint, tag, props, ...children) {
   const id = `field-${name}`;

@@ -2,9 +2,9 @@
 
 import { h } from "../lib/dom.js";
 import { bytes } from "../lib/format.js";
+import { button, smallButton } from "./controls.js";
 import { openDialog } from "./dialog.js";
 import { icon } from "./icons.js";
-import { button, smallButton } from "./parts.js";
 
 export function messageFile(chat, { seq, format, media }) {
   const name = media?.name || (format === "image" ? "Image" : media?.type || "File");

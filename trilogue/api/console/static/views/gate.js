@@ -3,7 +3,8 @@
 import { h, redraw } from "../lib/dom.js";
 import { operator, signIn } from "../state/operator.js";
 import { field } from "./fields.js";
-import { empty, loading } from "./parts.js";
+import { loading } from "./loading.js";
+import { empty } from "./parts.js";
 
 export function gate() {
   document.title = "Trilogue";

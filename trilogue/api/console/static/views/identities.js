@@ -1,7 +1,8 @@
 // In the account form: picking an identity that the server has, or logging in as another.
 
 import { h } from "../lib/dom.js";
-import { chip, smallButton } from "./parts.js";
+import { smallButton } from "./controls.js";
+import { chip } from "./parts.js";
 
 /** `pick(options)` is given the account options that name a candidate. */
 export function identityPicker({ abilities }, identities, pick) {

@@ -9,23 +9,11 @@ import { inbox } from "../state/inbox.js";
 import { live } from "../state/live.js";
 import { may, operator } from "../state/operator.js";
 import { playCustomer } from "./composer.js";
+import { accountPicker, rowProps, segments, smallButton } from "./controls.js";
 import { conversationPanes } from "./conversation.js";
 import { icon } from "./icons.js";
-import {
-  accountPicker,
-  avatar,
-  chip,
-  empty,
-  flag,
-  notLoaded,
-  remote,
-  rowProps,
-  segments,
-  showMore,
-  smallButton,
-  time,
-  warning,
-} from "./parts.js";
+import { notLoaded, remote, showMore } from "./loading.js";
+import { avatar, chip, empty, flag, time, warning } from "./parts.js";
 
 export function flaggedCount() {
   const { rows, more } = inbox.flagged.value ?? {};

@@ -4,8 +4,10 @@ import { h } from "../lib/dom.js";
 import { count, sentence } from "../lib/format.js";
 import { backScroller } from "../lib/scroll.js";
 import { linkToSession } from "../state/address.js";
+import { button } from "./controls.js";
 import { icon } from "./icons.js";
-import { button, chip, notLoaded, outdated, time } from "./parts.js";
+import { notLoaded, outdated } from "./loading.js";
+import { chip, time } from "./parts.js";
 
 const TRIGGERS = {
   direct: "a direct message",

@@ -4,10 +4,12 @@ import { h, whenDrawn } from "../lib/dom.js";
 import { day } from "../lib/format.js";
 import { backScroller } from "../lib/scroll.js";
 import { timeline } from "../state/timeline.js";
+import { button } from "./controls.js";
 import { deliveryActions, deliveryState } from "./delivery.js";
 import { fileLabel, messageFile } from "./files.js";
 import { icon } from "./icons.js";
-import { button, empty, notLoaded, outdated, time } from "./parts.js";
+import { notLoaded, outdated } from "./loading.js";
+import { empty, time } from "./parts.js";
 
 const STAGES = {
   aside: "Came while the agent was not answering",

@@ -6,8 +6,10 @@ import { sleep } from "../lib/sleep.js";
 import { call } from "../net/api.js";
 import { owners } from "../state/contacts.js";
 import { may } from "../state/operator.js";
+import { addButton, smallButton } from "./controls.js";
 import { confirm, openDialog } from "./dialog.js";
-import { addButton, chip, declaredChip, remote, smallButton, warning } from "./parts.js";
+import { remote } from "./loading.js";
+import { chip, declaredChip, warning } from "./parts.js";
 
 const RETRY = 2000;
 

@@ -8,8 +8,10 @@ import { may } from "../state/operator.js";
 import { permissions } from "../state/permissions.js";
 import { SIMULATIONS } from "../state/rehearsals.js";
 import { sessionLink } from "./bindings.js";
+import { button, smallButton } from "./controls.js";
 import { icon } from "./icons.js";
-import { button, outdated, smallButton, time } from "./parts.js";
+import { outdated } from "./loading.js";
+import { time } from "./parts.js";
 
 const MOST_SHOWN = 20;
 

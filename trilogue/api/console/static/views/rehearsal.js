@@ -6,21 +6,13 @@ import { routes, subject } from "../state/configuration.js";
 import { may } from "../state/operator.js";
 import { agentPane } from "./agent.js";
 import { sessionLink } from "./bindings.js";
+import { backTo, button, labelled, options, segments, smallButton, toggle } from "./controls.js";
 import { controls, flags, handling } from "./conversation.js";
 import { icon } from "./icons.js";
+import { remote } from "./loading.js";
 import { logScroller } from "./log.js";
 import { messageList, showLatest } from "./messages.js";
-import {
-  backTo,
-  button,
-  empty,
-  labelled,
-  options,
-  remote,
-  segments,
-  smallButton,
-  toggle,
-} from "./parts.js";
+import { empty } from "./parts.js";
 import { rehearse } from "./rehearsal-form.js";
 import { textBox } from "./text-box.js";
 

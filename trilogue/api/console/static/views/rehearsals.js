@@ -7,8 +7,10 @@ import { routes } from "../state/configuration.js";
 import { live } from "../state/live.js";
 import { may } from "../state/operator.js";
 import { rehearsals } from "../state/rehearsals.js";
+import { button } from "./controls.js";
 import { icon } from "./icons.js";
-import { avatar, button, empty, remote, showMore, time } from "./parts.js";
+import { remote, showMore } from "./loading.js";
+import { avatar, empty, time } from "./parts.js";
 import { rehearse } from "./rehearsal-form.js";
 import { castOf, rehearsalPanes, rehearsalState, tested } from "./rehearsal.js";
 

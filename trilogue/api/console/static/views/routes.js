@@ -5,8 +5,9 @@ import { dotted, span } from "../lib/format.js";
 import { call } from "../net/api.js";
 import { subject } from "../state/configuration.js";
 import { may } from "../state/operator.js";
+import { addButton, smallButton } from "./controls.js";
 import { confirm } from "./dialog.js";
-import { addButton, chip, declaredChip, smallButton } from "./parts.js";
+import { chip, declaredChip } from "./parts.js";
 import { rehearse } from "./rehearsal-form.js";
 import { editRoute } from "./route-form.js";
 

@@ -4,7 +4,8 @@ import { h } from "../lib/dom.js";
 import { count, now, plural, sentence, span } from "../lib/format.js";
 import { Remote } from "../lib/remote.js";
 import { call } from "../net/api.js";
-import { chip, figures, remote, warning } from "./parts.js";
+import { remote } from "./loading.js";
+import { chip, figures, warning } from "./parts.js";
 
 const TONES = { running: "good", backoff: "warn", quarantined: "bad" };
 

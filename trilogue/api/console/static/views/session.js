@@ -6,11 +6,12 @@ import { may } from "../state/operator.js";
 import { permissions } from "../state/permissions.js";
 import { sessions, transcript } from "../state/sessions.js";
 import { bind, boundFrom, sessionLink } from "./bindings.js";
+import { backTo, button, labelled, toggle } from "./controls.js";
 import { confirm, openDialog } from "./dialog.js";
 import { select } from "./fields.js";
 import { download } from "./files.js";
 import { logScroller } from "./log.js";
-import { backTo, button, empty, labelled, toggle } from "./parts.js";
+import { empty } from "./parts.js";
 import { textBox } from "./text-box.js";
 
 const INPUTS = { operator: "Prompt", contact: "From a contact" };

@@ -9,9 +9,11 @@ import { presetChoices } from "../state/configuration.js";
 import { live } from "../state/live.js";
 import { may } from "../state/operator.js";
 import { forest, sessions } from "../state/sessions.js";
+import { addButton, rowProps } from "./controls.js";
 import { openDialog } from "./dialog.js";
 import { field, select } from "./fields.js";
-import { addButton, empty, remote, rowProps, showMore, time } from "./parts.js";
+import { remote, showMore } from "./loading.js";
+import { empty, time } from "./parts.js";
 import { sessionPane, status } from "./session.js";
 
 export function sessionsPage() {

@@ -1,10 +1,10 @@
 // A box to write in, whose text is a draft's.
 
 import { h } from "../lib/dom.js";
+import { smallButton } from "./controls.js";
 import { fileLabel } from "./files.js";
 import { icon } from "./icons.js";
 import { isComposing } from "./keyboard.js";
-import { smallButton } from "./parts.js";
 
 const touchScreen = matchMedia("(pointer: coarse)");
 

@@ -5,17 +5,11 @@ import { dotted, fullTime } from "../lib/format.js";
 import { call, list } from "../net/api.js";
 import { accountNames, accounts, webhooks } from "../state/configuration.js";
 import { may } from "../state/operator.js";
+import { addButton, smallButton } from "./controls.js";
 import { confirm, openDialog } from "./dialog.js";
 import { field, select } from "./fields.js";
-import {
-  addButton,
-  chip,
-  declaredChip,
-  platformName,
-  remote,
-  smallButton,
-  warning,
-} from "./parts.js";
+import { remote } from "./loading.js";
+import { chip, declaredChip, platformName, warning } from "./parts.js";
 
 const MODES = [
   ["route-or-spawn", "Bound session, else route"],
