@@ -3,9 +3,11 @@
 import pytest
 import trio
 
-from tests.rig import Platform, direct, settle
+from tests.rig import Platform, Puppet, direct, settle
+from tests.runtime.contacts import bind
 from tests.runtime.scripts import inputs
 from trilogue.domain.messages import Move
+from trilogue.testing import send
 from trilogue.transports import Page
 
 
@@ -91,3 +93,40 @@ async def test_history_is_carried_over_and_not_answered_again(rig, chat):
         assert [m.text for m in await rig.history("new")] == ["One", "re: One", "Two", "re: Two"]
     assert rig.received("new") == ["re: Two"]
     assert inputs(rig.requests[-1])[-1].endswith("] Two")
+
+
+@pytest.mark.parametrize("name", ["ann", "second"])
+async def test_a_pause_covers_the_ids_that_the_conversation_had(rig, chat, name):
+    async def is_sent():
+        contact = {"provider": "memory", "alias": "shop", "contact_ref": name}
+        return (await rig.runtime.transmit_message(**contact, text="Hello", bind=False)).sent
+
+    async with rig.run():
+        await rig.say("One")
+        await chat.move("ann", "second")
+        await chat.move("second", "third")
+        for resume, arguments in ("handling_set", {"paused": False}), ("handling_resolve", {}):
+            await rig.call("handling_set", "third", paused=True)
+            assert not await is_sent()
+            await rig.call(resume, "third", **arguments)
+            assert await is_sent()
+
+
+async def test_a_pause_stops_an_answer_that_began_under_the_old_id(rig, chat):
+    model = Puppet()
+    async with rig.run(model):
+        await rig.say("One")
+        await chat.move("ann", "new")
+        await rig.call("handling_set", "new", paused=True)
+        await model.answer(send("Too late"))
+        assert (chat.sent, await rig.flags()) == ([], ["waiting"])
+
+
+async def test_a_binding_follows_from_any_of_the_earlier_ids(rig, chat):
+    async with rig.run():
+        await chat.move("ann", "second")
+        session = (await rig.runtime.agent_start(presetId="support")).sessionId
+        await bind(rig.runtime, session, "second")
+        await chat.move("second", "third")
+        await rig.say("For the session", "third")
+        assert (chat.sent, inputs(rig.requests[0])) == ([], ["For the session"])

@@ -125,7 +125,7 @@ class Setup:
     echo_actors: frozenset[str] = frozenset()
     """Further sender ids under which our own sends have come back."""
     former_ids: Mapping[str, str] = attrs.field(factory=dict)
-    """For each conversation that has moved, the id that it had before."""
+    """For each conversation that has moved, its first id, or the last that had a route."""
     pushed: bool = False
     """An enabled endpoint in its platform's dialect names it."""
     owners: frozenset[str] = frozenset()
@@ -171,6 +171,13 @@ class Setup:
     def route_for(self, kind: Kind, conversation: str) -> RouteRecord | None:
         targets = self._in_force[kind]
         return targets[conversation if conversation in targets else ALL]
+
+    def other_ids(self, conversation: str) -> list[str]:
+        """Those that a conversation which has moved has had besides this one."""
+        if (first := self.former_ids.get(conversation)) is None:
+            return []
+        later = (new for new, old in self.former_ids.items() if old == first)
+        return sorted({first, *later} - {conversation})
 
     def is_own(self, sender_id: str) -> bool:
         identity = self.account.identity

@@ -81,12 +81,6 @@ def ids_of_conversation(db: Reader, account: str, conversation: str) -> list[int
     return [scope_id for (scope_id,) in db.rows(sql, account, conversation)]
 
 
-def threads_of(tx: Tx, scope: Scope) -> list[Scope]:
-    """The scopes of a conversation's threads, if `scope` is the conversation itself."""
-    ids = [] if scope.thread else ids_of_conversation(tx, scope.account, scope.conversation)
-    return [get(tx, scope_id) for scope_id in ids if scope_id != scope.id]
-
-
 def joined(table: str, account: str) -> str:
     """SQL that joins a small table with an account's scopes, starting from the shorter side."""
     sides = ("scopes", table) if is_simulated(account) else (table, "scopes")

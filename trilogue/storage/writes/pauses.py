@@ -18,9 +18,9 @@ _ANSWER_LOST = frozenset({Flag.WAITING, Flag.UNANSWERED, Flag.AGENT_FAILED, Flag
 def set_paused(
     tx: Tx, name: ScopeName, paused: bool, duration: float | None, actor: str
 ) -> Handling:
-    setups.require(tx, name[0])
+    setup = setups.require(tx, name[0])
     scope = scopes.ensure(tx, *name)
-    covered = [scope, *scopes.threads_of(tx, scope)]
+    covered = [scope, *_parts_of(tx, scope, setup)]
     until = None if duration is None else tx.now + duration
     for each in covered:
         has_own_pause = each is not scope and each.paused and not each.paused_whole
@@ -35,6 +35,18 @@ def set_paused(
     return _conclude(tx, covered)
 
 
+def _parts_of(tx: Tx, scope: Scope, setup: Setup) -> list[Scope]:
+    """A whole conversation's threads, and its scopes under the ids that it had before a move."""
+    if scope.thread:
+        return []
+    return [
+        scopes.get(tx, scope_id)
+        for conversation in (scope.conversation, *setup.other_ids(scope.conversation))
+        for scope_id in scopes.ids_of_conversation(tx, scope.account, conversation)
+        if scope_id != scope.id
+    ]
+
+
 def _later(one: float | None, other: float | None) -> float | None:
     """The later of two ends of a pause, where `None` is never."""
     return None if one is None or other is None else max(one, other)
@@ -45,7 +57,7 @@ def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     scope = scopes.ensure(tx, *name)
     flags, again = scopes.flags(tx, scope.id), has_lost_answer(tx, scope)
     scopes.clear_flags(tx, scope, [flag for flag in flags if flag != Flag.APPROVAL])
-    covered = [scope, *(each for each in scopes.threads_of(tx, scope) if each.paused_whole)]
+    covered = [scope, *(each for each in _parts_of(tx, scope, setup) if each.paused_whole)]
     for each in covered:
         resume(each)
     if hand_over:

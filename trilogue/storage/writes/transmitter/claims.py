@@ -123,8 +123,7 @@ def _is_alive(tx: Tx, session: str, scope_id: int) -> bool:
 def _names(scope: Scope, setup: Setup, message: Message) -> list[str]:
     """The ids under which the message's chat may have been bound, or written to."""
     person = message.sender.id if scope.kind == "direct" else ""
-    former = setup.former_ids.get(scope.conversation)
-    return [name for name in (scope.conversation, former, person) if name]
+    return list(filter(None, (scope.conversation, *setup.other_ids(scope.conversation), person)))
 
 
 def _quoted(
