@@ -214,3 +214,20 @@ async def test_no_part_leaves_after_a_failure_that_waited_for_a_report(rig):
         await chat.answer(Sent("p1"))
         assert rig.received() == ["re: first", "second"]
         assert await rig.flags() == ["send-failed"]
+
+
+@pytest.mark.parametrize("news", ["report", "echo"])
+async def test_a_failure_that_waits_outlives_a_crash_after_the_last_part_is_confirmed(rig, news):
+    chat = rig.platform = Reporting(max_length=10)
+    async with rig.run():
+        await rig.say("first second")
+        await chat.answer(Sent("p0"))
+        await chat.report(LOST)
+        if news == "report":
+            await chat.report(part=1)
+        else:
+            await rig.operator_types("second", echo_key=chat.sent[1].key)
+        rig.crash()
+    async with rig.run():
+        assert await rig.outbox() == [("re: first second", "confirmed-failed", LOST)]
+        assert await rig.flags() == ["send-failed"]

@@ -12,7 +12,7 @@ from trilogue.domain.errors import StoreUnavailable
 from trilogue.domain.messages import Kind
 from trilogue.domain.scopes import Scope, ScopeName
 from trilogue.domain.triggers import next_due
-from trilogue.storage import contacts, replies, scopes, sessions
+from trilogue.storage import contacts, scopes, sessions
 from trilogue.storage.writes import sending, turn_ends
 from trilogue.supervision import Crash, Mailbox, Registry, Supervisor, Timers, open_supervisor
 from trilogue.transports import Connection
@@ -82,7 +82,7 @@ class AccountActor:
     async def run(self) -> None:
         store = self._services.store
         await store.flush()  # A predecessor's parting writes come first.
-        for scope_id in store.read(replies.unsettled_scopes, self.name):
+        for scope_id in store.read(sending.scopes_to_rescue, self.name):
             await store.write(sending.rescue, scope_id)
         async with open_supervisor(self.name) as children:
             # Until the credentials are checked they may be another identity's: nothing may run.

@@ -20,8 +20,7 @@ from trilogue.domain.scopes import Scope
 from trilogue.domain.sends import Outcome, Outgoing, Retry, Sent, Unknown
 from trilogue.storage import customers, messages, replies
 from trilogue.storage.store import Store
-from trilogue.storage.transaction import Tx
-from trilogue.storage.writes import page_extras, sending
+from trilogue.storage.writes import sending
 from trilogue.supervision import take_slot
 from trilogue.transports.capabilities import Traits
 from trilogue.transports.protocol import TransportError, describe_fault
@@ -51,11 +50,6 @@ def outgoing(store: Store, scope: Scope, setup: Setup, traits: Traits, reply: Re
     if traits.reply_window:
         message.heard_at = store.read(customers.heard_at, scope.id)
     return message
-
-
-def _settle(tx: Tx, attempt: Reply, outcome: Ending) -> None:
-    sending.settle(tx, attempt, outcome)
-    page_extras.apply_early_failures(tx, attempt.scope)
 
 
 class Slot:
@@ -116,7 +110,7 @@ class Courier:
             await attempt.make()
             self._attempts.remove(attempt)
         # Not awaited, so that it is stored even if this task has been cancelled.
-        store.post(_settle, attempt.reply, attempt.outcome, on_error=context.crash)
+        store.post(sending.settle, attempt.reply, attempt.outcome, on_error=context.crash)
         if isinstance(attempt.outcome, Sent):
             sent = reply.copy()  # Nothing undoes a send, so there is no need to ask the store.
             settle(sent, attempt.outcome)

@@ -10,9 +10,9 @@ from trilogue.domain.outbox import Delivery, Draft, Ending, Fence, Reason, Reply
 from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName
 from trilogue.domain.sends import Refused, Sent
 
-from .. import notices, replies, scopes, sessions, setups
+from .. import early_failures, notices, replies, scopes, sessions, setups
 from ..sessions import Entries
-from ..transaction import Tx
+from ..transaction import Reader, Tx
 from . import echoes, page_extras, pauses, revoking, unattributed
 from .transmitter import binding
 
@@ -166,13 +166,20 @@ def settle(tx: Tx, attempt: Reply, outcome: Ending) -> None:
     if replies.is_under_way(tx, attempt):
         _record(tx, scope, setups.require(tx, scope.account), attempt.copy(), outcome)
     scopes.save(tx, scope)
+    page_extras.apply_early_failures(tx, scope.id)
+
+
+def scopes_to_rescue(db: Reader, account: str) -> list[int]:
+    unsettled = replies.unsettled_scopes(db, account)
+    return sorted({*unsettled, *early_failures.scopes_with_any(db, account)})
 
 
 def rescue(tx: Tx, scope_id: int) -> None:
     """Settle an attempt whose task is gone. Nobody can tell how far it got."""
     if reply := replies.dispatching(tx, scope_id):
         settle(tx, reply, outbox.CUT_OFF)
-    page_extras.apply_early_failures(tx, scope_id)
+    else:  # A report or an echo may have settled it, ahead of its own answer.
+        page_extras.apply_early_failures(tx, scope_id)
 
 
 def _record(tx: Tx, scope: Scope, setup: Setup, reply: Reply, outcome: Ending) -> None:
