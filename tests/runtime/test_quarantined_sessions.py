@@ -8,6 +8,7 @@ import trio
 from tests.runtime.contacts import bind
 from tests.runtime.families import family, parrot
 from tests.runtime.probes import refused
+from tests.runtime.scripts import hang
 
 
 def edit_log(rig, session, change):
@@ -67,3 +68,17 @@ async def test_a_bound_contact_is_flagged_as_waiting(rig, broken):
         await trio.sleep(60)
         await rig.say("after", "bob")
         assert (await rig.flags(), await rig.flags("bob")) == (["waiting"], ["waiting"])
+
+
+async def test_it_is_flagged_even_if_its_own_record_cannot_be_read(rig, logs):
+    async with rig.run(hang):
+        session = (await rig.runtime.agent_start(presetId="support")).sessionId
+        await bind(rig.runtime, session)
+        await rig.say("Hello")
+        rig.crash()
+    with contextlib.closing(rig.connect()) as database:
+        database.execute("UPDATE free_sessions SET spawn = '!'")
+    async with rig.run(parrot):
+        await trio.sleep(60)
+        assert await rig.flags() == ["waiting"]
+    logs.clear()

@@ -56,12 +56,15 @@ def report_failure(tx: Tx, session_id: str, detail: str) -> None:
 def quarantine(tx: Tx, scope_id: int, detail: str) -> None:
     """Flag a scope whose actor has been given up, and tell those who wait for its session."""
     scope = scopes.get(tx, scope_id)
+    unreadable = contextlib.suppress(msgspec.DecodeError)  # These rows may be what it crashed on.
     if scope.account == SESSIONS and scope.session and free_sessions.is_working(tx, scope.session):
-        tell_parent(tx, free_sessions.require(tx, scope.session), "It kept crashing.")
+        with unreadable:
+            tell_parent(tx, free_sessions.require(tx, scope.session), "It kept crashing.")
     scopes.raise_flag(tx, scope, Flag.QUARANTINED, detail)
     unanswered: list[Entry] = []
-    with contextlib.suppress(msgspec.DecodeError):  # These rows may be what it crashed on.
+    with unreadable:
         unanswered += prompts.queued(tx, scope_id)
+    with unreadable:
         for turn in sessions.open_turns(tx, scope_id):
             unanswered += (entry for _, entry in sessions.load(tx, turn.session, False, turn))
     prompting.flag_relayed(tx, unanswered, prompting.STRANDED)
