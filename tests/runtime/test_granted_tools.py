@@ -180,3 +180,15 @@ async def test_no_tool_starts_if_a_stop_comes_while_its_call_is_being_stored(rig
                 await settle()
         await trio.sleep(1)
         assert orders.calls == []
+
+
+@pytest.mark.parametrize("is_private", [False, True])
+async def test_an_accounts_pause_stops_the_tools_of_all_but_private_work(rig, orders, is_private):
+    model = Puppet()
+    async with rig.run(model, preset={"tools": [orders.lookup]}):
+        await (rig.call("session_prompt", text="Look it up") if is_private else rig.say("Hi"))
+        await rig.runtime.account_set(account="shop", paused=True)
+        await model.answer(call("lookup", order="7"))
+        assert len(orders.calls) == is_private
+        await model.answer(send("It has shipped."))
+        assert await rig.flags() == ["send-failed"]

@@ -49,6 +49,16 @@ async def test_an_agent_function_calls_nothing_after_a_pause(bench, resumes):
         assert await until(lambda: agent.outcome) == "IM_FORBIDDEN"
 
 
+async def test_an_agent_function_calls_nothing_after_its_account_is_paused(bench):
+    agent = Caller()
+    async with bench.run(presets=agent.presets, **SETTINGS) as runtime:
+        bench.platform.say("ann", "Hi")
+        await until(lambda: agent.session)
+        await runtime.account_set(account="desk", paused=True)
+        await agent.gate.open()
+        assert await until(lambda: agent.outcome) == "IM_FORBIDDEN"
+
+
 async def test_an_agent_functions_call_waits_out_a_hold(bench):
     agent = Caller()
     async with bench.run(presets=agent.presets, **SETTINGS) as runtime:

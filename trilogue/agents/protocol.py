@@ -58,6 +58,10 @@ class TurnPort(Protocol):
         """Whether a pause has come since the turn began. If so it can send nothing more."""
 
     @property
+    def account_is_paused(self) -> bool:
+        """If so it starts no tool, but goes on to its reply, whose refusal raises a flag."""
+
+    @property
     def time_left(self) -> float:
         """Seconds to the turn's deadline, which stands still under a hold."""
 

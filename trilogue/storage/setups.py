@@ -18,13 +18,16 @@ _decode_account = msgspec.json.Decoder(AccountRecord).decode
 _decode_route = msgspec.json.Decoder(RouteRecord).decode
 
 
-def load(db: Reader, name: str) -> Setup | None:
+def record_of(db: Reader, name: str) -> AccountRecord | None:
     record = db.value("SELECT record FROM accounts WHERE name = ? AND NOT deleted", name)
-    if record is None:
+    return _decode_account(record) if record else None
+
+
+def load(db: Reader, name: str) -> Setup | None:
+    if (account := record_of(db, name)) is None:
         return None
     actors = db.rows("SELECT actor FROM echo_actors WHERE account = ?", name)
     by_target = {(route.kind, route.target): route for route in routes(db, name)}
-    account = _decode_account(record)
     owners = frozenset({*account.owners, *(each.id for each in contacts.paired_owners(db, name))})
     return Setup(
         account,
@@ -53,8 +56,8 @@ def get(db: Reader, name: str) -> Setup:
 
 
 def can_send(db: Reader, name: str) -> bool:
-    setup = load(db, name)
-    return setup is not None and setup.account.can_send
+    account = record_of(db, name)
+    return account is not None and account.can_send
 
 
 def check_known(db: Reader, name: str) -> None:

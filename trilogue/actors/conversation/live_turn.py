@@ -79,6 +79,10 @@ class LiveTurn:
         return self._context.scope.epoch != self._state.epoch
 
     @property
+    def account_is_paused(self) -> bool:
+        return self._context.account.setup.account.paused
+
+    @property
     def is_answering(self) -> bool:
         """Whether a reply is owed, and would go straight to the chat."""
         scope, setup = self._context.scope, self._context.account.setup

@@ -12,7 +12,7 @@ from trilogue.agents.tools import Tool, ToolContext, ToolError, parse_object
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.imports import ImportedTool, ToolReply, is_granted, server_of
-from trilogue.storage import scopes, sessions, watchers
+from trilogue.storage import scopes, sessions, setups, watchers
 from trilogue.storage.store import Store
 from trilogue.storage.transaction import Reader
 from trilogue.storage.writes.transmitter import watching
@@ -95,11 +95,13 @@ def _is_stopped(db: Reader, session: str, holds: Holds) -> bool:
     scope = scopes.read(db, generation.scope)
     if holds.covers(scope):
         return True
+    account = setups.record_of(db, scope.account)
+    account_is_paused = bool(account and account.paused)
     turn = next((t for t in sessions.open_turns(db, scope.id) if t.session == session), None)
     if turn is None:
-        return bool(scope.paused)
+        return bool(scope.paused) or account_is_paused
     # The operator's private work goes on through a pause, but not through an interrupt or a kill.
-    return turn.epoch != scope.epoch and (
+    return (account_is_paused or turn.epoch != scope.epoch) and (
         scope.account == SESSIONS or not sessions.progress(db, turn).private
     )
 

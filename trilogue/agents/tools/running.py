@@ -15,7 +15,7 @@ async def announce_call(turn: TurnPort) -> None:
     """Store that a call may have run. Raises `ToolError` if a pause comes before that is done."""
     if await turn.proceed():
         await turn.save()
-    if not await turn.proceed():
+    if not await turn.proceed() or (turn.account_is_paused and not turn.log.progress.private):
         raise ToolError("Not run: a person has paused you in this conversation.")
 
 
