@@ -3,14 +3,17 @@
 import itertools
 import math
 
+import apsw
 import pytest
 import trio
 
-from tests.rig import Platform, Puppet, settle
-from tests.runtime.probes import edit_route, senders, set_account, silent, slow_receipt
+from tests.rig import Platform, Puppet, direct, settle
+from tests.runtime.probes import edit_route, refused, senders, set_account, silent, slow_receipt
+from tests.runtime.scripts import in_order, results
 from trilogue import Limits
+from trilogue.storage import customers
 from trilogue.testing import call, send
-from trilogue.transports import Identity, Refused, Retry, Unknown
+from trilogue.transports import Identity, Refused, Retry, Traits, Unknown
 
 LONG = "First part. Second part. Third part."
 
@@ -290,3 +293,39 @@ async def test_a_part_in_doubt_ends_its_message_even_once_its_echo_comes(rig):
         await trio.sleep(600)
         assert await rig.flags() != []
     assert attempts(rig) == ["First part.", "Second part."]
+
+
+class Swallowing(Platform):
+    """It shows comments as nothing."""
+
+    def split(self, text, markdown):
+        return [] if text.startswith("<!--") else [text]
+
+
+async def test_a_text_that_shows_as_nothing_is_refused_and_holds_up_no_other(rig):
+    rig.platform, comment = Swallowing(), "<!-- Hello -->"
+    async with rig.run(in_order(send(comment), send("Hello")), routes=[direct(approve=True)]):
+        await rig.say("Hi")
+        assert "shows as nothing" in results(rig.requests[-1])[-1].text
+        [reply] = (await rig.call("outbox_list")).items
+        with refused("IM_INVALID", "shows as nothing"):
+            await rig.call("reply_approve", request_id=reply.request_id, text=comment)
+        with refused("IM_INVALID", "shows as nothing"):
+            await rig.call("manual_send", text=comment)
+        with refused("IM_INVALID", "shows as nothing"):
+            await rig.runtime.ask_person(to="shop:ann", text=comment)
+        await rig.call("reply_approve", request_id=reply.request_id)
+        assert rig.received() == ["Hello"]
+
+
+async def test_a_read_that_fails_before_a_send_leaves_it_in_no_doubt(rig, monkeypatch):
+    def fail_once(db, scope_id):
+        monkeypatch.undo()
+        raise apsw.IOError
+
+    rig.platform.traits = Traits(reply_window=3600)
+    async with rig.run():
+        monkeypatch.setattr(customers, "heard_at", fail_once)
+        await rig.say("Hi")
+        await trio.sleep(10)
+        assert (rig.received(), await rig.flags()) == (["re: Hi"], [])

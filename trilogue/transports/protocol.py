@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal, Protocol
 
 from trilogue.domain.accounts import Identity, Plan
-from trilogue.domain.errors import first_cause
+from trilogue.domain.errors import Code, TrilogueError, first_cause
 from trilogue.domain.messages import Page
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.sends import Outcome, Outgoing
@@ -109,3 +109,12 @@ class Transport(Protocol):
 
     def connect(self, options: Any) -> Connection:
         """Make a connection, without I/O."""
+
+
+def parts_of(connection: Connection, text: str, markdown: bool) -> tuple[str, ...]:
+    """Only a blank text has none. A reply without parts could neither leave nor fail."""
+    if not text or text.isspace():
+        return ()
+    if parts := tuple(connection.split(text, markdown)):
+        return parts
+    raise TrilogueError(Code.INVALID, "The text shows as nothing on this platform.")

@@ -146,26 +146,18 @@ class _Attempt:
         self._authorized = self._stopped = False
 
     async def make(self) -> None:
-        context, part = self._context, self.reply.current_part
-        connection, traits = context.account.connection, context.account.traits
-        message = outgoing(
-            context.services.store, context.scope, context.account.setup, traits, self.reply
-        )
-        if traits.early_handles:
-            message.keep = self._keep
         self.recheck()
-        if traits.recipient_error and message.kind == "direct" and not message.recipient:
-            self.stop(Withheld(traits.recipient_error))
         if self._stopped:
             return
         outcome: Outcome | None = None
         fault = "The platform did not answer in time"
         try:
             with self._cancel:
-                if not isinstance(part, str):
+                message, part = self._address(), self.reply.current_part
+                if not (self._stopped or isinstance(part, str)):
                     message.files = await self._load(part)
                 if not self._stopped:
-                    outcome = await connection.send(message, self._authorize)
+                    outcome = await self._context.account.connection.send(message, self._authorize)
         except Exception as error:
             fault = describe_fault(error, self._context.services.secrets)
         if isinstance(outcome, Sent):
@@ -175,6 +167,17 @@ class _Attempt:
             self.outcome = attrs.evolve(outcome, reason=reason)
         elif not self._stopped:
             self.outcome = Unknown(fault) if self._authorized else Retry(fault)
+
+    def _address(self) -> Outgoing:
+        context, traits = self._context, self._context.account.traits
+        message = outgoing(
+            context.services.store, context.scope, context.account.setup, traits, self.reply
+        )
+        if traits.early_handles:
+            message.keep = self._keep
+        if traits.recipient_error and message.kind == "direct" and not message.recipient:
+            self.stop(Withheld(traits.recipient_error))
+        return message
 
     async def _load(self, album: Album) -> tuple[File, ...]:
         files = [await self._context.services.files.load(attachment) for attachment in album]

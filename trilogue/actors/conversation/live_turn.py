@@ -21,6 +21,7 @@ from trilogue.domain.turns import OpenTurn
 from trilogue.domain.views import FileContent
 from trilogue.storage import messages, replies, scopes, sessions
 from trilogue.storage.writes import admission, sending
+from trilogue.transports.protocol import parts_of
 
 from ..context import ScopeContext
 from .courier import Courier
@@ -262,5 +263,8 @@ class LiveTurn:
             if not quoted:
                 raise ToolError(f"Nothing was sent: there is no message number {reply_to}.")
             quoted_id = quoted[0].id
-        parts = tuple(context.account.connection.split(text, True)) if text else ()
+        try:
+            parts = parts_of(context.account.connection, text, markdown=True)
+        except TrilogueError as error:
+            raise ToolError(f"Nothing was sent. {error.message}") from None
         return Draft(request_id, self.session, text, parts, quoted_id, markdown=True)

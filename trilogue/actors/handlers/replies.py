@@ -14,6 +14,7 @@ from trilogue.domain.sends import Refused, Sent
 from trilogue.storage import replies, scopes
 from trilogue.storage.writes import reviewing, sending
 from trilogue.transports.capabilities import LooksUp, traits_of
+from trilogue.transports.protocol import parts_of
 
 from ..conversation.courier import outgoing
 from .call import Call
@@ -28,7 +29,7 @@ async def manual_send(call: Call, request: requests.ManualSend) -> Delivery:
         raise TrilogueError(Code.INVALID, "The text is blank.")
     parts: tuple[Part, ...] = ()
     if (connection := call.accounts.connection(name[0])) and not call.is_repeat(request.request_id):
-        parts = tuple(connection.split(request.text, False)) if request.text.strip() else ()
+        parts = parts_of(connection, request.text, markdown=False)
         if request.attachments:
             parts += tuple(await call.services.files.attach(connection, request.attachments))
     draft = Draft(request_id, call.caller.name, request.text, parts) if parts else None
@@ -81,7 +82,8 @@ async def reply_approve(call: Call, request: requests.ReplyApprove) -> Delivery:
     if request.text is not None:
         if not request.text.strip():
             raise TrilogueError(Code.INVALID, "The text is blank.")
-        edit = request.text, call.running(request.account).connection.split(request.text, True)
+        connection = call.running(request.account).connection
+        edit = request.text, parts_of(connection, request.text, markdown=True)
     arguments = request.name, request.request_id, call.caller.name, edit
     await call.change(request.operation_id, reviewing.approve, *arguments)
     return await _follow(call, request.name, request.request_id)

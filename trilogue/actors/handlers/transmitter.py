@@ -15,6 +15,7 @@ from trilogue.domain.views import Listing
 from trilogue.storage import asks, replies, scopes, setups, transmissions
 from trilogue.storage.writes import sending
 from trilogue.storage.writes.transmitter import transmitting
+from trilogue.transports.protocol import parts_of
 
 from .attaching import read_attachments
 from .call import Call
@@ -151,11 +152,9 @@ async def _send(
     if not call.is_repeat(request.operation_id):
         uploads = await read_attachments(call, files) if files else []
         connection = call.running(transmission.contact.alias).connection
-        parts = tuple(connection.split(text, True)) if text.strip() else ()
+        parts = parts_of(connection, text, markdown=True)
         if uploads:
             parts += tuple(await services.files.attach(connection, uploads))
-        if not parts:
-            raise TrilogueError(Code.INVALID, "The text shows as nothing on this platform.")
     draft = Draft(services.world.new_id("sent"), call.caller.name, text, parts, markdown=True)
     first = await call.change(request.operation_id, transmitting.transmit, draft, transmission)
     reply_id = services.store.read(transmissions.find, first.request_id, None, None)
