@@ -210,3 +210,9 @@ def test_notify_takes_chats_and_webhooks(path):
     path.write_text('[[notify]]\naccount = "a"\nconversation = -7\n[[notify]]\nwebhook_env = "W"')
     assert load(path).notify == [Notify(account="a", conversation="-7"), Notify(webhook_env="W")]
     assert "'webhook_env'" in complaint(path, '[[notify]]\nwebhook = "https://hooks.example"')
+
+
+@pytest.mark.parametrize("line", ['data_dir = "elsewhere"', 'default_preset = "support"'])
+@pytest.mark.parametrize("table", ["[server]", "[[routes]]", '[accounts.a]\nplatform = "slack"'])
+def test_a_top_level_key_below_a_table_is_told_where_to_go(path, table, line):
+    assert "to the top of the file" in complaint(path, f"{table}\n{line}")

@@ -133,7 +133,7 @@ def load(path: Path) -> Config:
 
     def table(title: str, data: Table, make: Callable[[Table], T]) -> T:
         with blame(f"{path}, {title}"):
-            return make(without_secrets(data))
+            return make(without_secrets(_without_strays(data)))
 
     def named(section: str, make: Callable[[str, Table], T]) -> dict[str, T]:
         tables = table(f"[{section}]", getattr(top, section), _only_tables)
@@ -170,6 +170,14 @@ def load(path: Path) -> Config:
         routes=listed("routes", Route),
         notify=listed("notify", Notify),
     )
+
+
+def _without_strays(data: Table) -> Table:
+    """A line added at the end of the file lands in the last table."""
+    for key in ("data_dir", "default_preset"):
+        if isinstance(data.get(key), str):
+            raise misconfigured(f"Move {key!r} to the top of the file, above the first [table].")
+    return data
 
 
 def _only_tables(data: Table) -> Table:
