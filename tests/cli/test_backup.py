@@ -155,7 +155,7 @@ async def test_a_failed_backup_names_the_cause_and_changes_no_file(cli, tmp_path
     assert "There is no database" in (await cli("backup copy --data-dir .")).err
     (tmp_path / "trilogue.sqlite").write_bytes(b"not a database" * 100)
     (tmp_path / "taken").write_text("mine")
-    for name, cause in [("taken", "exists"), ("a/b", "No such file"), ("copy", "not a database")]:
+    for name, cause in [("taken", "exists"), ("a/b", "no folder a."), ("copy", "not a database")]:
         for flag in "", "--whole":
             run = await cli(f"backup {name} --data-dir . {flag}")
             assert (run.status, cause in run.err) == (1, True), run

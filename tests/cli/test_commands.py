@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import re
+import socket
 import subprocess
 import sys
 import tomllib
@@ -130,6 +131,18 @@ def test_the_demo_proves_its_claims_and_leaves_nothing_behind(trilogue, tmp_path
     assert "One pot of chamomile" in run.stdout
     assert "handling-paused" in run.stdout
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_demo_names_a_taken_port_before_it_begins(trilogue):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        run = trilogue("demo", "--port", str(taken.getsockname()[1]))
+    assert (run.returncode, run.stdout, "Cannot listen on port" in run.stderr) == (1, "", True)
+
+
+def test_ctrl_c_while_the_command_loads_prints_no_traceback(trilogue, tmp_path):
+    (tmp_path / "cyclopts.py").write_text("raise KeyboardInterrupt")
+    run = trilogue("status")
+    assert (run.returncode, run.stderr) == (130, "")
 
 
 SLOW_TO_HEAR = """

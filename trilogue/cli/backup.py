@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from trilogue.domain.errors import invalid
 from trilogue.storage.backup import back_up, back_up_whole
 from trilogue.storage.database import FILE_NAME
 
@@ -17,6 +18,8 @@ _HARNESSES = {"harnesses": "the harnesses' own logs; copy it while the daemon is
 
 
 def run(data_dir: Path, destination: Path, as_json: bool, whole: bool = False) -> None:
+    if not destination.parent.is_dir():
+        raise invalid(f"There is no folder {destination.parent}. Make it first.")
     with progress("Copying") as report:
         if whole:
             back_up_whole(data_dir, destination, _present(data_dir, _COMPANIONS), report)

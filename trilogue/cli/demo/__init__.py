@@ -39,6 +39,8 @@ _PRESET = "scripted"
 async def run(*, once: bool, port: int | None, open_browser: bool) -> None:
     configure_logging(sys.stderr, logging.ERROR)
     stop = daemon.first_signal()
+    if port and not once:
+        _listen(port).close()  # A port that is taken is named before the scenes, not after them.
     out = Transcript(rich.console.Console(highlight=False))
     out.title(
         "Trilogue: the Looking-Glass Tea Shop",

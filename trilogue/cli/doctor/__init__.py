@@ -19,10 +19,7 @@ from .settings import check_settings
 from .stored import check_database
 
 _STYLES = {"ok": "green", "note": "yellow", "problem": "bold red"}
-_NOT_RUNNING = (
-    "Not running. Another program that polls an account shows only while it is, as asking the "
-    "platform would cut that program off."
-)
+_NOT_RUNNING = "Not running. Only a running daemon can tell whether another program polls your bot."
 
 
 async def run(path: Path, as_json: bool) -> int:
