@@ -9,6 +9,7 @@ import pytest
 
 from tests.cli.support import mode
 from tests.fakes.daemon import free_port
+from trilogue import Subscription
 from trilogue.cli.operations.inputs import OWN_FLAGS
 from trilogue.cli.operations.ways import WAYS
 from trilogue.domain.operations import OPERATIONS
@@ -152,7 +153,9 @@ async def test_a_named_token_works_by_url_within_its_role(desk, cli, monkeypatch
     refused = await cli("token list --url", desk.url)
     assert (refused.status, "needs the role admin" in refused.err) == (1, True)
     monkeypatch.setenv("TRILOGUE_TOKEN", "a-wrong-token")
-    assert (await cli("status --url", desk.url)).status == 1
+    for command in "status", "tail", "customer list":
+        refused = await cli(f"{command} --url", desk.url)
+        assert (refused.status, "refuses TRILOGUE_TOKEN" in refused.err) == (1, True)
 
 
 async def test_exit_statuses_tell_bad_flags_from_an_absent_daemon(cli, tmp_path, monkeypatch):
@@ -163,6 +166,39 @@ async def test_exit_statuses_tell_bad_flags_from_an_absent_daemon(cli, tmp_path,
     assert (await cli(f"status --url http://127.0.0.1:{free_port()}")).status == 3
     (tmp_path / "runtime.json").write_text("{")
     assert "runtime.json is damaged" in (await cli("status --data-dir .")).err
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("history list --account shop", "--conversation"),
+        ("customer lst", 'Did you mean "list"?'),
+        (f"handling set {ANN} --paused false", "--no-NAME"),
+        (f"manual send {ANN} --text two words", "'words' belongs to no flag"),
+        ("serve shop.toml", "'shop.toml' belongs to no flag"),
+        ("--config shop.toml status", "Flags come after the command"),
+    ],
+)
+async def test_a_mistake_in_the_flags_gets_one_line_or_json(cli, command, cause):
+    run = await cli(command)
+    [line] = run.err.splitlines()
+    assert (run.status, run.out, cause in line) == (2, "", True), line
+    run = await cli(f"{command} --json")
+    assert (run.status, json.loads(run.err)["error"]["code"]) == (2, "IM_INVALID")
+
+
+async def test_history_shows_the_id_of_a_sender_who_is_not_allowed(desk, cli):
+    await desk.chat("bob", "Hello?")
+    assert "BARRED" not in (await cli("history list --account shop --conversation bob")).out
+    await desk.runtime.route_create(
+        account="shop", kind="direct", target="ann", preset="support", allow_from=["@ann"]
+    )
+    async with desk.runtime.subscribe(Subscription(types=("message",))) as frames:
+        desk.platform.say("ann", "Hello?")
+        while (await anext(frames)).type != "message":
+            pass
+    heading, row = (await cli(f"history list {ANN}")).out.splitlines()
+    assert row[heading.index("BARRED") :].split() == ["ann", "Hello?"]
 
 
 async def test_status_counts_what_needs_a_person(desk, cli):

@@ -15,7 +15,7 @@ from trilogue.domain.errors import Code, TrilogueError, first_cause
 
 from .commands import COMMANDS
 
-_FAILED, _UNREACHABLE = 1, 3  # A mistake in the flags gets cyclopts' 2.
+_FAILED, _BAD_FLAGS, _UNREACHABLE = 1, 2, 3
 _MORE_THAN_IMPORTS_MAKE = 500_000  # Objects, between one collection and the next.
 
 # Written out, so that `--help` need not load the operations.
@@ -83,7 +83,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         _tune_the_process(is_client=bool(words) and words[0] in (*_NOUNS, *_CLIENTS))
     try:
-        _app(*words[:2])(words)
+        _app(*words[:2])(words, print_error=False, exit_on_error=False)
     except BaseException as error:
         match cause := first_cause(error):
             case KeyboardInterrupt():
@@ -91,10 +91,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
             case BrokenPipeError():  # As after `| head`. Python's last flush would complain again.
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
                 sys.exit(128 + signal.SIGPIPE)
+            case cyclopts.CycloptsError():
+                _fail(_BAD_FLAGS, Code.INVALID, _mistake_in_flags(cause), as_json)
             case TrilogueError():
-                _fail(cause.code, cause.message, as_json)
+                status = _UNREACHABLE if cause.code is Code.UNREACHABLE else _FAILED
+                _fail(status, cause.code, cause.message, as_json)
             case OSError(filename=path, strerror=str(reason)):
-                _fail(Code.INVALID, f"{path}: {reason}." if path else f"{reason}.", as_json)
+                problem = f"{path}: {reason}." if path else f"{reason}."
+                _fail(_FAILED, Code.INVALID, problem, as_json)
         raise
 
 
@@ -133,9 +137,20 @@ def _app(first: str = "", verb: str = "") -> cyclopts.App:
     return app
 
 
-def _fail(code: Code, message: str, as_json: bool) -> NoReturn:
+def _mistake_in_flags(error: cyclopts.CycloptsError) -> str:
+    match error:
+        case cyclopts.UnknownCommandError(unused_tokens=[word, *_]) if word.startswith("-"):
+            return "Flags come after the command, as in `trilogue status --config FILE`."
+        case cyclopts.UnusedCliTokensError(unused_tokens=[word, *_]):
+            if word.lower() in ("true", "false", "yes", "no"):
+                return f"A switch takes no value such as {word!r}. Write --NAME or --no-NAME."
+            return f"{word!r} belongs to no flag. Name its flag, or quote a value that has spaces."
+    return " ".join(str(error).split())
+
+
+def _fail(status: int, code: Code, message: str, as_json: bool) -> NoReturn:
     from .terminal import escaped
 
     facts = {"error": {"code": code, "message": message}}
     print(json.dumps(facts) if as_json else f"trilogue: {escaped(message)}", file=sys.stderr)
-    sys.exit(_UNREACHABLE if code is Code.UNREACHABLE else _FAILED)
+    sys.exit(status)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import trio
 
 from trilogue.api.client import Client
-from trilogue.domain.errors import Code, TrilogueError, invalid
+from trilogue.domain.errors import Code, TrilogueError, first_cause, invalid
 from trilogue.domain.secrets import Secrets
 from trilogue.transports.http import http_url
 
@@ -30,7 +30,7 @@ def data_dir(local: Local) -> Path:
 
 def address(target: Target) -> folder.Address:
     if target.url is None:
-        if found := folder.announced(path := data_dir(target)):
+        if found := folder.announced(path := data_dir(target).absolute()):
             return found
         problem = f"No daemon is running on {path}. Start one with `trilogue serve`."
         raise TrilogueError(Code.UNREACHABLE, problem)
@@ -60,7 +60,14 @@ def run(target: Target, work: Callable[..., Awaitable[T]], *arguments: Any) -> T
             return await work(client, *arguments)
 
     path = Path() if target.url else data_dir(target)
-    return trio.run(connected)
+    try:
+        return trio.run(connected)
+    except Exception as error:
+        match first_cause(error):
+            case TrilogueError(code=Code.UNAUTHORIZED) if target.url:
+                problem = "That daemon refuses TRILOGUE_TOKEN: it is wrong, revoked or expired."
+                raise TrilogueError(Code.UNAUTHORIZED, problem) from None
+        raise
 
 
 async def pages(

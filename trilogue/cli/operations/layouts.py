@@ -44,6 +44,13 @@ def as_lines(entries: Sequence[Row]) -> Iterator[Row]:
     return ({**logged, "entry": log_entry(logged["entry"])} for logged in entries)
 
 
+def with_barred_senders(messages: Sequence[Row]) -> Iterator[Row]:
+    """Whose message no agent may read, by the id that `allow_from` takes."""
+    for message in messages:
+        is_barred = message["stage"] == "barred"
+        yield {**message, "barred": is_barred and (message["sender"].get("id") or True)}
+
+
 def each_option(platforms: Sequence[Row]) -> Iterator[Row]:
     return ({"platform": p["name"], **option} for p in platforms for option in p["options"] or [{}])
 

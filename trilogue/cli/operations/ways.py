@@ -35,7 +35,9 @@ async def _with_history(_: Client, arguments: Json) -> Json:
 _with_options = functools.partial(accounts.with_settings, secrets=False)
 _with_secrets = functools.partial(accounts.with_settings, secrets=True)
 _MESSAGES = listing(
-    "seq time=occurred_at from=sender.kind name=sender.name media=media.type file=media.name text"
+    "seq time=occurred_at from=sender.kind name=sender.name barred media=media.type "
+    "file=media.name text",
+    layouts.with_barred_senders,
 )
 _MAIL = listing("id time=ts from=from.relation session=from.sessionId label=from.label kind text")
 _SEND = Ways(succeeded=lambda reply: reply["state"] in ("sent", "pending", "dispatching"))
