@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trilogue import Route, TrilogueError
+from trilogue import Route, Subscription, TrilogueError
+from trilogue.domain.operations import OPERATIONS
 from trilogue.domain.shapes import build, duration, storable
 
 DIRECT = {"account": "shop", "kind": "direct"}
@@ -40,6 +41,19 @@ def test_a_bad_mapping_is_refused_by_key(data, sentence):
     with pytest.raises(TrilogueError, match=sentence) as raised:
         build(Route, data)
     assert raised.value.code == "IM_INVALID"
+
+
+@pytest.mark.parametrize(
+    ("record", "data", "choices"),
+    [
+        (Subscription, {"types": ["mesage"]}, "'types': expected .*'message' or"),
+        (OPERATIONS["inbox_list"].request, {"kind": ["news"]}, "'kind': expected 'report' or"),
+        (OPERATIONS["agent_start"].request, {"effort": "hard"}, "'effort': expected 'low' or"),
+    ],
+)
+def test_a_wrong_choice_is_told_the_right_ones(record, data, choices):
+    with pytest.raises(TrilogueError, match=choices):
+        build(record, data)
 
 
 @pytest.mark.parametrize("data", [{"k" * 100_000: 1}, {"debounce": "9" * 100_000}], ids=["k", "v"])

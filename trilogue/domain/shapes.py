@@ -64,10 +64,20 @@ def _checked(key: str, field: "attrs.Attribute[Any]", accepted: Any, value: Any)
             field.converter(value)  # Tried here as well, so that its error can name the key.
     except (msgspec.ValidationError, ValueError) as error:
         reason = str(error).replace("`", "").rstrip(".")
-        if typing.get_origin(accepted) is typing.Literal:
-            reason = f"Expected {' or '.join(map(repr, typing.get_args(accepted)))}"
+        is_choice = typing.get_origin(accepted) is typing.Literal
+        if (is_choice or reason.startswith("Invalid enum")) and (choices := _choices(accepted)):
+            reason = f"Expected {' or '.join(map(repr, choices))}"
         raise invalid(f"Bad value for {key!r}: {reason[0].lower()}{reason[1:]}.") from None
     return value
+
+
+def _choices(accepted: Any) -> tuple[Any, ...]:
+    """The values of a `Literal`, be it optional or the type of a list's items."""
+    parts = typing.get_args(accepted)
+    if typing.get_origin(accepted) is typing.Literal:
+        return parts
+    inner = [part for part in parts if part not in (type(None), ...)]
+    return _choices(inner[0]) if len(inner) == 1 else ()
 
 
 def duration(value: float | str) -> float:
