@@ -10,13 +10,14 @@ from typing import Annotated, Literal
 import attrs
 import pytest
 import trio
+import trio.testing
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import Meta
 
 from trilogue.agents.model import ToolSpec
 from trilogue.agents.tools import ToolContext, ToolError
-from trilogue.agents.tools.function import argument_parser, describe, function_tool
+from trilogue.agents.tools.function import MAX_THREADS, argument_parser, describe, function_tool
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.messages import Chat, Sender
 
@@ -166,6 +167,28 @@ async def test_a_blocked_function_is_abandoned_and_takes_no_shared_thread():
     assert not ended.is_set()
     assert trio.to_thread.current_default_thread_limiter().borrowed_tokens == 0
     release.set()
+
+
+async def test_one_sessions_hung_calls_leave_threads_for_the_others():
+    release = threading.Event()
+
+    def look_up(hangs: bool):
+        if hangs:
+            release.wait(30)
+        return "Found"
+
+    tool, stuck = function_tool(look_up), attrs.evolve(CONTEXT, session="stuck")
+    try:
+        for _ in range(MAX_THREADS):
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(tool.run, '{"hangs": true}', stuck)
+                await trio.testing.wait_all_tasks_blocked()
+                nursery.cancel_scope.cancel()
+        with trio.fail_after(10):
+            assert await tool.run('{"hangs": false}', CONTEXT) == "Found"
+    finally:
+        release.set()
+    assert await tool.run('{"hangs": false}', stuck) == "Found"
 
 
 async def test_the_functions_own_exception_is_not_taken_for_a_bad_argument():

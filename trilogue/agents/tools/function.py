@@ -3,6 +3,7 @@
 import functools
 import inspect
 import typing
+import weakref
 from collections.abc import Callable
 from inspect import Parameter
 from typing import Any
@@ -18,6 +19,26 @@ from . import Tool, ToolContext
 from .parameters import Parameters
 
 MAX_THREADS = 32
+_THREADS_OF_ONE = 4
+
+
+class _Share:
+    """One session's part of a tool's threads. A call that hangs keeps its thread for good."""
+
+    def __init__(self, whole: trio.CapacityLimiter) -> None:
+        self._own, self._whole = trio.CapacityLimiter(_THREADS_OF_ONE), whole
+
+    async def acquire_on_behalf_of(self, thread: object) -> None:
+        await self._own.acquire_on_behalf_of(thread)
+        try:
+            await self._whole.acquire_on_behalf_of(thread)
+        except BaseException:
+            self._own.release_on_behalf_of(thread)
+            raise
+
+    def release_on_behalf_of(self, thread: object) -> None:
+        self._whole.release_on_behalf_of(thread)
+        self._own.release_on_behalf_of(thread)
 
 
 def function_tool(function: Callable[..., Any]) -> Tool:
@@ -25,6 +46,7 @@ def function_tool(function: Callable[..., Any]) -> Tool:
     signature = _inspect(function)
     # Its own limiter: hung calls must not use up the threads that the rest of the program shares.
     threads = trio.CapacityLimiter(MAX_THREADS)
+    shares = weakref.WeakValueDictionary[str, _Share]()  # Each lasts while a thread holds it.
     is_async = inspect.iscoroutinefunction(function)
 
     async def run(arguments: str, context: ToolContext) -> str:
@@ -33,9 +55,10 @@ def function_tool(function: Callable[..., Any]) -> Tool:
         if is_async:
             result = await call()
         else:
+            share: Any = shares.setdefault(context.session, _Share(threads))
             # Boxed, because a plain decorator may hand on a coroutine, which trio would refuse.
             [result] = await trio.to_thread.run_sync(
-                lambda: [call()], abandon_on_cancel=True, limiter=threads
+                lambda: [call()], abandon_on_cancel=True, limiter=share
             )
             if inspect.isawaitable(result):
                 result = await result
