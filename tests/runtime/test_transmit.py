@@ -177,3 +177,25 @@ async def test_a_request_that_cannot_be_sent_says_why(rig):
             with pytest.raises(trilogue.TrilogueError, match=problem):
                 await transmit(runtime, **arguments)
     assert rig.platform.sent == []
+
+
+async def test_a_loop_with_a_bound_contact_ends_in_a_pause_and_a_flag(rig):
+    async def answer(turn):
+        await turn.call("transmit_message", alias="shop", contact_ref="ann", text="Thanks!")
+
+    async with rig.run(preset={"agent": answer, "max_turns_per_hour": 3}, **OWNED) as runtime:
+        await start(runtime, prompt="Greet Ann")
+        await settle()
+        for _ in range(5):
+            await rig.say("I am out of the office.")
+        assert len(rig.received()) == 1 + 3
+        assert (await rig.customer()).paused
+        assert "turn-cap" in await rig.flags()
+        await rig.call("handling_resolve", hand_over=True)
+        assert len(rig.received()) == 1 + 3 + 1
+
+
+async def test_messages_that_answer_nothing_count_toward_no_cap(rig):
+    async with rig.run(noted, preset={"max_turns_per_hour": 1}, **OWNED) as runtime:
+        caller = caller_of(runtime, await start(runtime))
+        assert all([(await transmit(runtime, caller)).sent for _ in range(3)])

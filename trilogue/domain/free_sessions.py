@@ -38,7 +38,7 @@ class Author:
     session: str | None = None
     may_interrupt: bool = True
     turn_cap: int = 0
-    """In how many of its turns an hour a session may give work to others."""
+    """In how many of its turns an hour a session may give work to others, or answer a chat."""
 
 
 @attrs.frozen(kw_only=True)

@@ -22,6 +22,7 @@ from .call import Call
 from .imports import ensure_account
 from .paging import numbered_page, position
 from .recipients import check_bindable, check_reach, contact_named, contact_written
+from .sessions import author_of
 
 _PATIENCE = 20.0
 """How long a part may wait for its turn. The caller's own timeout is often a minute."""
@@ -156,7 +157,8 @@ async def _send(
         if uploads:
             parts += tuple(await services.files.attach(connection, uploads))
     draft = Draft(services.world.new_id("sent"), call.caller.name, text, parts, markdown=True)
-    first = await call.change(request.operation_id, transmitting.transmit, draft, transmission)
+    arguments = draft, transmission, author_of(call)
+    first = await call.change(request.operation_id, transmitting.transmit, *arguments)
     reply_id = services.store.read(transmissions.find, first.request_id, None, None)
     reply = await _settled(call, reply_id or 0)
     stored = services.store.read(transmissions.get, reply.id) or transmission

@@ -21,8 +21,6 @@ from . import backlog, pauses
 from .sessions import next_prompt
 from .transmitter import relaying
 
-_HOUR = 3600
-
 
 class Claim(msgspec.Struct, gc=False):
     """A session's request for input: the first of a turn, or a steer."""
@@ -129,7 +127,7 @@ def _take_batch(
     end = start + len(lines)
     batch = offered[start:end]
     speakers = batches.speakers(batch)
-    if speakers and claim.turn is None and not _count_turn(tx, scope, claim):
+    if speakers and claim.turn is None and not pauses.count_turn(tx, scope, claim.turn_cap):
         return None
 
     session, first, last = turn.session, batch[0].seq, batch[-1].seq
@@ -154,18 +152,6 @@ def _take_batch(
     heard = last if scope.waiting else max(last, scope.operator_seq)
     turn = OpenTurn(session, turn.start, turn.epoch, heard)
     return Admitted(UserMessage(text, "chat", f"{session}-{claim.position}", trace), batch, turn)
-
-
-def _count_turn(tx: Tx, scope: Scope, claim: Claim) -> bool:
-    if tx.now >= scope.turns_since + _HOUR:
-        scope.turns, scope.turns_since = 0, tx.now
-    scope.turns += 1
-    if scope.turns <= claim.turn_cap:
-        return True
-    pauses.pause(tx, scope, "turn cap")
-    detail = f"The agent took {claim.turn_cap} turns within an hour. The other side may be a bot."
-    scopes.raise_flag(tx, scope, Flag.TURN_CAP, detail)
-    return False
 
 
 def _context(

@@ -12,6 +12,7 @@ from .. import messages, replies, scopes, sessions, setups
 from ..transaction import Tx
 from . import backlog, revoking
 
+_HOUR = 3600
 _ANSWER_LOST = frozenset({Flag.WAITING, Flag.UNANSWERED, Flag.AGENT_FAILED, Flag.SEND_FAILED})
 
 
@@ -96,6 +97,19 @@ def pause(tx: Tx, scope: Scope, by: str, until: float | None = None) -> bool:
     was_due = scope.triggered_at is not None
     backlog.set_aside(tx, scope)
     return revoking.revoke_void_replies(tx, scope) or was_due
+
+
+def count_turn(tx: Tx, scope: Scope, cap: int) -> bool:
+    """Count an automated answer. The one past the hour's cap pauses the scope, and is told no."""
+    if tx.now >= scope.turns_since + _HOUR:
+        scope.turns, scope.turns_since = 0, tx.now
+    scope.turns += 1
+    if scope.turns <= cap:
+        return True
+    pause(tx, scope, "turn cap")
+    detail = f"The agent took {cap} turns within an hour. The other side may be a bot."
+    scopes.raise_flag(tx, scope, Flag.TURN_CAP, detail)
+    return False
 
 
 def take_over(tx: Tx, scope: Scope, by: str, until: float | None) -> None:

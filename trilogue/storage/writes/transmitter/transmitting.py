@@ -3,19 +3,24 @@
 from trilogue.domain.asks import MOST_OPEN, Ask, Asked
 from trilogue.domain.contacts import Transmission
 from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.free_sessions import Author
 from trilogue.domain.outbox import Draft
-from trilogue.storage import asks, contacts, scopes, setups, transmissions
+from trilogue.domain.scopes import Scope
+from trilogue.storage import asks, contacts, messages, scopes, setups, transmissions
 from trilogue.storage.transaction import Tx
 
-from .. import sending
+from .. import pauses, sending
 
 
-def transmit(tx: Tx, draft: Draft, transmission: Transmission) -> Asked:
+def transmit(tx: Tx, draft: Draft, transmission: Transmission, author: Author) -> Asked:
     """The result, which goes into the receipt, only says how to follow it."""
     contact = transmission.contact
     setups.require(tx, contact.alias)
     chat = contacts.chat_of(tx, contact.alias, contact.conversation)
     scope = scopes.ensure(tx, contact.alias, chat, "", "group" if contact.sender else "direct")
+    if author.session and not scope.paused and _counterpart_spoke_last(tx, scope):
+        pauses.count_turn(tx, scope, author.turn_cap)
+        scopes.save(tx, scope)
     reply = sending.register_transmission(tx, scope, draft)
     transmissions.save(tx, reply, transmission)
     if transmission.ask and transmission.expires_in:
@@ -27,6 +32,11 @@ def transmit(tx: Tx, draft: Draft, transmission: Transmission) -> Asked:
         asks.insert(tx, transmission.ask, reply.id, contact, number, until)
         setups.review_contacts(tx, contact.alias)
     return Asked(sent=False, request_id=draft.request_id, id=transmission.ask)
+
+
+def _counterpart_spoke_last(tx: Tx, scope: Scope) -> bool:
+    latest = messages.latest_live(tx, scope.id, messages.LAST, 1)
+    return any(message.sender.kind == "external" for message in latest)
 
 
 def cancel_ask(tx: Tx, ask: Ask) -> Ask:
