@@ -12,6 +12,7 @@ from tests.fakes.daemon import free_port
 from trilogue import Subscription
 from trilogue.cli.operations.inputs import OWN_FLAGS
 from trilogue.cli.operations.ways import WAYS
+from trilogue.cli.tables import cell
 from trilogue.domain.operations import OPERATIONS
 from trilogue.transports import Refused
 
@@ -284,3 +285,9 @@ async def test_a_failed_import_or_export_names_the_cause_and_changes_no_file(des
         assert (run.status, cause in run.err.lower()) == (1, True), run
     assert (tmp_path / "bad.jsonl").read_text() == text
     assert not (tmp_path / "new.jsonl").exists()
+
+
+@pytest.mark.parametrize("key", ["at", "created_at", "delivered.at", "lastPollAt", "paused_until"])
+def test_a_time_is_shown_as_a_date(key):
+    assert cell(key, 1_800_000_000.5).startswith("2027-01-1")
+    assert cell("format", 1.5) == "1.5"

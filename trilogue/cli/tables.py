@@ -1,6 +1,7 @@
 """Plain JSON data as a table, or as a block of fields."""
 
 import itertools
+import re
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ Row = Mapping[str, Any]
 _PROSE = ("text", "preview", "entry", "reason", "title", "error", "question", "answer", "arguments")
 _NARROWEST_PROSE = 20
 _GAP = "  "
-_TIMES = ("at", "until", "start", "ts", "ackedAt")
+_TIME = re.compile(r"((^|[._])(at|until|since|start|ts)|At)$")
 _NAMED_BY = {"attachments": "name", "options": "optionId"}
 
 
@@ -99,6 +100,6 @@ def cell(path: str, value: Any) -> str:
         )
     if isinstance(value, int) and path.endswith("Ts"):  # In milliseconds.
         return cell("at", value / 1000)
-    if isinstance(value, int | float) and path.rpartition("_")[2] in _TIMES:
+    if isinstance(value, int | float) and _TIME.search(path):
         return time.strftime("%Y-%m-%d %H:%M", time.localtime(value))
     return f"{value:g}" if isinstance(value, float) else str(value)
