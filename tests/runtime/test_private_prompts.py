@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rig import Puppet, echo
+from tests.rig import Puppet, echo, settle
 from tests.runtime.scripts import assistant_texts, in_order, inputs, results
 from trilogue import TrilogueError
 from trilogue.testing import call, send
@@ -136,3 +136,14 @@ async def test_chat_that_comes_after_a_resume_is_answered_once_private_work_ends
         await model.answer("Forty percent.")
         await model.answer(send("Hello"))
     assert rig.received() == ["Hello"]
+
+
+async def test_a_prompt_that_overtakes_the_operators_line_sends_nothing_before_reading_it(rig):
+    async with rig.run(in_order(send("It is 5."), "You have told her yourself.")) as runtime:
+        hold = runtime.holds.place("shop", "ann")
+        await rig.call("session_prompt", text="Tell her that it is 5.")
+        await rig.operator_types("It is 6.")
+        hold.clear()
+        await settle()
+        assert await rig.outbox() == [("It is 5.", "pre-send-failed", "operator-replied")]
+        assert inputs(rig.requests[-1])[-1].endswith("It is 6.")

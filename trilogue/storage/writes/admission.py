@@ -56,9 +56,9 @@ def admit(tx: Tx, claim: Claim) -> Admitted | None:
         return None
     if claim.turn and scope.session != generation.session:
         return None  # The route came back, but another generation has run since.
-    turn = claim.turn or OpenTurn(
-        generation.session, claim.position, scope.epoch, scope.operator_seq
-    )
+    # A prompt may overtake an operator's line, which the agent has then not heard.
+    heard = min(scope.operator_seq, scope.waiting_from - 1) if scope.waiting else scope.operator_seq
+    turn = claim.turn or OpenTurn(generation.session, claim.position, scope.epoch, heard)
     admitted: Admitted | None
     may_prompt = claim.private and scope.prompts
     if may_prompt and (
