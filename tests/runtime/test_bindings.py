@@ -315,3 +315,15 @@ async def test_a_paused_conversations_agent_is_not_woken_through_a_binding(rig):
         await rig.call("handling_set", "bob", paused=False)
         await rig.call("handling_resolve", hand_over=True)
         assert rig.requests[-1].messages[-1].text.endswith("It has shipped")
+
+
+@pytest.mark.parametrize("has_answered", [False, True])
+async def test_a_pause_that_cuts_a_bound_sessions_answer_short_is_flagged(rig, has_answered):
+    async with rig.run(Puppet(), **OWNED) as runtime:
+        session = await start(runtime)
+        await bind(runtime, session)
+        await rig.say("Is it done?")
+        if has_answered:
+            await transmit(runtime, caller_of(runtime, session))
+        await rig.call("handling_set", paused=True)
+        assert await rig.flags() == ([] if has_answered else ["waiting"])

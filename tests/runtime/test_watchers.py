@@ -236,6 +236,7 @@ async def test_its_session_calls_no_imported_tool_once_the_chat_has_been_paused(
         await watch(runtime, fake, mcpServersForChild=[{"name": "push"}])
         fake.events.append(event("one"))
         await bench.until(lambda: len(bench.requests) == 4)
+        assert await flags(runtime) == ["waiting"]
     assert fake.texts == ["paused: None"]
 
 

@@ -40,6 +40,12 @@ def by_id(db: Reader, scope_id: int, platform_id: str) -> Message | None:
     return _message(row) if row else None
 
 
+def session_given(db: Reader, scope_id: int, seq: int) -> str | None:
+    sql = "SELECT session FROM messages WHERE scope = ? AND seq = ?"
+    session: str | None = db.value(sql, scope_id, seq)
+    return session
+
+
 def by_seq(db: Reader, scope_id: int, seqs: Sequence[int]) -> list[Message]:
     sql = f"{_SELECT} AND seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
     return [_message(row) for row in db.rows(sql, scope_id, to_json(seqs))]
@@ -50,6 +56,12 @@ def latest_live(db: Reader, scope_id: int, before: int, limit: int) -> list[Mess
     sql = f"""{_SELECT} AND seq < ? AND stage NOT IN ('imported', 'barred', 'unattributed')
               ORDER BY seq DESC LIMIT ?"""
     return [_message(row) for row in reversed(db.rows(sql, scope_id, before, limit))]
+
+
+def last_if_external(db: Reader, scope_id: int) -> Message | None:
+    """The latest live message, if it is a counterpart's."""
+    latest = latest_live(db, scope_id, LAST, 1)
+    return next((message for message in latest if message.sender.kind == "external"), None)
 
 
 def in_stage(db: Reader, scope_id: int, stage: Stage, start: int, limit: int = -1) -> list[Message]:

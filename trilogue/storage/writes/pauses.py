@@ -8,7 +8,7 @@ from trilogue.domain.scopes import Flag, Scope, ScopeName
 from trilogue.domain.triggers import is_stranded
 from trilogue.domain.views import Handling
 
-from .. import messages, replies, scopes, sessions, setups
+from .. import free_sessions, messages, replies, scopes, sessions, setups
 from ..transaction import Tx
 from . import backlog, revoking
 
@@ -124,11 +124,13 @@ def _is_answering(tx: Tx, scope: Scope) -> bool:
     if (reply := replies.dispatching(tx, scope.id)) and reply.fence:
         return True
     turns = sessions.open_turns(tx, scope.id)
-    last = messages.latest_live(tx, scope.id, messages.LAST, 1) if turns else ()
+    if question := messages.last_if_external(tx, scope.id):
+        # A binding or a watcher may have given it to a session elsewhere.
+        session = messages.session_given(tx, scope.id, question.seq)
+        if turns or (session and free_sessions.is_busy(tx, session)):
+            return True
     # History alone cannot tell: an earlier reply may have landed after the question.
-    return any(message.sender.kind == "external" for message in last) or any(
-        sessions.progress(tx, turn).addressed for turn in turns
-    )
+    return any(sessions.progress(tx, turn).addressed for turn in turns)
 
 
 def resume(scope: Scope) -> None:

@@ -5,7 +5,6 @@ from trilogue.domain.contacts import Transmission
 from trilogue.domain.errors import Code, TrilogueError
 from trilogue.domain.free_sessions import Author
 from trilogue.domain.outbox import Draft
-from trilogue.domain.scopes import Scope
 from trilogue.storage import asks, contacts, messages, scopes, setups, transmissions
 from trilogue.storage.transaction import Tx
 
@@ -18,7 +17,7 @@ def transmit(tx: Tx, draft: Draft, transmission: Transmission, author: Author) -
     setups.require(tx, contact.alias)
     chat = contacts.chat_of(tx, contact.alias, contact.conversation)
     scope = scopes.ensure(tx, contact.alias, chat, "", "group" if contact.sender else "direct")
-    if author.session and not scope.paused and _counterpart_spoke_last(tx, scope):
+    if author.session and not scope.paused and messages.last_if_external(tx, scope.id):
         pauses.count_turn(tx, scope, author.turn_cap)
         scopes.save(tx, scope)
     reply = sending.register_transmission(tx, scope, draft)
@@ -32,11 +31,6 @@ def transmit(tx: Tx, draft: Draft, transmission: Transmission, author: Author) -
         asks.insert(tx, transmission.ask, reply.id, contact, number, until)
         setups.review_contacts(tx, contact.alias)
     return Asked(sent=False, request_id=draft.request_id, id=transmission.ask)
-
-
-def _counterpart_spoke_last(tx: Tx, scope: Scope) -> bool:
-    latest = messages.latest_live(tx, scope.id, messages.LAST, 1)
-    return any(message.sender.kind == "external" for message in latest)
 
 
 def cancel_ask(tx: Tx, ask: Ask) -> Ask:
