@@ -199,3 +199,38 @@ async def test_messages_that_answer_nothing_count_toward_no_cap(rig):
     async with rig.run(noted, preset={"max_turns_per_hour": 1}, **OWNED) as runtime:
         caller = caller_of(runtime, await start(runtime))
         assert all([(await transmit(runtime, caller)).sent for _ in range(3)])
+
+
+@pytest.mark.parametrize("thread", ["", "t1"])
+@pytest.mark.parametrize("binds", [True, False])
+async def test_a_pause_follows_a_person_to_the_chat_that_they_answer_in(rig, binds, thread):
+    async with rig.run(noted) as runtime:
+        await transmit(runtime, sessionId=await start(runtime), bind=binds)
+        await rig.call("handling_set", paused=True)
+        await rig.say("Who is this?", "room", sender_id="ann", thread=thread)
+        assert rig.requests == []
+        assert (await transmit(runtime, bind=False)).blocked_reason == "handling-paused"
+        flagged = (await runtime.customer_list(needs_you=True)).items
+        assert [(each.conversation, each.flags) for each in flagged] == [("room", ["waiting"])]
+        await rig.call("handling_set", "room", paused=False)
+        await rig.say("Hello?", "room", sender_id="ann", thread=thread)
+        assert len(rig.requests) == 1
+        assert not (await rig.customer()).paused
+
+
+async def test_pausing_a_person_by_their_own_id_covers_their_chat(rig):
+    async with rig.run(noted) as runtime:
+        await rig.say("Hi", "room", sender_id="ann")
+        for paused in True, False:
+            await rig.call("handling_set", paused=paused)
+            assert (await transmit(runtime, bind=False)).sent != paused
+
+
+async def test_a_chat_whose_id_is_also_some_persons_shares_no_pause_with_theirs(rig):
+    async with rig.run(noted):
+        await rig.say("Hi", "7", sender_id="bob")
+        await rig.call("handling_set", "7", paused=True)
+        await rig.say("Hi", "room", sender_id="7")
+        assert not (await rig.customer("room")).paused
+        await rig.call("handling_set", "room", paused=False)
+        assert (await rig.customer("7")).paused

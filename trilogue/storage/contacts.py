@@ -71,10 +71,11 @@ def forget(tx: Tx, account: str) -> None:
     tx.run("UPDATE asks SET status = 'cancelled' WHERE account = ? AND status = 'pending'", account)
 
 
-def note_direct_chat(tx: Tx, account: str, person: str, conversation: str) -> None:
+def note_direct_chat(tx: Tx, account: str, person: str, conversation: str) -> bool:
+    """Tells whether it is news."""
     sql = """INSERT INTO direct_chats VALUES (?1, ?2, ?3)
              ON CONFLICT DO UPDATE SET conversation = ?3 WHERE conversation != ?3"""
-    tx.run(sql, account, person, conversation)
+    return bool(tx.run(sql, account, person, conversation))
 
 
 def chat_of(db: Reader, account: str, name: str) -> str:

@@ -1,6 +1,7 @@
 """Scopes and their flags."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -28,6 +29,12 @@ def read(db: Reader, scope_id: int) -> Scope:
 def find(db: Reader, account: str, conversation: str, thread: str) -> Scope | None:
     row = db.row(_BY_NAME, account, conversation, thread)
     return Scope(*row) if row else None
+
+
+def of_person(db: Reader, account: str, person: str) -> Scope | None:
+    """Where they were written to by their own id. A real chat that has the same id is another's."""
+    scope = find(db, account, person, "")
+    return None if scope is None or scope.kind_is_known else scope
 
 
 def get(tx: Tx, scope_id: int) -> Scope:
@@ -59,6 +66,15 @@ def save(tx: Tx, scope: Scope) -> None:
     if scope.epoch != before[_EPOCH]:
         tx.events.append(("customer", scope.id, None, None))
     tx.saved.append(scope)
+
+
+@contextlib.contextmanager
+def lent(tx: Tx, scope: Scope) -> Iterator[None]:
+    """Let a block load and save a scope that its caller is in the middle of changing."""
+    save(tx, msgspec.structs.replace(scope))  # A copy, so that its states are announced in order.
+    yield
+    for name, value in zip(_FIELDS, _as_row(get(tx, scope.id)), strict=True):
+        setattr(scope, name, value)
 
 
 def wake_waiters(tx: Tx, scope_id: int) -> None:

@@ -122,7 +122,7 @@ def _receive(
         return NOT_A_COUNTERPART
     traffic.note_message(tx, scope, message)
     if incoming.sender_id != scope.conversation and scope.kind == "direct":
-        contacts.note_direct_chat(tx, scope.account, incoming.sender_id, scope.conversation)
+        _note_direct_chat(tx, scope, message)
 
     if code:
         return pairing.redeem(tx, scope, message, code)
@@ -131,6 +131,19 @@ def _receive(
     if may_relay:
         relaying.flag_unassigned(tx, scope, message)
     return message
+
+
+def _note_direct_chat(tx: Tx, scope: Scope, message: Message) -> None:
+    """Until now its sender may have been written to, and paused, under their own id."""
+    if not contacts.note_direct_chat(tx, scope.account, message.sender.id, scope.conversation):
+        return
+    earlier = scopes.of_person(tx, scope.account, message.sender.id)
+    if earlier and earlier.paused:
+        with scopes.lent(tx, scope):
+            pauses.carry_over(tx, earlier, scope.conversation)
+        if scope.paused and message.stage == "waiting":
+            message.stage = "aside"
+            messages.restage(tx, scope.id, message.seq, "aside")
 
 
 def _note_other(

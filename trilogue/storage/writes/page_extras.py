@@ -83,9 +83,7 @@ def apply_move(tx: Tx, account: str, move: Move) -> None:
             seq, id_ = new.last_seq + 1, f"{move.old}:{message.id}"
             messages.append(tx, new, attrs.evolve(message, seq=seq, id=id_, stage="imported"))
     scopes.save(tx, new)
-    if old.paused and not (new.paused or old.pause_is_over(tx.now)):
-        left = old.paused_until and old.paused_until - tx.now
-        pauses.set_paused(tx, new.name, True, left, old.paused_by or "")
+    pauses.carry_over(tx, old, move.new)
 
 
 def raise_alert(tx: Tx, account: str, alert: Alert) -> None:

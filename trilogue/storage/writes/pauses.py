@@ -8,7 +8,7 @@ from trilogue.domain.scopes import Flag, Scope, ScopeName
 from trilogue.domain.triggers import is_stranded
 from trilogue.domain.views import Handling
 
-from .. import free_sessions, messages, replies, scopes, sessions, setups
+from .. import contacts, free_sessions, messages, replies, scopes, sessions, setups
 from ..transaction import Tx
 from . import backlog, revoking
 
@@ -36,14 +36,27 @@ def set_paused(
     return _conclude(tx, covered)
 
 
+def carry_over(tx: Tx, old: Scope, conversation: str) -> None:
+    """Pause a conversation if it is paused under an earlier id."""
+    new = scopes.ensure(tx, old.account, conversation, "", old.kind)
+    if old.paused and not (new.paused or old.pause_is_over(tx.now)):
+        left = old.paused_until and old.paused_until - tx.now
+        set_paused(tx, new.name, True, left, old.paused_by or "")
+
+
 def _parts_of(tx: Tx, scope: Scope, setup: Setup) -> list[Scope]:
-    """A whole conversation's threads, and its scopes under the ids that it had before a move."""
+    """A whole conversation's threads, and its scopes under other ids: a person's, or old ones."""
     if scope.thread:
         return []
+    account, chat = scope.account, scope.conversation
+    if not scope.kind_is_known:
+        chat = contacts.chat_of(tx, account, chat)
+    names = contacts.names_of(tx, account, chat)
+    people = (name for name in names if scopes.of_person(tx, account, name))
     return [
         scopes.get(tx, scope_id)
-        for conversation in (scope.conversation, *setup.other_ids(scope.conversation))
-        for scope_id in scopes.ids_of_conversation(tx, scope.account, conversation)
+        for conversation in sorted({scope.conversation, chat, *people, *setup.other_ids(chat)})
+        for scope_id in scopes.ids_of_conversation(tx, account, conversation)
         if scope_id != scope.id
     ]
 
