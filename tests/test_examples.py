@@ -16,14 +16,11 @@ from tests.fakes.daemon import COMMAND, DEADLINE, environment, run_daemon
 from tests.fakes.models import FakeOpenAI
 from tests.fakes.server import serve
 from tests.fakes.telegram import ANN, FakeTelegram
+from tests.manual import example
 from trilogue.testing import call, send
 
 ROOT = Path(__file__).parent.parent
 QUICK_START = (ROOT / "docs/quickstart.md").read_text()
-
-
-def block(language, page):
-    return re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1]
 
 
 def shown(command):
@@ -60,7 +57,7 @@ def test_the_function_agent_answers_and_hands_off():
 
 
 async def test_the_readmes_program_answers_with_its_tool():
-    program = block("python", (ROOT / "README.md").read_text())
+    program = example("../README.md", "python")
     assert program == (ROOT / "examples/telegram_shop.py").read_text()
     telegram = FakeTelegram()
     model = FakeOpenAI(call("order_status", number=7), lambda request: send(request.last_text))
@@ -106,6 +103,6 @@ async def test_the_quick_start_leads_to_a_bot_a_question_and_a_rehearsal(tmp_pat
             assert "Yes, ship it." in await run(*wait)
 
         (tmp_path / "scenarios").mkdir()
-        (tmp_path / "scenarios/complaint.toml").write_text(block("toml", QUICK_START))
+        (tmp_path / "scenarios/complaint.toml").write_text(example("quickstart.md", "toml"))
         model.answers = [call("im_handoff", reason="Wants a person.")]
         assert "1 passed" in await run(*shown("simulate"), env=key)

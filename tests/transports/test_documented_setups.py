@@ -2,15 +2,14 @@
 
 import contextlib
 import json
-import re
 import tomllib
-from pathlib import Path
 
 import pytest
 
 from tests.fakes.daemon import run_daemon
 from tests.fakes.models import FakeOpenAI
 from tests.fakes.server import serve
+from tests.manual import example
 from tests.transports.contract import (
     test_dingtalk,
     test_dingtalk_robot,
@@ -25,7 +24,6 @@ from tests.transports.support import until
 from trilogue.testing.contract import Network
 from trilogue.testing.contract.trial import done
 
-PAGES = Path(__file__).parents[2] / "docs/platforms"
 ADAPTERS = {
     "dingtalk": test_dingtalk.DingTalk,
     "dingtalk-robot": test_dingtalk_robot.Robot,
@@ -57,7 +55,7 @@ async def answer(request):
 
 @pytest.mark.parametrize("page", ADAPTERS)
 async def test_the_pages_account_answers_a_message(tmp_path, page):
-    block = re.search(r"```toml\n(.*?)```", (PAGES / f"{page}.md").read_text(), re.DOTALL)[1]
+    block = example(f"platforms/{page}.md", "toml")
     [(name, account)] = tomllib.loads(block)["accounts"].items()
     adapter, config = ADAPTERS[page](), tmp_path / "trilogue.toml"
     async with contextlib.AsyncExitStack() as stack:
