@@ -120,11 +120,9 @@ def add_echo_actor(tx: Tx, account: str, actor: str) -> None:
     refresh(tx, account)
 
 
-def add_move(tx: Tx, account: str, old: str, new: str) -> bool:
-    """Tells whether it is news."""
-    is_new = tx.run("INSERT OR IGNORE INTO moves VALUES (?, ?, ?)", account, new, old)
+def add_move(tx: Tx, account: str, old: str, new: str) -> None:
+    tx.run("INSERT INTO moves VALUES (?, ?, ?)", account, new, old)
     refresh(tx, account)
-    return bool(is_new)
 
 
 def routes(db: Reader, account: str | None) -> list[RouteRecord]:

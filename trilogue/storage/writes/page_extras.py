@@ -68,13 +68,14 @@ def _conclude(tx: Tx, scope: Scope, reply: Reply) -> None:
 
 def apply_move(tx: Tx, account: str, move: Move) -> None:
     """The old scope keeps its history, since message ids start afresh under the new id."""
-    setup, old = setups.require(tx, account), scopes.find(tx, account, move.old, "")
-    if move.if_known and (old is None or setup.former_ids.get(move.new) == move.old):
+    setup = setups.require(tx, account)
+    if move.old == move.new or move.new in setup.former_ids:
+        return
+    if (old := scopes.find(tx, account, move.old, "")) is None and move.if_known:
         return
     has_route = any(target == move.old for _, target in setup.routes)
     routed_as = move.old if has_route else setup.former_ids.get(move.old, move.old)
-    if move.old == move.new or not setups.add_move(tx, account, routed_as, move.new):
-        return
+    setups.add_move(tx, account, routed_as, move.new)
     if old is None:
         return
     new = scopes.ensure(tx, account, move.new, "", old.kind)
