@@ -2,10 +2,11 @@
 
 import pytest
 
-from tests.rig import Puppet, echo, settle
+from tests.rig import Platform, Puppet, direct, echo, group, settle
 from tests.runtime.scripts import assistant_texts, in_order, inputs, results
 from trilogue import TrilogueError
 from trilogue.testing import call, send
+from trilogue.transports import Conversation
 
 
 async def test_a_private_question_is_unlabelled_and_causes_no_platform_call(rig):
@@ -147,3 +148,19 @@ async def test_a_prompt_that_overtakes_the_operators_line_sends_nothing_before_r
         await settle()
         assert await rig.outbox() == [("It is 5.", "pre-send-failed", "operator-replied")]
         assert inputs(rig.requests[-1])[-1].endswith("It is 6.")
+
+
+class Knowing(Platform):
+    async def conversation(self, conversation):
+        return Conversation(conversation=conversation, kind="group", title="The team")
+
+
+@pytest.mark.parametrize(("platform", "target"), [(Knowing, "all"), (Platform, "team")])
+async def test_a_prompt_to_a_group_that_has_not_written_goes_by_the_groups_route(
+    rig, platform, target
+):
+    rig.platform = platform()
+    routes = [direct(), group(target=target, mention=True, approve=True)]
+    async with rig.run(in_order(send("Hello, all."), "It awaits you."), routes=routes):
+        await rig.call("session_prompt", "team", text="Greet them.")
+        assert (rig.received("team"), await rig.flags("team")) == ([], ["approval"])

@@ -80,6 +80,9 @@ class People:
             self._witness.acknowledge(text)
 
     async def prompt(self, chat):
+        heard = self._witness.of(chat, "counterpart")
+        if chat == GROUP and not any(text.is_acknowledged for text in heard):
+            return  # Nothing on this platform would tell it from a direct chat.
         text = self._witness.write(chat, "prompter")
         if await self._change("session_prompt", **_at(chat), text=str(text)):
             self._witness.acknowledge(text)

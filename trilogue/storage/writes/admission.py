@@ -7,7 +7,7 @@ import msgspec
 from trilogue.domain import batches
 from trilogue.domain.accounts import Setup
 from trilogue.domain.entries import Batch, UserMessage
-from trilogue.domain.messages import Message
+from trilogue.domain.messages import Kind, Message
 from trilogue.domain.routes import RouteRecord
 from trilogue.domain.scopes import Flag, GenerationRecord, Scope, ScopeName
 from trilogue.domain.senders import may_reach_agent
@@ -182,8 +182,12 @@ def aside_for_context(db: Reader, scope: Scope) -> list[Message]:
     return messages.latest_in_stage(db, scope.id, "aside", scope.aside_from, batches.CONTEXT_ROWS)
 
 
-def prompt(tx: Tx, name: ScopeName, text: str) -> None:
-    scope = scopes.ensure(tx, *name)
-    pauses.require_route(setups.require(tx, scope.account), scope)
+def prompt(tx: Tx, name: ScopeName, text: str, kind: Kind | None) -> None:
+    """`kind` is what the platform has just said, if it was asked."""
+    setup, scope = setups.require(tx, name[0]), scopes.ensure(tx, *name)
+    if not scope.kind_is_known:
+        has_group_route = ("group", scope.conversation) in setup.routes
+        scope.kind = kind or ("group" if has_group_route else scope.kind)
+    pauses.require_route(setup, scope)
     prompts.queue(tx, scope, UserMessage(text, "operator"), "steer")
     scopes.save(tx, scope)
