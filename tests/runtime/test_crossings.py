@@ -135,3 +135,14 @@ async def test_a_hold_on_a_conversation_covers_its_threads(rig):
         assert not runtime.is_blocked("shop", "ann", "unseen")
         await rig.call("handling_set", paused=True)
         assert runtime.is_blocked("shop", "ann", "unseen")
+
+
+async def test_a_threads_short_pause_does_not_end_that_of_its_conversation(rig):
+    async with rig.run():
+        await rig.call("handling_set", paused=True, duration=600)
+        await rig.call("handling_set", thread="t1", paused=True, duration=60)
+        await trio.sleep(61)
+        await rig.say("one", thread="t1")
+        await trio.sleep(540)
+        await rig.say("two", thread="t1")
+    assert rig.received() == ["re: two"]

@@ -12,7 +12,7 @@ from trilogue.domain.errors import StoreUnavailable
 from trilogue.domain.messages import Kind
 from trilogue.domain.scopes import Scope, ScopeName
 from trilogue.domain.triggers import next_due
-from trilogue.storage import contacts, scopes, sessions
+from trilogue.storage import chat_ids, contacts, scopes, sessions
 from trilogue.storage.writes import sending, turn_ends
 from trilogue.supervision import Crash, Mailbox, Registry, Supervisor, Timers, open_supervisor
 from trilogue.transports import Connection
@@ -123,9 +123,11 @@ class AccountActor:
             self._titler.untitled.offer(scope)
 
     def notice_hold(self, name: ScopeName) -> None:
+        read = self._services.store.read
         try:
-            for scope_id in self._services.store.read(scopes.ids_of_conversation, *name[:2]):
-                self._wake_scope(scope_id)
+            for conversation in read(chat_ids.named, self.setup, name[1]):
+                for scope_id in read(scopes.ids_of_conversation, self.name, conversation):
+                    self._wake_scope(scope_id)
         except StoreUnavailable:  # If this raised, the host would have no hold to clear.
             self.reconsider()
 

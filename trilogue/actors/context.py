@@ -8,13 +8,15 @@ import trio
 
 from trilogue.agents.roster import Roster
 from trilogue.domain.accounts import Setup
+from trilogue.domain.errors import StoreUnavailable
 from trilogue.domain.messages import Chat
-from trilogue.domain.scopes import Scope
+from trilogue.domain.scopes import Scope, ScopeName
 from trilogue.domain.secrets import Secrets
 from trilogue.domain.settings import Limits, World
 from trilogue.domain.simulations import chat_of
 from trilogue.domain.spawning import SessionSettings
 from trilogue.domain.triggers import admission_due, is_due
+from trilogue.storage import chat_ids
 from trilogue.storage.credentials import Credentials
 from trilogue.storage.store import Store
 from trilogue.supervision import Timers
@@ -99,4 +101,11 @@ class ScopeContext:
 
     @property
     def held(self) -> bool:
-        return self.services.holds.covers(self.scope)
+        return not self.services.holds.is_empty and self.held_as() is not None
+
+    def held_as(self) -> ScopeName | None:
+        services, scope = self.services, self.scope
+        try:
+            return services.store.read(chat_ids.held_as, self.account.setup, scope, services.holds)
+        except StoreUnavailable:  # This is asked where nothing may raise, as in the writer.
+            return scope.name if scope.name in services.holds else None

@@ -6,7 +6,7 @@ from typing import Any
 
 import trio
 
-from trilogue.domain.scopes import Scope, ScopeName
+from trilogue.domain.scopes import ScopeName
 
 
 class Hold:
@@ -35,7 +35,8 @@ class Holds:
     def place(self, account: str, conversation: str, thread: str = "") -> Hold:
         """Block admission, each agent step and every automated send, from this instant.
 
-        Like a pause, a hold with no `thread` covers all the conversation's threads.
+        Like a pause, a hold with no `thread` covers all the conversation's threads, and a hold
+        under one of its ids covers the others.
         """
         hold = Hold((account, conversation, thread), self._clear)
         self._held.setdefault(hold.name, []).append(hold)
@@ -45,8 +46,9 @@ class Holds:
     def __contains__(self, name: Any) -> bool:
         return name in self._held or (*name[:2], "") in self._held
 
-    def covers(self, scope: Scope) -> bool:
-        return bool(self._held) and scope.name in self
+    @property
+    def is_empty(self) -> bool:
+        return not self._held
 
     async def wait_until_clear(self, name: ScopeName) -> None:
         while name in self:

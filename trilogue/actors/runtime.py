@@ -20,7 +20,7 @@ from trilogue.domain.simulations import (
     is_simulated,
 )
 from trilogue.domain.views import Tally
-from trilogue.storage import scopes, setups, tokens
+from trilogue.storage import chat_ids, scopes, setups, tokens
 from trilogue.supervision import Node
 from trilogue.transports import Transport
 
@@ -113,12 +113,12 @@ class Runtime(Operations):
         """Whether a hold, a pause or its account's pause blocks automatic handling there."""
         store = self._services.store
         setup = store.read(setups.get, account)
-        scope = store.read(scopes.find, account, conversation, thread)
-        if scope is None:  # A thread that is yet to start will inherit its conversation's pause.
-            whole = store.read(scopes.find, account, conversation, "")
-            scope = whole if whole and whole.paused_whole else None
-        is_paused = setup.account.paused or bool(scope and scope.paused)
-        return is_paused or (account, conversation, thread) in self.holds
+        names = [
+            (account, each, thread) for each in store.read(chat_ids.named, setup, conversation)
+        ]
+        return setup.account.paused or any(
+            name in self.holds or store.read(scopes.is_paused, *name) for name in names
+        )
 
     @contextlib.contextmanager
     def observe(self, account: str) -> Iterator[None]:

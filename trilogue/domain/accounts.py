@@ -138,6 +138,7 @@ class Setup:
     _generations: Mapping[Kind, Mapping[str, str | None]] = attrs.field(
         init=False, eq=False, repr=False
     )
+    _linked_ids: Mapping[str, set[str]] = attrs.field(init=False, eq=False, repr=False)
 
     @_in_force.default
     def _resolve_routes(self) -> dict[Kind, dict[str, RouteRecord | None]]:
@@ -160,6 +161,14 @@ class Setup:
             for kind, routes in self._in_force.items()
         }
 
+    @_linked_ids.default
+    def _link_ids(self) -> dict[str, set[str]]:
+        linked: dict[str, set[str]] = {}
+        for new, old in self.former_ids.items():
+            ids = linked.get(old, {old}) | linked.get(new, {new})
+            linked.update(dict.fromkeys(ids, ids))
+        return linked
+
     def generation_of(self, route: RouteRecord) -> str:
         """A key that changes exactly when the route's conversations must start new sessions."""
         return f"{route.id}.{route.generation}.{self.account.revision}"
@@ -173,11 +182,8 @@ class Setup:
         return targets[conversation if conversation in targets else ALL]
 
     def other_ids(self, conversation: str) -> list[str]:
-        """Those that a conversation which has moved has had besides this one."""
-        if (first := self.former_ids.get(conversation)) is None:
-            return []
-        later = (new for new, old in self.former_ids.items() if old == first)
-        return sorted({first, *later} - {conversation})
+        """Those that a conversation which has moved has had besides this one, before or since."""
+        return sorted(self._linked_ids.get(conversation, set()) - {conversation})
 
     def is_own(self, sender_id: str) -> bool:
         identity = self.account.identity

@@ -10,6 +10,7 @@ from trilogue.domain.messages import Kind
 from trilogue.domain.scopes import Scope
 from trilogue.domain.simulations import is_simulated
 
+from . import setups
 from .transaction import Reader, Tx
 
 _FIELDS = Scope.__struct_fields__
@@ -37,6 +38,14 @@ def of_person(db: Reader, account: str, person: str) -> Scope | None:
     return None if scope is None or scope.kind_is_known else scope
 
 
+def is_paused(db: Reader, account: str, conversation: str, thread: str) -> bool:
+    """A thread that is yet to start will inherit its conversation's pause."""
+    if scope := find(db, account, conversation, thread):
+        return bool(scope.paused)
+    whole = find(db, account, conversation, "")
+    return bool(whole and whole.paused_whole)
+
+
 def get(tx: Tx, scope_id: int) -> Scope:
     """A copy for one write to change and save."""
     row = tx.scope_rows.get(scope_id)
@@ -52,11 +61,22 @@ def ensure(tx: Tx, account: str, conversation: str, thread: str, kind: Kind = "d
         scope = Scope(tx.connection.last_insert_rowid(), account, conversation, thread, kind)
         sql = "INSERT INTO customers (scope, account, last_message_at) VALUES (?, ?, ?)"
         tx.run(sql, scope.id, account, tx.now)
-        if thread and (whole := find(tx, account, conversation, "")) and whole.paused_whole:
-            scope.paused = scope.paused_whole = True
-            scope.paused_until, scope.paused_by = whole.paused_until, whole.paused_by
+        if source := _paused_ahead_of(tx, scope):
+            scope.paused, scope.paused_whole = True, source.paused_whole
+            scope.paused_until, scope.paused_by = source.paused_until, source.paused_by
             save(tx, scope)
     return _remember(tx, scope)
+
+
+def _paused_ahead_of(tx: Tx, new: Scope) -> Scope | None:
+    """The scope whose pause a new one is born under: its conversation, or itself by another id."""
+    whole = find(tx, new.account, new.conversation, "") if new.thread else None
+    if whole and whole.paused_whole:
+        return whole
+    setup = setups.current(tx, new.account)
+    others = setup.other_ids(new.conversation) if setup else ()
+    twins = (find(tx, new.account, other, new.thread) for other in others)
+    return next((twin for twin in twins if twin and twin.paused), None)
 
 
 def save(tx: Tx, scope: Scope) -> None:

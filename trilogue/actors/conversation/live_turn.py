@@ -243,7 +243,8 @@ class LiveTurn:
 
     async def _wait_out_hold(self) -> None:
         with self.standing_still():
-            await self._context.services.holds.wait_until_clear(self._context.scope.name)
+            while name := self._context.held_as():
+                await self._context.services.holds.wait_until_clear(name)
 
     def _move_deadline(self, deadline: float) -> None:
         self._deadline = deadline

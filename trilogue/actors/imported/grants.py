@@ -12,7 +12,7 @@ from trilogue.agents.tools import Tool, ToolContext, ToolError, parse_object
 from trilogue.domain.errors import Code, TrilogueError, suggest
 from trilogue.domain.free_sessions import SESSIONS
 from trilogue.domain.imports import ImportedTool, ToolReply, is_granted, server_of
-from trilogue.storage import scopes, sessions, setups, watchers
+from trilogue.storage import chat_ids, scopes, sessions, setups, watchers
 from trilogue.storage.store import Store
 from trilogue.storage.transaction import Reader
 from trilogue.storage.writes.transmitter import watching
@@ -93,7 +93,8 @@ def _is_stopped(db: Reader, session: str, holds: Holds) -> bool:
     generation = sessions.generation(db, session)
     assert generation, "Only a session that exists can call"
     scope = scopes.read(db, generation.scope)
-    if holds.covers(scope):
+    setup = None if holds.is_empty else setups.load(db, scope.account)
+    if setup and chat_ids.held_as(db, setup, scope, holds):
         return True
     account = setups.record_of(db, scope.account)
     account_is_paused = bool(account and account.paused)

@@ -134,7 +134,7 @@ class _Actor:
             return
         try:
             check_agent(services, record)
-            await services.store.write(watching.fire, record.id, services.holds.covers)
+            await services.store.write(watching.fire, record.id)
         except StoreUnavailable:
             raise
         except TrilogueError as error:

@@ -85,6 +85,7 @@ def apply_move(tx: Tx, account: str, move: Move) -> None:
             messages.append(tx, new, attrs.evolve(message, seq=seq, id=id_, stage="imported"))
     scopes.save(tx, new)
     pauses.carry_over(tx, old, move.new)
+    pauses.carry_over(tx, new, move.old)
 
 
 def raise_alert(tx: Tx, account: str, alert: Alert) -> None:

@@ -8,7 +8,7 @@ from trilogue.domain.scopes import Flag, Scope, ScopeName
 from trilogue.domain.triggers import is_stranded
 from trilogue.domain.views import Handling
 
-from .. import contacts, free_sessions, messages, replies, scopes, sessions, setups
+from .. import chat_ids, free_sessions, messages, replies, scopes, sessions, setups
 from ..transaction import Tx
 from . import backlog, revoking
 
@@ -23,42 +23,46 @@ def set_paused(
     scope = scopes.ensure(tx, *name)
     covered = [scope, *_parts_of(tx, scope, setup)]
     until = None if duration is None else tx.now + duration
+    if scope.thread and (whole := scopes.find(tx, *name[:2], "")) and whole.paused_whole:
+        until = _later(until, whole.paused_until)
     for each in covered:
-        has_own_pause = each is not scope and each.paused and not each.paused_whole
+        has_own_pause = each.thread != scope.thread and each.paused and not each.paused_whole
         if not paused:
             if not has_own_pause:
                 resume(each)
         elif has_own_pause:  # That stays the thread's own, but must not end first.
-            take_over(tx, each, each.paused_by or actor, _later(each.paused_until, until))
+            _stop(tx, each, each.paused_by or actor, _later(each.paused_until, until))
         else:
-            take_over(tx, each, actor, until)
+            _stop(tx, each, actor, until)
             each.paused_whole = not scope.thread
     return _conclude(tx, covered)
 
 
 def carry_over(tx: Tx, old: Scope, conversation: str) -> None:
-    """Pause a conversation if it is paused under an earlier id."""
+    """Pause a conversation for as long as `old` is, which has proved to be the same chat."""
     new = scopes.ensure(tx, old.account, conversation, "", old.kind)
-    if old.paused and not (new.paused or old.pause_is_over(tx.now)):
+    is_covered = new.paused and _later(new.paused_until, old.paused_until) == new.paused_until
+    if old.paused and not (is_covered or old.pause_is_over(tx.now)):
         left = old.paused_until and old.paused_until - tx.now
         set_paused(tx, new.name, True, left, old.paused_by or "")
 
 
 def _parts_of(tx: Tx, scope: Scope, setup: Setup) -> list[Scope]:
-    """A whole conversation's threads, and its scopes under other ids: a person's, or old ones."""
+    """A scope under its chat's other ids and, if it is a whole conversation, all its threads."""
     if scope.thread:
-        return []
-    account, chat = scope.account, scope.conversation
-    if not scope.kind_is_known:
-        chat = contacts.chat_of(tx, account, chat)
-    names = contacts.names_of(tx, account, chat)
-    people = (name for name in names if scopes.of_person(tx, account, name))
+        return _twins_of(tx, scope, setup)
     return [
         scopes.get(tx, scope_id)
-        for conversation in sorted({scope.conversation, chat, *people, *setup.other_ids(chat)})
-        for scope_id in scopes.ids_of_conversation(tx, account, conversation)
+        for conversation in chat_ids.of_scope(tx, setup, scope)
+        for scope_id in scopes.ids_of_conversation(tx, scope.account, conversation)
         if scope_id != scope.id
     ]
+
+
+def _twins_of(tx: Tx, scope: Scope, setup: Setup) -> list[Scope]:
+    others = (each for each in chat_ids.of_scope(tx, setup, scope) if each != scope.conversation)
+    found = (scopes.find(tx, scope.account, other, scope.thread) for other in others)
+    return [twin for twin in found if twin]
 
 
 def _later(one: float | None, other: float | None) -> float | None:
@@ -71,7 +75,8 @@ def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     scope = scopes.ensure(tx, *name)
     flags, again = scopes.flags(tx, scope.id), has_lost_answer(tx, scope)
     scopes.clear_flags(tx, scope, [flag for flag in flags if flag != Flag.APPROVAL])
-    covered = [scope, *(each for each in _parts_of(tx, scope, setup) if each.paused_whole)]
+    parts = _parts_of(tx, scope, setup)
+    covered = [scope, *(each for each in parts if each.paused_whole or each.thread == scope.thread)]
     for each in covered:
         resume(each)
     if hand_over:
@@ -103,8 +108,28 @@ def tidy(tx: Tx, scope_id: int) -> None:
     scopes.save(tx, scope)
 
 
-def pause(tx: Tx, scope: Scope, by: str, until: float | None = None) -> bool:
-    """Pause a scope. Tells whether that left behind a due message or an unsent reply."""
+def pause(tx: Tx, scope: Scope, by: str) -> None:
+    """The runtime's or the agent's own pause, whose caller raises a flag and saves the scope."""
+    _silence(tx, scope, by, None)
+    _share(tx, scope)
+
+
+def take_over(tx: Tx, scope: Scope, by: str, until: float | None) -> None:
+    """The pause that comes with a person's reply. The caller saves the scope."""
+    _stop(tx, scope, by, until)
+    _share(tx, scope)
+
+
+def _share(tx: Tx, scope: Scope) -> None:
+    """Extend a scope's pause to its chat's other ids. None of theirs is shortened."""
+    for twin in _twins_of(tx, scope, setups.require(tx, scope.account)):
+        until = _later(scope.paused_until, twin.paused_until) if twin.paused else scope.paused_until
+        _stop(tx, twin, scope.paused_by or "", until)
+        scopes.save(tx, twin)
+
+
+def _silence(tx: Tx, scope: Scope, by: str, until: float | None) -> bool:
+    """Pause one scope. Tells whether that left behind a due message or an unsent reply."""
     scope.epoch += 1
     scope.paused, scope.paused_until, scope.paused_by = True, until, by
     was_due = scope.triggered_at is not None
@@ -125,9 +150,9 @@ def count_turn(tx: Tx, scope: Scope, cap: int) -> bool:
     return False
 
 
-def take_over(tx: Tx, scope: Scope, by: str, until: float | None) -> None:
-    """A person's pause. If it cuts an answer short, the counterpart is now waiting for them."""
-    cut_short = pause(tx, scope, by, until) or _is_answering(tx, scope)
+def _stop(tx: Tx, scope: Scope, by: str, until: float | None) -> None:
+    """If a pause cuts an answer short, the counterpart is now waiting for the operator."""
+    cut_short = _silence(tx, scope, by, until) or _is_answering(tx, scope)
     if cut_short and scope.operator_seq != scope.last_seq:
         scopes.raise_flag(tx, scope, Flag.WAITING, "It was paused before the agent had answered.")
 

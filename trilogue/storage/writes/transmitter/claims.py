@@ -123,7 +123,9 @@ def _is_alive(tx: Tx, session: str, scope_id: int) -> bool:
 def _names(scope: Scope, setup: Setup, message: Message) -> list[str]:
     """The ids under which the message's chat may have been bound, or written to."""
     person = message.sender.id if scope.kind == "direct" else ""
-    return list(filter(None, (scope.conversation, *setup.other_ids(scope.conversation), person)))
+    # An id that was left behind inherits nothing, since a phone number may pass to a stranger.
+    former = setup.other_ids(scope.conversation) if scope.conversation in setup.former_ids else ()
+    return list(filter(None, (scope.conversation, *former, person)))
 
 
 def _quoted(

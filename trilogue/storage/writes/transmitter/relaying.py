@@ -17,6 +17,7 @@ from trilogue.domain.watchers import event_of
 from trilogue.storage import (
     asks,
     bindings,
+    chat_ids,
     free_sessions,
     messages,
     parked,
@@ -82,7 +83,7 @@ def expire(tx: Tx, account: str) -> None:
 
 def is_blocked(tx: Tx, scope: Scope, setup: Setup) -> bool:
     is_paused = scope.paused and not scope.pause_is_over(tx.now)
-    return bool(is_paused or setup.account.paused or scope.name in tx.holds)
+    return bool(is_paused or setup.account.paused or chat_ids.held_as(tx, setup, scope, tx.holds))
 
 
 def set_aside(tx: Tx, scope: Scope, left: Sequence[Message], why: str) -> None:

@@ -5,7 +5,7 @@ neither a limit nor a failure to start can lose it, or hold up the cursor.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import attrs
 
@@ -67,10 +67,10 @@ def queue(
     watchers.queue(tx, watcher, scope, message.seq, *events[scope.conversation, message.id])
 
 
-def fire(tx: Tx, watcher_id: str, is_held: Callable[[Scope], bool]) -> None:
+def fire(tx: Tx, watcher_id: str) -> None:
     """Start a session for each waiting contact that the limits have room for."""
     watcher = watchers.get(tx, watcher_id)
-    if not watcher.running or setups.require(tx, watcher.alias).account.paused:
+    if not watcher.running or (setup := setups.require(tx, watcher.alias)).account.paused:
         return
     busy, recent = _load(tx, watcher)
     for scope_id, contact in watchers.waiting_contacts(tx, watcher, _MOST_CONSIDERED):
@@ -83,7 +83,11 @@ def fire(tx: Tx, watcher_id: str, is_held: Callable[[Scope], bool]) -> None:
             recent[scope.id] >= rules.MOST_PER_CONTACT_HOUR or recent.total() >= rules.MOST_PER_HOUR
         ):
             scopes.raise_flag(tx, scope, Flag.TURN_CAP, _CAPPED)
-        elif not (busy[scope.id] or busy.total() >= rules.MOST_BUSY or is_held(scope)):
+        elif not (
+            busy[scope.id]
+            or busy.total() >= rules.MOST_BUSY
+            or relaying.is_blocked(tx, scope, setup)
+        ):
             watcher = _start_session(tx, watcher, scope, contact)
             busy[scope.id] += 1
             recent[scope.id] += 1
