@@ -9,8 +9,9 @@ import pytest
 from tests.fakes.telegram import ANN, BOT, GROUP
 from tests.transports import telegram_support as support
 from tests.transports.support import EVERYTHING, Inbox, listening, until
-from trilogue import TrilogueError
+from trilogue import Account, Preset, Route, TrilogueError, open_runtime
 from trilogue.domain.secrets import Secrets
+from trilogue.testing import ScriptedModel, send
 from trilogue.transports import Identity, Move, Secret, TransportError, polling
 from trilogue.transports.registry import read_options
 from trilogue.transports.telegram import TelegramTransport
@@ -209,3 +210,17 @@ async def test_a_webhook_that_telegram_refuses_says_why(api, connection, address
     with pytest.raises(TransportError, match=cause):
         await connection.set_webhook(address, Secret(secret))
     assert api.webhook is None
+
+
+async def test_an_account_with_a_webhook_can_be_rehearsed_without_its_secrets(tmp_path):
+    hook = {"webhook_url": "https://shop.example/inbound/shop", "webhook_secret_env": "UNSET_HOOK"}
+    accounts = {"shop": Account("telegram", token_env="UNSET_TOKEN", **hook)}
+    settings = {
+        "presets": {"support": Preset(model=ScriptedModel(lambda request: send("At nine.")))},
+        "routes": [Route(account="shop", kind="direct", preset="support")],
+    }
+    async with open_runtime(tmp_path, accounts=accounts, offline=True, **settings) as runtime:
+        started = await runtime.simulation_start(account="shop", conversation="101")
+        await runtime.simulation_send(id=started.id, text="When do you open?")
+        lull = await runtime.simulation_wait(id=started.id, after=1)
+    assert [message.text for message in lull.messages] == ["At nine."]

@@ -134,7 +134,7 @@ def keyless_options(transport: Transport, options: Mapping[str, Any]) -> Any:
     variables = {f"{option.name}_env" for option in secret}
     plain = {key: value for key, value in options.items() if key not in variables}
     given = [option.name for option in secret if option.required or f"{option.name}_env" in options]
-    return read_options(transport, plain, Secrets({}), dict.fromkeys(given, "0:blank"))
+    return read_options(transport, plain, Secrets({}), dict.fromkeys(given, "blank"))
 
 
 def _describe_options(transport: Transport) -> list[PlatformOption]:
