@@ -71,6 +71,11 @@ async def test_it_names_rejected_and_missing_credentials(shop, doctor, monkeypat
     assert "SHOP_TOKEN is not set" in (await doctor())["environment"]
 
 
+async def test_an_unset_secret_is_not_also_called_malformed(shop, doctor):
+    shop.configure(edit=("[[routes]]", 'webhook_secret_env = "UNSET_SECRET"\n[[routes]]'))
+    assert list(await doctor()) == ["environment"]
+
+
 async def test_two_accounts_with_one_bot_are_a_conflict(shop, doctor):
     twin = shop.config.read_text().partition("[accounts.shop]")[2].partition("[[routes]]")[0]
     shop.configure(edit=("[[routes]]", f"[accounts.twin]\n{twin}\n[[routes]]"))

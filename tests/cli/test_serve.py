@@ -222,3 +222,12 @@ async def test_the_printed_link_signs_in_and_stays_out_of_the_log(shop, cli):
             )
             daemon.token = response.json()["token"]
             assert (await daemon.call("caller_get"))["role"] == "admin"
+
+
+async def test_every_unset_variable_is_named_at_once(shop):
+    hooks = 'webhook_secret_env = "HOOK_SECRET"\n[[notify]]\nwebhook_env = "HOOK_URL"\n[[routes]]'
+    shop.configure(edit=("[[routes]]", hooks))
+    shop.env = {}
+    line = await shop.failure()
+    for name in ("MODEL_KEY", "SHOP_TOKEN", "HOOK_SECRET", "HOOK_URL"):
+        assert line.count(f"{name} is not set") == 1

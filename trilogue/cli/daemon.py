@@ -18,7 +18,7 @@ from trilogue.api import server
 from trilogue.api.http import asgi_app
 from trilogue.api.inbound import inbound_app
 from trilogue.api.signin import sign_in_link
-from trilogue.domain.errors import Code, TrilogueError
+from trilogue.domain.errors import Code, TrilogueError, misconfigured
 
 from . import folder
 from .config import Config
@@ -33,6 +33,20 @@ _OBJECTS_BETWEEN_COLLECTIONS = 5000
 
 
 async def run(config: Config) -> None:
+    try:
+        await _run(config)
+    except TrilogueError as error:
+        if error.code is Code.CONFIG_INVALID:
+            from .doctor.settings import unread_secrets
+
+            # The runtime stops at the first variable that is not set. Name them all.
+            unread = await unread_secrets(config)
+            if any(each in error.message for each in unread):
+                raise misconfigured(f"{config.path}: {' '.join(unread)}") from None
+        raise
+
+
+async def _run(config: Config) -> None:
     stop = first_signal()
     _allow_many_sockets()
     # Chats start last, so a daemon that lacks its folder or its port has answered nobody.
@@ -137,4 +151,4 @@ def _listen(config: Config, key: str, address: tuple[str, int]) -> socket.socket
         problem = f"Cannot listen on port {port} of {host} ({cause})."
         if error.errno == errno.EADDRINUSE:
             problem = f"Port {port} on {host} is already in use. Set {key!r} to another."
-    raise TrilogueError(Code.CONFIG_INVALID, f"{config.path}, [server]: {problem}")
+    raise misconfigured(f"{config.path}, [server]: {problem}")

@@ -37,26 +37,39 @@ class _Lenient(Secrets):
             return super().read(variable, purpose)
         except TrilogueError as error:
             self.unread[variable] = error.message
-            return Secret("https://unset.invalid")  # Passes for a URL too, and is never used.
+            # It is never used, but must pass the checks of its form.
+            return Secret("https://unset.invalid" if purpose.endswith("URL") else "unset")
 
 
 async def check_settings(config: Config, running: bool) -> Findings:
     """A running daemon has an environment of its own."""
     secrets = _Lenient()
     try:
-        await _check_agents_and_routes(config, secrets)
-        _check_servers(config, secrets)
-        await _check_tracing(config, secrets)
-        if config.notify:
-            stored = read_stored(config.data_dir, setups.accounts)
-            added = [account.name for account in stored if not account.declared]
-            check_notify(config.notify, [*config.accounts, *added], secrets)
+        await _check(config, secrets)
     except TrilogueError as error:
         yield Finding("problem", "config", error.message)
     else:
         yield Finding("ok", "config", f"{config.path} is valid.")
     for message in secrets.unread.values():
         yield Finding("note" if running else "problem", "environment", message)
+
+
+async def unread_secrets(config: Config) -> list[str]:
+    """What is wrong with each environment variable, up to the file's first other mistake."""
+    secrets = _Lenient()
+    with contextlib.suppress(TrilogueError):
+        await _check(config, secrets)
+    return list(secrets.unread.values())
+
+
+async def _check(config: Config, secrets: _Lenient) -> None:
+    await _check_agents_and_routes(config, secrets)
+    _check_servers(config, secrets)
+    await _check_tracing(config, secrets)
+    if config.notify:
+        stored = read_stored(config.data_dir, setups.accounts)
+        added = [account.name for account in stored if not account.declared]
+        check_notify(config.notify, [*config.accounts, *added], secrets)
 
 
 async def _check_agents_and_routes(config: Config, secrets: Secrets) -> None:
