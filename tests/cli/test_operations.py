@@ -291,3 +291,13 @@ async def test_a_failed_import_or_export_names_the_cause_and_changes_no_file(des
 def test_a_time_is_shown_as_a_date(key):
     assert cell(key, 1_800_000_000.5).startswith("2027-01-1")
     assert cell("format", 1.5) == "1.5"
+
+
+async def test_a_relative_folder_is_taken_from_the_current_one(desk, cli, tmp_path):
+    (folder := tmp_path / "faq").mkdir()
+    assert (await cli("workspace save --json --name faq --folder faq")).json["folder"] == str(
+        folder
+    )
+    session = (await cli("agent start --json --preset-id support --cwd ./faq")).json["sessionId"]
+    [listed] = (await cli("session list --json")).json["items"]
+    assert (listed["sessionId"], listed["cwd"]) == (session, str(folder))

@@ -65,6 +65,12 @@ def _words(command: str) -> list[str]:
         raise TrilogueError(Code.INVALID, f"Bad value for --command: {error}.") from None
 
 
+def _from_here(path: str) -> str:
+    """The daemon has a current folder of its own. A blank is left for it to refuse."""
+    return str(Path(path).absolute()) if path.strip() and path[0] not in "/~" else path
+
+
+_FOLDER = Flag(_from_here)
 _AUTH = _secrets("--auth-env", "a credential", "to give the harness, under its own name or NAME")
 _DATA = Flag(
     json_or_text, Annotated[str | None, Parameter(metavar="JSON", help="Data to go with the text.")]
@@ -85,15 +91,21 @@ OWN_FLAGS: Mapping[str, Mapping[str, Flag | None]] = {
     "account_preview": {"options": _OPTIONS, "secrets": _SECRETS},
     "account_reauthorize": {"secrets": _SECRETS},
     "agent_revive": {"auth": _AUTH},
-    "agent_start": {"auth": _AUTH, "options": Flag(_json_pairs("--option"), Options, ())},
+    "agent_start": {
+        "auth": _AUTH,
+        "cwd": _FOLDER,
+        "options": Flag(_json_pairs("--option"), Options, ()),
+    },
     "inbound_endpoint_create": {"secret": _secret("the secret")},
     "inbound_watcher_start": {
-        "mcpServersForChild": Flag(lambda names: [{"name": name} for name in names])
+        "cwd": _FOLDER,
+        "mcpServersForChild": Flag(lambda names: [{"name": name} for name in names]),
     },
     "login_start": {"options": _OPTIONS},
     "manual_send": {"attachments": _attachments(_uploads)},
     "mcp_import": {
         "command": Flag(_words, Annotated[str | None, _COMMAND]),
+        "cwd": _FOLDER,
         "env": Flag(lambda given: pairs("--env", given)),
         "headers": Flag(lambda given: pairs("--headers", given)),
         "secrets": _secrets(
@@ -108,7 +120,7 @@ OWN_FLAGS: Mapping[str, Mapping[str, Flag | None]] = {
     "message_parent": {"from_": None},
     "message_reply": {"from_": None, "data": _DATA},
     "message_send": {"from_": None, "data": _DATA},
-    "preset_save": {"route": None, "access": None},
+    "preset_save": {"cwd": _FOLDER, "route": None, "access": None},
     "simulation_start": {
         "history": Flag(annotation=Annotated[Path | None, _HISTORY]),
         "history_file": None,
@@ -124,5 +136,6 @@ OWN_FLAGS: Mapping[str, Mapping[str, Flag | None]] = {
     "transmit_message": {
         "attachments": _attachments(lambda paths: [{"path": str(p.absolute())} for p in paths])
     },
+    "workspace_save": {"folder": _FOLDER},
 }
 """By operation and field. One with `None` gets no flag: most such exist only to be refused."""
