@@ -188,6 +188,21 @@ async def test_a_mistyped_operation_is_told_the_nearest_one(site):
     assert "Did you mean 'account_list'?" in response.text
 
 
+@pytest.mark.parametrize("path", ["/inbound", "/inbound/desk"])
+async def test_a_token_that_is_revoked_while_its_push_arrives_stores_nothing(site, path):
+    await site.client.inbound_endpoint_create(slug="desk", provider="native", alias="shop")
+    token = await site.token("admin")
+
+    async def slowly():
+        yield b'{"alias": "shop", "source": "memory",'
+        await site.client.token_list()  # By now the server has the first half.
+        await site.client.token_revoke(name="a-admin")
+        yield b'"contact_ref": "ann", "text": "Hi"}'
+
+    assert (await site.http.post(path, headers=bearer(token), content=slowly())).status_code == 401
+    assert (await site.client.customer_list(account="shop")).items == []
+
+
 async def test_a_token_that_is_revoked_while_its_body_arrives_does_nothing(site):
     token = await site.token("admin")
 

@@ -122,7 +122,7 @@ def _private_routes(runtime: Served, gate: Gate, health: Health) -> list[BaseRou
         Route("/api/{operation}", call, methods=["POST"]),
         Route("/sessions/{session}/stream", SessionStreams(runtime, gate), methods=["GET"]),
         Route("/sessions/{session}/messages", message, methods=["POST"]),
-        push_route(runtime),
+        push_route(runtime, gate),
         WebSocketRoute("/events", EventStreams(runtime).serve),
         Route("/metrics", metrics),
         # Starlette runs plain functions in a thread, so making these does not hold up the chats.

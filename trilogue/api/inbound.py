@@ -44,22 +44,24 @@ def inbound_app(runtime: Served, *, token: str | None = None) -> ASGIApp:
 def endpoint_route(runtime: Served, gate: Gate) -> Route:
     async def receive(request: Request) -> Response:
         door = runtime.pushes.door(request.path_params["slug"])
-        if door.hook is None:
-            caller = (await gate.admit(request)).caller
-            caller.check_role(ADMINS, "A push")
-            caller.check_account(door.account.name)
+        if grant := None if door.hook else await gate.admit(request):
+            grant.caller.check_role(ADMINS, "A push")
+            grant.caller.check_account(door.account.name)
         push = await read_push(request, runtime.pushes.now())
+        if grant:
+            gate.recheck(grant)  # A slow body must not outlast its token.
         return answer(await runtime.pushes.receive(door, push, mode_of(push.query.get("mode"))))
 
     return Route("/inbound/{slug}", _refusing(receive), methods=["GET", "POST"])
 
 
-def push_route(runtime: Served) -> Route:
+def push_route(runtime: Served, gate: Gate) -> Route:
     """`POST /inbound`, among routes whose caller is already known."""
 
     async def receive(request: Request) -> Response:
         request.user.check_role(ADMINS, "A push")
         push = await read_push(request, runtime.pushes.now())
+        gate.recheck(request.auth)
         body = push.json()
         if not (alias := body["alias"].text.strip()):
             raise Malformed("missing_alias")
