@@ -83,6 +83,8 @@ async def test_a_restart_withdraws_it(stage):
         ("plan", ["search a", "edit a"], "yesno", "switch_mode"),
         ("accept-edits", ["read a", "edit a"], "yesyes", "edit ../a"),
         ("accept-edits", [], "", "execute"),
+        ("accept-edits", [], "", "edit ~/.profile"),
+        ("read-only", [], "", "read a\0"),
     ],
 )
 async def test_a_posture_decides_some(stage, posture, decided, answers, left):

@@ -24,10 +24,17 @@ def decide(posture: str | None, call: Update, folder: Path) -> Literal["allow", 
         return "allow"
     if posture not in ("plan", "read-only", "accept-edits"):
         return None
-    paths = [Path(os.path.realpath(folder / each.path)) for each in call.locations or ()]
-    is_inside = bool(paths) and all(path.is_relative_to(folder) for path in paths)
+    paths = [each.path for each in call.locations or ()]
+    is_inside = bool(paths) and all(_lies_in(folder, path) for path in paths)
     if call.kind in _READING or (call.kind, posture) == ("edit", "accept-edits"):
         return "allow" if is_inside else None
     if posture == "accept-edits" or (call.kind, posture) == ("switch_mode", "plan"):
         return None
     return "reject"
+
+
+def _lies_in(folder: Path, path: str) -> bool:
+    """A model chose the path. A harness may read "~" as a home, which we cannot tell."""
+    if path.startswith("~") or "\0" in path:
+        return False
+    return Path(os.path.realpath(folder / path)).is_relative_to(folder)
