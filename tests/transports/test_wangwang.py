@@ -188,8 +188,11 @@ async def test_each_answer_has_its_outcome_and_its_code():
             (JSONResponse(m | data), Sent, "m9")
             for m in ({"code": "0"}, {"success": True}, {"status": "success"})
         ],
-        *[(Response("", status), Unknown, f"HTTP_{status}") for status in (408, 429, 500)],
-        *[(Response("", status), Refused, f"HTTP_{status}") for status in (400, 401, 404)],
+        *[
+            (Response("", status), Unknown, f"HTTP_{status}")
+            for status in (302, 303, 408, 429, 500)
+        ],
+        *[(Response("", status), Refused, f"HTTP_{status}") for status in (301, 400, 401, 404)],
         *[(a, Unknown, "RESPONSE_INVALID") for a in (Response("<html>"), JSONResponse({}), ok())],
         (Response("", 429, {"retry-after": "7"}), Retry, "delay=7"),
         (ok(messageId="m9", status="reviewing"), Unknown, "handle='m9'"),

@@ -11,6 +11,7 @@ _INVALID = "WANGWANG_RESPONSE_INVALID: The answer is not that of a Wangwang gate
 _LAPSED = ("TOKEN_EXPIRED", "CREDENTIAL_EXPIRED", "TOKEN_REVOKED", "CREDENTIAL_REVOKED")
 _ACCEPTED = ("", "sent", "success", "ok", "accepted", "queued", "delivered")
 _FAILED = ("failed", "rejected")
+_IN_DOUBT = (302, 303, 408, 429)  # Those two redirects may follow the work.
 
 
 def data_of(response: Response) -> Loose:
@@ -34,7 +35,7 @@ def outcome_of(response: Response) -> Outcome:
     # A bare 429 may have been relayed from behind the gateway, with the message under way.
     if response.status == 429 and response.retry_after is not None:
         return Retry(_http_error(response), response.retry_after)
-    if response.status in (408, 429) or response.status >= 500:
+    if response.status in _IN_DOUBT or response.status >= 500:
         return Unknown(_http_error(response))
     if response.status // 100 != 2:
         return Refused(_http_error(response))
