@@ -25,6 +25,7 @@ from trilogue.transports import (
     Sent,
     TransportError,
 )
+from trilogue.transports.http import MAX_BODY
 from trilogue.transports.loose import Loose
 from trilogue.transports.matrix import MatrixTransport, contents, listener
 from trilogue.transports.matrix.events import translate
@@ -238,6 +239,19 @@ async def test_a_gap_is_filled_in_order(server, connection):
         server.post(text("c"), limited=True, prev_batch="p1")
         await inbox.heard("c")
     assert inbox.texts == ["a", "b", "c"]
+
+
+async def test_a_room_whose_state_is_too_large_is_a_group_and_is_heard(server, connection):
+    too_large, name = Response(b" " * (MAX_BODY + 1)), JSONResponse({"name": "Everyone"})
+    server.overrides["state"] += [too_large, name]
+    async with listening(connection) as inbox:
+        server.post(text("Hello"))
+        await inbox.heard("Hello")
+    [message] = inbox.messages
+    assert (message.kind, message.title, message.size) == ("group", "Everyone", None)
+    server.overrides["state"] += [too_large, name]
+    found = await connection.conversation(ROOM)
+    assert (found.kind, found.title) == ("group", "Everyone")
 
 
 async def failing():

@@ -23,6 +23,7 @@ from . import contents
 from .homeserver import Homeserver, outcome_of
 from .listener import Listener
 from .rooms import Room, direct_rooms
+from .states import load_state
 
 _TYPING_TIME = 8
 _ROOMS_PER_PAGE = 25
@@ -144,9 +145,8 @@ class MatrixConnection:
         listed = await self._homeserver.look_up("user", self._me, "account_data", "m.direct")
         direct, found = direct_rooms(listed), []
         for room_id in rooms:
-            if state := (await self._homeserver.look_up("rooms", room_id, "state")).elements:
-                room = Room(room_id, self._me, marked_direct=room_id in direct)
-                room.apply(state)
+            room = Room(room_id, self._me, marked_direct=room_id in direct)
+            if await load_state(self._homeserver, room):
                 found.append(Conversation(conversation=room_id, kind=room.kind, title=room.title))
         return found
 

@@ -16,6 +16,8 @@ class Room:
     me: str
     marked_direct: bool = False
     encrypted: bool = False
+    crowded: bool = False
+    """Its state is too large to read, so only some of its members are known."""
     inviter: str = ""
     _name: str = ""
     _alias: str = ""
@@ -57,6 +59,8 @@ class Room:
 
     @property
     def kind(self) -> Kind:
+        if self.crowded:
+            return "group"
         if self.marked_direct:
             return "direct" if len(self._others) <= 1 else "group"
         # Former members count, so that a group does not turn direct by shrinking.
@@ -70,8 +74,8 @@ class Room:
         return ", ".join(self.name_of(user) or user for user in sorted(self._others)[:3])
 
     @property
-    def size(self) -> int:
-        return len(self._others) + 1
+    def size(self) -> int | None:
+        return None if self.crowded else len(self._others) + 1
 
     def name_of(self, user: str) -> str:
         return self._names.get(user, "")

@@ -12,6 +12,7 @@ from trilogue.transports.protocol import Denied
 from .events import translate
 from .homeserver import Homeserver
 from .rooms import Room, arrival
+from .states import load_state
 from .syncs import Update
 
 MOST_MISSED = 32 * 2**20
@@ -78,7 +79,7 @@ class Timelines:
         room = known or Room(update.room, self._me)
         room.apply(update.state)
         if update.limited or not known:
-            room.apply((await self._homeserver.look_up("rooms", room.id, "state")).elements)
+            await load_state(self._homeserver, room)
         room.marked_direct |= room.id in self.direct
         self._rooms[room.id] = room
         return room
