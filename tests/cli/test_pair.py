@@ -38,7 +38,9 @@ async def test_the_printed_config_lets_an_mcp_client_ask_its_owner_across_a_rest
             await until(lambda: shop.telegram.texts(ANN["id"]))
             await daemon.terminate()
         config, _ = json.JSONDecoder().raw_decode(printed[printed.index("{") :])
-        server = StdioServerParameters(**config["mcpServers"]["trilogue"])
+        # A client starts it in a project, whose files may have the names of modules.
+        (shop.config.parent / "attrs.py").write_text("raise SystemExit(1)")
+        server = StdioServerParameters(**config["mcpServers"]["trilogue"], cwd=shop.config.parent)
         async with (
             shop.run(),
             stdio_client(server) as streams,

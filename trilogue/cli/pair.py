@@ -68,7 +68,8 @@ def _configs(url: str, finding: list[str], token: str) -> dict[str, Any]:
         "stdio": {
             # An MCP client seldom has the PATH of the shell that this runs in.
             "command": sys.executable,
-            "args": ["-m", "trilogue", "mcp", *finding],
+            # Without -P, the files of the client's project would hide modules of the same name.
+            "args": ["-Pm", "trilogue", "mcp", *finding],
             "env": {"TRILOGUE_TOKEN": token},
         },
         "http": {
