@@ -301,3 +301,14 @@ async def test_a_relative_folder_is_taken_from_the_current_one(desk, cli, tmp_pa
     session = (await cli("agent start --json --preset-id support --cwd ./faq")).json["sessionId"]
     [listed] = (await cli("session list --json")).json["items"]
     assert (listed["sessionId"], listed["cwd"]) == (session, str(folder))
+
+
+async def test_a_dead_daemons_pid_may_have_passed_to_another_user(cli, tmp_path, monkeypatch):
+    def kill(pid, number):
+        raise PermissionError(1, "Operation not permitted")
+
+    facts = {"pid": 1, "url": "http://127.0.0.1:1", "token": "old", "console_url": ""}
+    (tmp_path / "runtime.json").write_text(json.dumps(facts))
+    monkeypatch.setattr("os.kill", kill)
+    run = await cli("status --data-dir", tmp_path)
+    assert (run.status, "No daemon is running" in run.err) == (3, True)

@@ -67,10 +67,19 @@ def announced(folder: Path) -> Address | None:
     path = folder / "runtime.json"
     try:
         facts = json.loads(path.read_bytes())
-        os.kill(facts["pid"], 0)
+        if not _is_ours(facts["pid"]):
+            return None
         return Address(facts["url"], facts["token"], facts["console_url"], facts.get("public_url"))
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError:
         return None
     except (ValueError, LookupError, TypeError):
         problem = f"{path} is damaged, or from an older version. Restart the daemon."
         raise TrilogueError(Code.DATA_DIR_UNUSABLE, problem) from None
+
+
+def _is_ours(pid: int) -> bool:
+    """Whether such a process runs, and as a user whose private files we could have read."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, 0)
+        return True
+    return False
