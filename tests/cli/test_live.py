@@ -6,6 +6,7 @@ import json
 import signal
 import sys
 
+import pytest
 import trio
 
 from tests.cli.support import in_a_process, said_in_turn, until
@@ -89,6 +90,19 @@ async def test_chat_runs_a_harness_with_imported_tools_and_starts_nothing_else(t
     line = '!call im_send_message {"text": "Hi"}\n'
     run = await in_a_process("chat", "--config", config, stdin=line)
     assert (run.status, "Agent: Hi" in run.out) == (0, True), run
+
+
+@pytest.mark.parametrize("keys", ['workspaces.default.folder = "var"', 'presets.coder.cwd = "var"'])
+async def test_chat_keeps_its_agent_out_of_the_real_data_folder(tmp_path, keys):
+    (tmp_path / "var/data").mkdir(parents=True)
+    (config := tmp_path / "trilogue.toml").write_text(f"""
+        data_dir = "var/data"
+        harnesses.fake.command = ["never-started"]
+        presets.coder.harness = "fake"
+        {keys}
+    """)
+    run = await in_a_process("chat", "--config", config)
+    assert (run.status, "contains the data folder" in run.err) == (1, True), run
 
 
 async def test_the_demo_serves_a_full_inbox_and_lets_the_visitor_play(tmp_path, cli):

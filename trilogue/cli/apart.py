@@ -10,6 +10,7 @@ import attrs
 import trio
 
 from trilogue import Runtime, open_runtime
+from trilogue.actors.sessions.working_folders import WorkingFolders
 from trilogue.actors.setup.checking import check_folder
 from trilogue.api import server
 from trilogue.api.http import asgi_app
@@ -24,12 +25,6 @@ from .config import Config
 
 @contextlib.asynccontextmanager
 async def open_apart(config: Config) -> AsyncIterator[Runtime]:
-    for name, workspace in config.workspaces.items():
-        if workspace.folder:  # The runtime will guard only its own data folder.
-            with blaming(f"{config.path}: workspace {name!r}"):
-                await check_folder(
-                    str(workspace.folder), config.data_dir, str(config.path), World()
-                )
     with tempfile.TemporaryDirectory(prefix="trilogue-apart-") as scratch:
         copy_setup(config.data_dir, Path(scratch))
         async with open_briefly(config, Path(scratch), offline=True) as runtime:
@@ -39,6 +34,7 @@ async def open_apart(config: Config) -> AsyncIterator[Runtime]:
 @contextlib.asynccontextmanager
 async def open_briefly(config: Config, scratch: Path, **more: Any) -> AsyncIterator[Runtime]:
     """Leaving does not wait for turns. `more` are further keywords of `open_runtime`."""
+    await _guard_data_folder(config)
     hasty = attrs.evolve(config, limits=attrs.evolve(config.limits, drain_timeout=0.1))
     # A harness can reply only through the gateway.
     with server.bind("127.0.0.1", 0) if config.harnesses else contextlib.nullcontext() as listener:
@@ -52,3 +48,23 @@ async def open_briefly(config: Config, scratch: Path, **more: Any) -> AsyncItera
                 nursery.start_soon(lambda: server.serve(app, listener, until=trio.sleep_forever))
             yield runtime
             nursery.cancel_scope.cancel()
+
+
+async def _guard_data_folder(config: Config) -> None:
+    """The runtime will guard only its own, which is the scratch one."""
+    with blaming(str(config.path)):
+        check_cwds(config)
+        for name, workspace in config.workspaces.items():
+            if workspace.folder:
+                with blaming(f"workspace {name!r}"):
+                    await check_folder(
+                        str(workspace.folder), config.data_dir, str(config.path), World()
+                    )
+
+
+def check_cwds(config: Config) -> None:
+    folders = WorkingFolders(config.data_dir, str(config.path), config.sessions.exposed_folders)
+    for name, preset in config.presets.items():
+        if preset.cwd:
+            with blaming(f"preset {name!r}"):
+                folders.check(folders.configured(preset.cwd))

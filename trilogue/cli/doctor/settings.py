@@ -8,7 +8,6 @@ import attrs
 from trilogue.actors.events.notifier import check_notify
 from trilogue.actors.imported.servers import Servers
 from trilogue.actors.sessions.spawner import check_always_on
-from trilogue.actors.sessions.working_folders import WorkingFolders
 from trilogue.actors.setup import checking
 from trilogue.actors.tracing import make_tracer
 from trilogue.agents.roster import Roster
@@ -20,6 +19,7 @@ from trilogue.storage import imports, setups
 from trilogue.storage.credentials import Credentials
 from trilogue.transports.registry import TransportRegistry
 
+from ..apart import check_cwds
 from ..config import Config
 from .findings import Finding, Findings
 from .stored import read_stored
@@ -88,11 +88,7 @@ async def _check_agents_and_routes(config: Config, secrets: Secrets) -> None:
                 roster.spawned(Spawn(harness=harness))
     with blaming("sessions"):
         check_always_on(config.sessions.deferred_tools)
-    folders = WorkingFolders(config.data_dir, source, config.sessions.exposed_folders)
-    for name, preset in config.presets.items():
-        if preset.cwd:
-            with blaming(f"preset {name!r}"):
-                folders.check(folders.configured(preset.cwd))
+    check_cwds(config)
 
 
 def _check_servers(config: Config, secrets: Secrets) -> None:
