@@ -5,10 +5,10 @@ import json
 from collections.abc import Iterator, Sequence
 
 from trilogue.domain import labels
+from trilogue.domain.errors import misconfigured
 from trilogue.domain.messages import Message
 from trilogue.domain.routes import RouteRecord
 
-from .reading import invalid
 from .scene import role_of
 
 MOST_REPLAYED = 50
@@ -56,7 +56,7 @@ def _split(
     runs = [(role, list(run)) for role, run in itertools.groupby(messages, role_of)]
     asked = [number for number, (role, _) in enumerate(runs) if role == "customer"]
     if not asked:
-        raise invalid(
+        raise misconfigured(
             "No customer has written in that conversation, so there is nothing to replay."
         )
     answered = [

@@ -5,13 +5,12 @@ from typing import Any
 
 import attrs
 
-from trilogue.domain.errors import blaming, suggest
+from trilogue.domain.errors import blaming, misconfigured, suggest
 from trilogue.domain.history_lines import line_of
 from trilogue.domain.messages import Message, Sender
 from trilogue.domain.operations import Operations
 from trilogue.domain.routes import ALL, Route, RouteRecord
 
-from .reading import invalid
 from .scenario import Earlier, Scenario, WantedRoute
 
 _SOMEONE = "customer"
@@ -82,27 +81,29 @@ async def cast_all(runtime: Operations, scenarios: Sequence[Scenario]) -> list[C
 
 def _check_preset(place: str, name: str, known: Sequence[str]) -> None:
     if name not in known:
-        raise invalid(f"{place}: There is no preset {name!r}. {suggest(name, known)}")
+        raise misconfigured(f"{place}: There is no preset {name!r}. {suggest(name, known)}")
 
 
 def _route(wanted: WantedRoute, routes: Sequence[RouteRecord]) -> RouteRecord:
     accounts = {route.account for route in routes}
     if not accounts:
-        raise invalid("There are no routes to rehearse. Add one under [[routes]] in the config.")
+        raise misconfigured(
+            "There are no routes to rehearse. Add one under [[routes]] in the config."
+        )
     if wanted.account is None and len(accounts) > 1:
-        raise invalid(f"Say which 'account' to rehearse. {suggest('', accounts)}")
+        raise misconfigured(f"Say which 'account' to rehearse. {suggest('', accounts)}")
     if (account := wanted.account or min(accounts)) not in accounts:
-        raise invalid(f"No route has the account {account!r}. {suggest(account, accounts)}")
+        raise misconfigured(f"No route has the account {account!r}. {suggest(account, accounts)}")
     own = [route for route in routes if route.account == account]
     targets = {route.target: route for route in own if route.kind == wanted.kind}
     if not targets:
-        raise invalid(
+        raise misconfigured(
             f"{account!r} has no {wanted.kind} route. Did you mean kind = {own[0].kind!r}?"
         )
     target = wanted.target or (min(targets) if len(targets) == 1 else ALL)
     if target not in targets:
         problem = f"No {wanted.kind} route of {account!r} has the target {target!r}."
-        raise invalid(f"{problem} {suggest(target, targets)}")
+        raise misconfigured(f"{problem} {suggest(target, targets)}")
     return targets[target]
 
 
@@ -111,7 +112,9 @@ def _cast(scenario: Scenario, route: RouteRecord) -> Cast:
     conversation = scenario.settings.conversation
     if route.target != ALL:
         if conversation not in (None, route.target):
-            raise invalid(f"conversation: The route has only one. Did you mean {route.target!r}?")
+            raise misconfigured(
+                f"conversation: The route has only one. Did you mean {route.target!r}?"
+            )
         conversation = route.target
     usual = usual_member(route, conversation)
     named = {step.from_: step.from_ for step in scenario.steps if step.from_}

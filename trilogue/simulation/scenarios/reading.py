@@ -10,7 +10,7 @@ import msgspec
 
 from trilogue.agents.tools.chat import CHAT_TOOLS
 from trilogue.domain import history_lines
-from trilogue.domain.errors import Code, TrilogueError, blaming, suggest
+from trilogue.domain.errors import blaming, misconfigured, suggest
 from trilogue.domain.requests.common import Search
 from trilogue.domain.requests.conversations import MAX_IMPORT
 from trilogue.domain.routes import Name
@@ -59,16 +59,18 @@ def scenario_files(*paths: str | os.PathLike[str], but: Collection[Path] = ()) -
         if path.is_dir():
             files = [file for file in _in_folder(path) if file.resolve() not in skipped]
         if not files:
-            raise invalid(f"{path} holds no scenario: their names end in .toml.")
+            raise misconfigured(f"{path} holds no scenario: their names end in .toml.")
         found |= {file.resolve(): file for file in files}
     if len(found) > MOST_FILES:
-        raise invalid(f"That is more than {MOST_FILES:,} scenarios. Run them a folder at a time.")
+        raise misconfigured(
+            f"That is more than {MOST_FILES:,} scenarios. Run them a folder at a time."
+        )
     return list(found.values())
 
 
 def _in_folder(top: Path) -> Iterable[Path]:
     def refuse(error: OSError) -> None:
-        raise invalid(f"{error.filename} cannot be read ({error.strerror}).")
+        raise misconfigured(f"{error.filename} cannot be read ({error.strerror}).")
 
     for folder, folders, names in os.walk(top, onerror=refuse):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
@@ -99,17 +101,17 @@ def load(path: Path) -> Scenario:
 
 def _beside(scenario: Path, name: str) -> Path:
     if not name.isprintable():
-        raise invalid("Write 'history_file' with forward slashes, as in 'old/ann.jsonl'.")
+        raise misconfigured("Write 'history_file' with forward slashes, as in 'old/ann.jsonl'.")
     return scenario.parent / name.replace("\\", "/")
 
 
 def _table(place: str, record: type[T], data: Any) -> T:
     with blaming(place):
         if not isinstance(data, dict):
-            raise invalid("Expected one table, with keys of its own.")
+            raise misconfigured("Expected one table, with keys of its own.")
         if record is Step:
             if misplaced := data.keys() & attrs.fields_dict(Expect):
-                raise invalid(
+                raise misconfigured(
                     f"Unknown key {min(misplaced)!r}. Did you mean 'expect.{min(misplaced)}'?"
                 )
             data = data | {"expect": _table("expect", Expect, data.get("expect", {}))}
@@ -120,9 +122,9 @@ def _table(place: str, record: type[T], data: Any) -> T:
 
 def _tables(key: str, record: type[T], data: Any) -> tuple[T, ...]:
     if not isinstance(data, list):
-        raise invalid(f"Write each entry under a [[{key}]] of its own, with double brackets.")
+        raise misconfigured(f"Write each entry under a [[{key}]] of its own, with double brackets.")
     if len(data) > MOST_STEPS:
-        raise invalid(f"It has more than {MOST_STEPS} [[{key}]].")
+        raise misconfigured(f"It has more than {MOST_STEPS} [[{key}]].")
     return tuple(_table(f"[[{key}]] number {n}", record, each) for n, each in enumerate(data, 1))
 
 
@@ -137,21 +139,17 @@ def _history_in(file: Path) -> str:
 def _check_tools(names: Iterable[str]) -> None:
     for name in names:
         if name.startswith("im_") and name not in CHAT_TOOLS:
-            raise invalid(f"There is no tool {name[:100]!r}. {suggest(name, CHAT_TOOLS)}")
+            raise misconfigured(f"There is no tool {name[:100]!r}. {suggest(name, CHAT_TOOLS)}")
 
 
 def _check(scenario: Scenario) -> None:
     if bool(scenario.steps) == bool(scenario.customer):
-        raise invalid("A scenario has either [[steps]], or a [customer] for a model to play.")
+        raise misconfigured("A scenario has either [[steps]], or a [customer] for a model to play.")
     if scenario.history and scenario.history_file:
-        raise invalid("Give [[history]] or 'history_file', not both.")
+        raise misconfigured("Give [[history]] or 'history_file', not both.")
     if all(expect == NOTHING for expect in scenario.expectations):
-        raise invalid('It checks nothing. Add a line such as: expect.says = "nine"')
+        raise misconfigured('It checks nothing. Add a line such as: expect.says = "nine"')
     for number, step in enumerate(scenario.steps, 1):
         if scenario.members and step.from_ and step.from_ not in scenario.members:
             problem = f"{step.from_!r} is not in [members]. {suggest(step.from_, scenario.members)}"
-            raise invalid(f"[[steps]] number {number}: {problem}")
-
-
-def invalid(problem: str) -> TrilogueError:
-    return TrilogueError(Code.CONFIG_INVALID, problem)
+            raise misconfigured(f"[[steps]] number {number}: {problem}")
