@@ -327,3 +327,37 @@ async def test_a_pause_that_cuts_a_bound_sessions_answer_short_is_flagged(rig, h
             await transmit(runtime, caller_of(runtime, session))
         await rig.call("handling_set", paused=True)
         assert await rig.flags() == ([] if has_answered else ["waiting"])
+
+
+async def test_what_a_killed_session_never_read_is_handed_over_with_later_messages(rig):
+    async with rig.run(model := Puppet()) as runtime:
+        await bind(runtime, session := await start(runtime, prompt="work"))
+        await rig.say("one")
+        await runtime.agent_kill(sessionId=session)
+        await rig.call("handling_set", paused=True)
+        await rig.say("two")
+        await rig.call("handling_resolve", hand_over=True)
+        await model.answer(AssistantMessage("ok"))
+        assert await texts(runtime, session) == ["work", "one", "two"]
+
+
+async def test_an_answer_to_a_killed_session_is_flagged(rig):
+    async with rig.run(noted, **OWNED) as runtime:
+        session = await start(runtime)
+        await runtime.call("ask_person", {"text": "Merge?"}, caller=caller_of(runtime, session))
+        await runtime.agent_kill(sessionId=session)
+        await rig.say("Yes")
+        assert await rig.flags() == ["waiting"]
+
+
+@pytest.mark.parametrize("way", ["console", "native"])
+async def test_the_operators_reply_clears_the_flag_of_a_chat_with_no_route(rig, way):
+    async with rig.run(noted, routes=[]) as runtime:
+        await bind(runtime, await start(runtime))
+        await rig.call("handling_set", paused=True)
+        await rig.say("Hello?")
+        assert await rig.flags() == ["waiting"]
+        await (
+            rig.call("manual_send", text="Here") if way == "console" else rig.operator_types("Here")
+        )
+        assert await rig.flags() == []

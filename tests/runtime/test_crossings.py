@@ -4,7 +4,8 @@ import pytest
 import trio
 
 from tests.rig import Puppet, direct, echo, group, settle
-from tests.runtime.probes import silent
+from tests.runtime.contacts import OWNED, transmit
+from tests.runtime.probes import edit_route, silent
 from tests.runtime.scripts import Gate, hang, in_order, inputs
 from trilogue.agents.model import RequestRefused
 from trilogue.testing import send
@@ -146,3 +147,68 @@ async def test_a_threads_short_pause_does_not_end_that_of_its_conversation(rig):
         await trio.sleep(540)
         await rig.say("two", thread="t1")
     assert rig.received() == ["re: two"]
+
+
+async def test_the_operators_reply_counts_while_the_route_is_disabled(rig):
+    model = Puppet()
+    async with rig.run(model):
+        await rig.say("Hi")
+        await edit_route(rig, enabled=False)
+        await rig.call("manual_send", text="Hello")
+        await edit_route(rig, enabled=True)
+        await model.answer(send("Too late"))
+    assert rig.received() == ["Hello"]
+
+
+async def test_a_transmission_is_not_retried_after_its_accounts_pause_and_resume(rig):
+    gate = Gate()
+
+    async def limited(message, authorize):
+        await authorize()
+        await gate.wait()
+        return Retry("Slow down", 1)
+
+    rig.platform.faults = [limited]
+    async with rig.run() as runtime, trio.open_nursery() as nursery:
+        nursery.start_soon(lambda: transmit(runtime, bind=False))
+        await settle()
+        await runtime.account_set(account="shop", paused=True)
+        await runtime.account_set(account="shop", paused=False)
+        await gate.open()
+    assert (len(rig.platform.calls), rig.received()) == (1, [])
+
+
+async def test_a_question_stays_due_when_its_chat_becomes_a_group(rig):
+    async with rig.run(routes=[direct(debounce=5), group(mention=True)]):
+        await rig.say("Help", "room", sender_id="ann")
+        await rig.say("Hi all", "room", sender_id="bob", kind="group")
+        await trio.sleep(30)
+        await rig.say("Chatter", "room", sender_id="bob", kind="group")
+        await trio.sleep(30)
+    [request] = rig.requests
+    assert "Help" in inputs(request)[-1]
+
+
+async def test_a_mention_stays_due_when_the_routes_triggers_change(rig):
+    async with rig.run(routes=[group(mention=True, debounce=5)]):
+        await rig.say("Help", "room", kind="group", mentioned=True)
+    async with rig.run(routes=[group(every_n=10)]):
+        assert rig.received("room") == ["re: Help"]
+
+
+async def test_a_mention_whose_sender_is_barred_while_it_waits_leaves_nothing_due(rig):
+    async with rig.run(routes=[group(mention=True, debounce=5)]):
+        await rig.say("Chatter", "room", sender_id="bob", kind="group")
+        await rig.say("Help", "room", sender_id="ann", kind="group", mentioned=True)
+    async with rig.run(routes=[group(mention=True, allow_from=["bob"])]):
+        assert rig.requests == []
+
+
+@pytest.mark.parametrize("settings", [{}, OWNED])
+async def test_what_is_handed_over_in_a_group_needs_no_mention(rig, settings):
+    async with rig.run(routes=[group(mention=True)], **settings):
+        await rig.call("handling_set", "room", paused=True)
+        await rig.say("Help", "room", kind="group")
+        await rig.call("handling_resolve", "room", hand_over=True)
+        await rig.say("Chatter", "room", kind="group")
+    assert rig.received("room") == ["re: Help"]

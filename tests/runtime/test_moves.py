@@ -130,3 +130,12 @@ async def test_a_binding_follows_from_any_of_the_earlier_ids(rig, chat):
         await chat.move("second", "third")
         await rig.say("For the session", "third")
         assert (chat.sent, inputs(rig.requests[0])) == ([], ["For the session"])
+
+
+async def test_a_chat_that_is_bound_to_its_own_agent_is_answered_under_its_new_id(rig, chat):
+    async with rig.run() as runtime:
+        await rig.say("One")
+        await bind(runtime, (await rig.call("generation_list")).items[-1].id)
+        await chat.move("ann", "new")
+        await rig.say("Two", "new")
+    assert (rig.received(), rig.received("new")) == (["re: One"], ["re: Two"])

@@ -132,3 +132,13 @@ async def test_a_chat_whose_id_is_also_some_persons_shares_no_hold_with_theirs(r
         runtime.holds.place("shop", "7")
         await rig.say("Hi", "room", sender_id="7")
         assert rig.received("room") == ["re: Hi"]
+
+
+async def test_a_prompt_under_a_persons_id_does_not_get_past_their_chats_pause(rig):
+    async with rig.run() as runtime:
+        await rig.say("Hi", "room", sender_id="ann")
+        await rig.call("handling_set", "room", paused=True)
+        await rig.call("session_prompt", text="Greet her")
+        assert rig.received() == []
+        await rig.call("handling_set", "room", paused=False)
+        assert not runtime.is_blocked("shop", "ann")

@@ -11,7 +11,7 @@ import msgspec
 from .messages import Sender
 from .shapes import storable
 
-Trigger = Literal["direct", "mention", "every-n", "fixed-interval", "operator"]
+Trigger = Literal["direct", "mention", "every-n", "fixed-interval", "operator", "carried-over"]
 
 Relation = Literal["child", "parent", "sibling", "human", "system"]
 

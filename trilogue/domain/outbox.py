@@ -62,7 +62,7 @@ class Postponed:
 Ending = Outcome | Withheld | Postponed
 
 
-class Fence(msgspec.Struct, gc=False):
+class Fence(msgspec.Struct, gc=False, omit_defaults=True):
     """What an automated reply was written under. It is void once any of this has moved."""
 
     generation: str | None
@@ -73,6 +73,8 @@ class Fence(msgspec.Struct, gc=False):
     controller: str | None = None
     is_notice: bool = False
     """A handoff's notice, which may cross the pause that the handoff made."""
+    revision: int | None = None
+    """A transmission's account's. A generation's key has that in it."""
 
 
 @attrs.frozen(kw_only=True)
@@ -217,6 +219,8 @@ def void_reason(fence: Fence | None, scope: Scope, setup: Setup | None) -> Reaso
     if fence.generation and fence.generation != setup.generation_for(
         scope.kind, scope.conversation
     ):
+        return Reason.ROUTE_CHANGED
+    if fence.revision and fence.revision != setup.account.revision:
         return Reason.ROUTE_CHANGED
     if scope.epoch != fence.epoch or (scope.paused and not fence.is_notice):
         return Reason.HANDLING_PAUSED

@@ -31,6 +31,9 @@ def triggers(scope: Scope, route: Route, now: float) -> tuple[Trigger, ...]:
     reasons = immediate_triggers(scope, route)
     if scope.waiting and route.interval and scope.waiting_since + route.interval <= now:
         reasons.append("fixed-interval")
+    if not reasons and scope.triggered_at is not None:
+        # They were handed over, or became due under other triggers or in another kind of chat.
+        reasons.append("carried-over")
     return tuple(reasons)
 
 
@@ -43,7 +46,7 @@ def admission_due(scope: Scope, setup: Setup) -> float | None:
         return None
     interval_ends = scope.waiting_since + route.interval if route.interval else None
     reasons = immediate_triggers(scope, route)
-    if not reasons:
+    if not reasons and scope.triggered_at is None:
         return interval_ends
     debounce = route.debounce or ALBUM_PAUSE * scope.in_album
     if not debounce or "operator" in reasons:  # No reply can leave until that is read.

@@ -62,6 +62,11 @@ def next_in_line(tx: Tx, scope_id: int, target: int) -> tuple[int, UserMessage] 
     return (row[0], _decode(row[1])) if row else None
 
 
+def in_line_for(db: Reader, target: int) -> list[tuple[int, int]]:
+    """The scope and `seq` of each message that a flood keeps from this target."""
+    return db.rows("SELECT scope, seq FROM parked WHERE cause = 'flood' AND target = ?", target)
+
+
 def count_queued(db: Reader, scope_id: int, target: int) -> int:
     """How many of a scope's messages are among another's prompts."""
     sql = "SELECT count(*) FROM prompts WHERE scope = ? AND entry ->> '$.relay.scope' = ?"

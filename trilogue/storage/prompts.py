@@ -6,6 +6,7 @@ from trilogue.domain.entries import UserMessage
 from trilogue.domain.free_sessions import Urgency
 from trilogue.domain.scopes import Scope
 
+from . import scopes
 from .transaction import Reader, Tx, to_json
 
 _decode = msgspec.json.Decoder(UserMessage).decode
@@ -43,7 +44,20 @@ def queued(db: Reader, scope_id: int) -> list[UserMessage]:
     return [_decode(entry) for (entry,) in rows]
 
 
-def take_all(tx: Tx, scope: Scope) -> list[UserMessage]:
+def scopes_with_any(db: Reader, account: str) -> list[int]:
+    sql = f"SELECT DISTINCT scope FROM {scopes.joined('prompts', account)} WHERE account = ?"
+    return [scope_id for (scope_id,) in db.rows(sql, account)]
+
+
+def take_relayed(tx: Tx, scope: Scope) -> list[tuple[int, int]]:
+    """Take out those that are contacts' messages. Returns the scope and `seq` of each."""
+    sql = """DELETE FROM prompts WHERE scope = ? AND entry ->> '$.relay' IS NOT NULL
+             RETURNING entry ->> '$.relay.scope', entry ->> '$.relay.seq'"""
+    taken = tx.rows(sql, scope.id)
+    scope.prompts -= len(taken)
+    return taken
+
+
+def drop_all(tx: Tx, scope: Scope) -> None:
     scope.prompts = 0
-    rows = tx.rows("DELETE FROM prompts WHERE scope = ? RETURNING entry", scope.id)
-    return [_decode(entry) for (entry,) in rows]
+    tx.run("DELETE FROM prompts WHERE scope = ?", scope.id)

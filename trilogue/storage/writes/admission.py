@@ -116,6 +116,9 @@ def _take_batch(
     ):
         for message in unwelcome:  # `allow_from` was narrowed while they waited.
             messages.move(tx, scope.id, message.seq, message.seq, "waiting", "barred")
+        if any(message.seq == scope.mention_seq for message in unwelcome):
+            mentions = (m.seq for m in waiting if m.mentioned and may_reach_agent(m.sender, route))
+            scope.mention_seq = max(mentions, default=0)
         backlog.recount_waiting(tx, scope, len(unwelcome))
         return None
     offered = [message for message in waiting[:size] if message.seq <= claim.through]
@@ -137,8 +140,8 @@ def _take_batch(
         messages.move(tx, scope.id, scope.waiting_from, first - 1, "waiting", "kept")
     messages.move(tx, scope.id, first, last, "waiting", "submitted", session)
     scope.stop_waiting(end, waiting[end] if end < len(waiting) else None)
-    if scope.waiting and not triggers(scope, route, tx.now):
-        scope.triggered_at = None
+    if scope.waiting and "carried-over" not in reasons:
+        backlog.review_triggers(scope, route)
     trace = Batch(
         rows=tuple([message.seq for message in batch]),
         senders=speakers,
@@ -188,6 +191,7 @@ def prompt(tx: Tx, name: ScopeName, text: str, kind: Kind | None) -> None:
     if not scope.kind_is_known:
         has_group_route = ("group", scope.conversation) in setup.routes
         scope.kind = kind or ("group" if has_group_route else scope.kind)
+        pauses.inherit(tx, scope, setup)
     pauses.require_route(setup, scope)
     prompts.queue(tx, scope, UserMessage(text, "operator"), "steer")
     scopes.save(tx, scope)

@@ -7,7 +7,7 @@ from trilogue.domain.routes import Route
 from trilogue.domain.scopes import Scope
 from trilogue.domain.triggers import immediate_triggers
 
-from .. import messages
+from .. import messages, setups
 from ..transaction import Tx
 
 
@@ -18,6 +18,18 @@ def enqueue(tx: Tx, scope: Scope, route: Route, message: Message) -> None:
 
 def note_triggers(tx: Tx, scope: Scope, route: Route) -> None:
     if scope.triggered_at is None and immediate_triggers(scope, route):
+        scope.triggered_at = tx.now
+
+
+def review_triggers(scope: Scope, route: Route) -> None:
+    """Some have stopped waiting, and the rest are due only on their own account."""
+    if not immediate_triggers(scope, route):
+        scope.triggered_at = None
+
+
+def make_due(tx: Tx, scope: Scope) -> None:
+    """What the operator hands over needs no mention."""
+    if scope.triggered_at is None:
         scope.triggered_at = tx.now
 
 
@@ -32,12 +44,15 @@ def recount_waiting(tx: Tx, scope: Scope, gone: int) -> None:
     """Account for `gone` messages having left the waiting stage, wherever they stood in it."""
     left = messages.in_stage(tx, scope.id, "waiting", scope.waiting_from, 1)
     scope.stop_waiting(gone, left[0] if left else None)
+    if route := setups.require(tx, scope.account).route_for(scope.kind, scope.conversation):
+        review_triggers(scope, route)
 
 
 def hand_over(tx: Tx, scope: Scope, route: Route, again: bool) -> None:
     """Have the messages that nobody has answered wait for the agent."""
     for message in left_unanswered(tx, scope, again):
         requeue(tx, scope, route, message)
+        make_due(tx, scope)
 
 
 def requeue(tx: Tx, scope: Scope, route: Route, message: Message) -> None:

@@ -77,7 +77,7 @@ def _record(
             _retract_operator(tx, scope, reply)
         message = attrs.evolve(message, seq=echo.seq, stage=stage)
     traffic.note_message(tx, scope, message)
-    if stage in ("waiting", "aside"):
+    if stage == "aside" or (reply.sender == "human-console" and stage != "submitted"):
         pauses.note_input(tx, scope, route, message)
         _flag_if_crossed(tx, scope, reply, message.seq)
 
@@ -168,5 +168,4 @@ def _note_typed(tx: Tx, scope: Scope, setup: Setup, message: Message) -> None:
     sender = Sender("human-native", message.sender.id, message.sender.name)
     typed = attrs.evolve(message, sender=sender, stage=stage)
     traffic.note_message(tx, scope, typed)
-    if route:
-        pauses.note_input(tx, scope, route, typed)
+    pauses.note_input(tx, scope, route, typed)

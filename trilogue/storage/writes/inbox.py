@@ -15,7 +15,7 @@ from trilogue.domain.scopes import Scope
 from .. import contacts, customers, messages, scopes, setups, traffic
 from ..transaction import Tx
 from . import backlog, echoes, page_extras, pauses, unattributed
-from .transmitter import claims, pairing, relaying
+from .transmitter import claims, pairing, recalling, relaying
 
 Watch = Callable[[Tx, Scope, Message], None]
 """Queues a message for the session that a watcher will start."""
@@ -90,7 +90,7 @@ def _receive_watched(tx: Tx, scope: Scope, incoming: Incoming, mode: Mode, watch
     if decide(mode, None, not senders.is_history(incoming, setup)) == "skipped":
         return _SKIPPED
     if relaying.is_blocked(tx, scope, setup):
-        relaying.set_aside(tx, scope, [message], "A message came during the pause.")
+        recalling.set_aside(tx, scope, [message], "A message came during the pause.")
         return relaying.PAUSED
     watch(tx, scope, message)
     return _SPAWNED
@@ -154,11 +154,13 @@ def _note_other(
         scope.unattributed_from = scope.unattributed_from or message.seq
         return
     traffic.note_message(tx, scope, message)
-    if message.stage in ("waiting", "aside"):  # Of these, only the operator's reach an agent.
+    if senders.is_history(incoming, setup):
+        return
+    if message.sender.is_operator:
         _make_room(tx, scope, route)
         pauses.note_input(tx, scope, route, message)
         pauses.pause_for_human_reply(tx, scope, route, "native client")
-    elif message.sender.kind == "unknown" and not senders.is_history(incoming, setup):
+    elif message.sender.kind == "unknown":
         unattributed.flag_unknown_sender(tx, scope)
 
 

@@ -11,6 +11,7 @@ from trilogue.domain.views import Handling
 from .. import chat_ids, free_sessions, messages, replies, scopes, sessions, setups
 from ..transaction import Tx
 from . import backlog, revoking
+from .transmitter import recalling
 
 _HOUR = 3600
 _ANSWER_LOST = frozenset({Flag.WAITING, Flag.UNANSWERED, Flag.AGENT_FAILED, Flag.SEND_FAILED})
@@ -128,12 +129,20 @@ def _share(tx: Tx, scope: Scope) -> None:
         scopes.save(tx, twin)
 
 
+def inherit(tx: Tx, scope: Scope, setup: Setup) -> None:
+    """A scope that was made under a person's id comes under their chat's pause."""
+    for twin in _twins_of(tx, scope, setup):
+        if twin.paused and not scope.paused:
+            _silence(tx, scope, twin.paused_by or "", twin.paused_until)
+
+
 def _silence(tx: Tx, scope: Scope, by: str, until: float | None) -> bool:
     """Pause one scope. Tells whether that left behind a due message or an unsent reply."""
     scope.epoch += 1
     scope.paused, scope.paused_until, scope.paused_by = True, until, by
     was_due = scope.triggered_at is not None
     backlog.set_aside(tx, scope)
+    recalling.recall(tx, scope, recalling.TARGET_PAUSED)
     return revoking.revoke_void_replies(tx, scope) or was_due
 
 
@@ -187,7 +196,7 @@ def pause_for_human_reply(tx: Tx, scope: Scope, route: Route | None, by: str) ->
 
 
 def note_input(tx: Tx, scope: Scope, route: Route | None, message: Message) -> None:
-    """Bring the scope up to date with a message that was just stored as waiting or aside."""
+    """Bring the scope up to date with a new message that is waiting, aside or the operator's."""
     if message.stage == "aside":
         scope.aside_from = min(scope.aside_from or message.seq, message.seq)
     if message.sender.is_operator:

@@ -21,9 +21,12 @@ def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
         left += parked.listed(tx, scope.id, "flood") + backlog.left_unanswered(tx, scope, again)
     for message in left:
         parked.remove(tx, scope.id, message.seq)
+    waiting = scope.waiting
     for _, message in sorted({each.seq: each for each in left if hand_over}.items()):
         find = claims.binding_on if message.stage == "submitted" else claims.claim_on
         if not relaying.pass_on(tx, scope, setup, message, find):
             pauses.require_route(setup, scope)
+    if scope.waiting > waiting:
+        backlog.make_due(tx, scope)
     scopes.save(tx, scope)
     return result

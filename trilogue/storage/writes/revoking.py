@@ -7,6 +7,7 @@ from trilogue.domain.scopes import Scope
 from .. import replies, scopes, setups
 from ..transaction import Tx
 from . import unattributed
+from .transmitter import recalling
 
 
 def revoke_void_replies(tx: Tx, scope: Scope, overruled: bool = False) -> bool:
@@ -29,6 +30,7 @@ def revoke_void_replies(tx: Tx, scope: Scope, overruled: bool = False) -> bool:
 def publish_setup(tx: Tx, account: str) -> None:
     """Revoke at once what a change has voided, so that undoing the change cannot revive it."""
     setups.refresh(tx, account)
+    recalling.recall_stranded(tx, account)
     for scope_id in replies.unsettled_scopes(tx, account):
         scope = scopes.get(tx, scope_id)
         if revoke_void_replies(tx, scope):

@@ -95,7 +95,8 @@ def register_transmission(tx: Tx, scope: Scope, draft: Draft) -> Reply:
     if scope.pause_is_over(tx.now):
         pauses.resume(scope)
         scopes.save(tx, scope)
-    return _register(tx, scope, draft, Fence(None, scope.epoch, 0))[0]
+    fence = Fence(None, scope.epoch, 0, revision=setups.require(tx, scope.account).account.revision)
+    return _register(tx, scope, draft, fence)[0]
 
 
 def withdraw(tx: Tx, reply_id: int) -> None:

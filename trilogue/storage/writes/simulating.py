@@ -130,7 +130,7 @@ def finish_stop(tx: Tx, simulation_id: str) -> None:
     scope = scopes.get(tx, scope_id)
     revoking.revoke_void_replies(tx, scope)
     backlog.set_aside(tx, scope)
-    prompts.take_all(tx, scope)
+    prompts.drop_all(tx, scope)
     scopes.save(tx, scope)
     _end(tx, scope_id, attrs.evolve(record, state="stopped"))
 

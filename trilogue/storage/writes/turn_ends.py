@@ -29,7 +29,7 @@ def end_turn(
         report_failure(tx, record.session, end.detail)
     sessions.end_turn(tx, account, record, unsaved, end)
     # Nobody waits on a real conversation's turn, so the usual one leaves its scope alone.
-    if end.result == "failed" or is_internal(account):
+    if end.result in ("failed", "paused") or is_internal(account):
         _follow_up(tx, record.scope, end, entries)
 
 
@@ -37,6 +37,8 @@ def _follow_up(tx: Tx, scope_id: int, end: TurnEnd, entries: Sequence[Entry]) ->
     scope = scopes.get(tx, scope_id)
     if end.result == "failed":
         prompting.flag_relayed(tx, entries, f"Its session failed. {end.detail}")
+    elif end.result == "paused":
+        prompting.flag_relayed(tx, entries, "Its session was paused before answering.")
     elif end.result == "interrupted" and scope.paused:
         prompting.flag_relayed(tx, entries, "Its session was killed before answering.")
     elif end.result == "answered":

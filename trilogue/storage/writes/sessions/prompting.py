@@ -20,6 +20,7 @@ from trilogue.domain.spawning import SessionSettings, Spawn
 from trilogue.storage import free_sessions, mail, prompts, scopes, sessions, setups, workspaces
 from trilogue.storage.transaction import Tx
 
+from ..transmitter import recalling
 from . import mail_reading
 
 STRANDED = "Its session keeps crashing."
@@ -166,7 +167,8 @@ def lift_quarantine(tx: Tx, session: FreeSession) -> None:
 def kill(tx: Tx, session: FreeSession) -> None:
     if session.ended_at is None:
         scope = scopes.get(tx, session.scope)
-        flag_relayed(tx, prompts.take_all(tx, scope), "Its session was killed before reading it.")
+        recalling.recall(tx, scope, "Its session was killed before reading it.")
+        prompts.drop_all(tx, scope)
         mail.move_all(tx, session.id, "queued", "parked")
         scope.epoch += 1
         scope.paused = True

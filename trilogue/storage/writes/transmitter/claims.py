@@ -90,7 +90,7 @@ def binding_on(tx: Tx, scope: Scope, setup: Setup, message: Message, mode: Mode)
     if quoted and author and author != session:
         session, by_operator, one = author, quoted.by_operator, quoted.contact.sender
     generation = sessions.generation(tx, session)
-    if generation is None or generation.scope == scope.id:  # Its own chat reaches it anyway.
+    if generation is None or _is_own_chat(scope, setup, scopes.get(tx, generation.scope)):
         return None
     action = decide(mode, "alive" if _is_alive(tx, session, generation.scope) else "dead", False)
     if action == "skipped":
@@ -111,6 +111,12 @@ def current_key(tx: Tx, scope: Scope) -> str | None:
     """The key of the generation that would answer in a scope now."""
     setup = setups.current(tx, scope.account)
     return setup.generation_for(scope.kind, scope.conversation) if setup else None
+
+
+def _is_own_chat(scope: Scope, setup: Setup, target: Scope) -> bool:
+    """A conversation reaches its own agent anyway, also after a move."""
+    ids = scope.conversation, *setup.other_ids(scope.conversation)
+    return target.name in [(scope.account, each, scope.thread) for each in ids]
 
 
 def _is_alive(tx: Tx, session: str, scope_id: int) -> bool:

@@ -31,6 +31,7 @@ from trilogue.storage.transaction import Tx
 from .. import backlog, sending
 from ..sessions import prompting
 from . import claims
+from .recalling import TARGET_PAUSED, set_aside, why_no_agent
 
 MOST_QUEUED = 20
 """Of one chat's messages, for one session. The rest wait where they are stored."""
@@ -86,14 +87,6 @@ def is_blocked(tx: Tx, scope: Scope, setup: Setup) -> bool:
     return bool(is_paused or setup.account.paused or chat_ids.held_as(tx, setup, scope, tx.holds))
 
 
-def set_aside(tx: Tx, scope: Scope, left: Sequence[Message], why: str) -> None:
-    """Leave messages for the operator, who can hand them over."""
-    for message in left:
-        messages.restage(tx, scope.id, message.seq, "aside")
-        parked.add(tx, scope.id, message.seq, "operator")
-        scopes.raise_flag(tx, scope, Flag.WAITING, why)
-
-
 def tell(tx: Tx, scope: Scope, text: str) -> None:
     """Say something in the runtime's own name. It must fit one message on any platform."""
     draft = Draft(tx.world.new_id("tell"), NOTIFIER, text, (text,))
@@ -130,6 +123,8 @@ def pass_on(
 
 def _answer(tx: Tx, scope: Scope, ask: Ask, parts: Sequence[Message]) -> Routed:
     asks.close(tx, ask.id, "\n".join(map(labels.content, parts)), parts[0].sender.id)
+    if (asker := free_sessions.get(tx, ask.asker)) and asker.ended_at is not None:
+        scopes.raise_flag(tx, scope, Flag.WAITING, "It answers a session that was killed.")
     for message in parts:
         messages.restage(tx, scope.id, message.seq, "submitted")
     if (asked_in := asks.scope_of(tx, ask.id)) != scope.id:
@@ -150,16 +145,17 @@ def _ask_which(tx: Tx, scope: Scope, message: Message, waiting: Sequence[Ask]) -
 
 def _deliver(tx: Tx, scope: Scope, setup: Setup, message: Message, bound: claims.Bound) -> Routed:
     session: str | None = bound.session
+    target = scopes.get(tx, bound.target)
     if free := free_sessions.get(tx, bound.session):
         prompting.revive(tx, free)
-    elif (key := claims.current_key(tx, target := scopes.get(tx, bound.target))) is None:
-        set_aside(tx, scope, [message], "The conversation that it is bound to has no route.")
+    elif why := why_no_agent(target, setups.current(tx, target.account)):
+        set_aside(tx, scope, [message], why)
         return _NO_AGENT
     elif is_blocked(tx, target, setups.require(tx, target.account)):
-        set_aside(tx, scope, [message], "The conversation that it is bound to is paused.")
+        set_aside(tx, scope, [message], TARGET_PAUSED)
         return PAUSED
     else:  # A generation that is yet to start has no id.
-        session = target.session if target.generation == key else None
+        session = target.session if target.generation == claims.current_key(tx, target) else None
     own = bound.binding.sessionId
     bindings.note_seen(tx, bound.binding, session if session and bound.session == own else own)
 

@@ -21,7 +21,7 @@ from trilogue.storage.transaction import Tx
 
 from ..sessions import prompting
 from ..setup import endpoint_edits
-from . import relaying
+from . import recalling, relaying
 
 PLATFORM = "agentpush"
 _HOUR = 3600
@@ -78,7 +78,7 @@ def fire(tx: Tx, watcher_id: str) -> None:
         if not watcher.allows(contact):  # An earlier watcher on this source did.
             watchers.dequeue(tx, watcher, scope.id, scope.last_seq)
         elif revoked := watchers.take_revoked(tx, scope):
-            relaying.set_aside(tx, scope, revoked, "A pause came before a message's session.")
+            recalling.set_aside(tx, scope, revoked, "A pause came before a message's session.")
         elif (
             recent[scope.id] >= rules.MOST_PER_CONTACT_HOUR or recent.total() >= rules.MOST_PER_HOUR
         ):

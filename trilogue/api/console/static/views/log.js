@@ -14,6 +14,7 @@ const TRIGGERS = {
   mention: "a mention",
   "every-n": "the message count",
   "fixed-interval": "the interval",
+  "carried-over": "a hand-over or an earlier trigger",
   operator: "an operator's message",
 };
 
