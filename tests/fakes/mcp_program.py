@@ -53,6 +53,8 @@ def answer(method, params):
         page = [{"name": name, "inputSchema": {"type": "object"}} for name in tools[start:][:4]]
         more = {"nextCursor": str(start + 4)} if start + 4 < len(tools) else {}
         return {"result": {"tools": page, **more}}
+    if method == "tools/call" and (params.get("arguments") or {}).get("garble"):
+        return {"result": {"content": 7}}
     if method == "tools/call" and params["name"] in tools:
         text = json.dumps(run(params["name"], params.get("arguments"), params.get("_meta", {})))
         failed = params["name"] == "fail"

@@ -131,6 +131,20 @@ async def test_the_built_in_agent_keeps_its_own_browser_until_it_is_killed(stage
     assert not is_running(last)
 
 
+async def test_the_turn_after_a_browser_failed_gets_a_new_one(stage):
+    def garble(request):
+        is_told = request.messages[-1].text == "garble"
+        return call("browser__echo", garble=True) if is_told else surf(request)
+
+    presets = SURFER | {"surfer": Preset(model=ScriptedModel(garble))}
+    async with stage.run(presets=presets, **at_most(1)) as runtime:
+        session = (await runtime.agent_start(presetId="surfer", browser="headless")).sessionId
+        before = (await stage.tell(session, "echo")).output
+        assert "Your next turn gets a new one" in (await stage.tell(session, "garble")).output
+        after = (await stage.tell(session, "echo")).output
+    assert json.loads(before)["pid"] != json.loads(after.rpartition("\n")[2])["pid"]
+
+
 async def test_a_browser_that_cannot_start_fails_the_turn(stage):
     missing = SessionSettings(browser="headless", browser_command=("no-such-browser",))
     async with stage.run(presets=SURFER, sessions=missing) as runtime:

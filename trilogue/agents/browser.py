@@ -97,17 +97,18 @@ class BrowserSession:
                     open_scratch() as scratch,
                     module.open_client(self._access(scratch), os.environ, lambda: None) as client,
                 ):
-                    tools = [_tool(client, each) for each in await client.tools(BROWSER)]
+                    tools = [self._tool(client, each) for each in await client.tools(BROWSER)]
                     self._agent, has_started = self._surfer.equip(tools), True
                     task_status.started()
-                    await trio.sleep_forever()
+                    try:
+                        await trio.sleep_forever()
+                    finally:  # Closing takes a while, and no turn may use it meanwhile.
+                        if self._life is life:  # Or the next one has begun.
+                            self._agent = None
         except TransportError as error:
             if not has_started:
                 problem = f"The browser cannot run: {error}. See sessions.browser_command."
                 raise TrilogueError(Code.CONFIG_INVALID, problem) from None
-        finally:
-            if self._life is life:  # Or the next one has begun while this one ended.
-                self._agent = None
 
     def _access(self, scratch: str) -> ServerAccess:
         command, variables = browser_server(self._program, scratch)
@@ -126,17 +127,17 @@ class BrowserSession:
         self._agent = None
         self._life.cancel()
 
+    def _tool(self, client: "Client", tool: ImportedTool) -> Tool:
+        spec = ToolSpec(tool.model_name, tool.description, {"properties": {}} | tool.inputSchema)
+        return Tool(spec, functools.partial(self._call, client, tool.name))
 
-def _tool(client: "Client", tool: ImportedTool) -> Tool:
-    spec = ToolSpec(tool.model_name, tool.description, {"properties": {}} | tool.inputSchema)
-    return Tool(spec, functools.partial(_call, client, tool.name))
-
-
-async def _call(client: "Client", name: str, arguments: str, _: ToolContext) -> str:
-    try:
-        reply = await client.call(name, parse_object(arguments), None, None)
-    except (NotCalled, Unanswered) as error:
-        raise ToolError(f"The browser failed: {error}. Your next turn gets a new one.") from None
-    if reply.isError:
-        raise ToolError(reply.text)
-    return reply.text
+    async def _call(self, client: "Client", name: str, arguments: str, _: ToolContext) -> str:
+        try:
+            reply = await client.call(name, parse_object(arguments), None, None)
+        except (NotCalled, Unanswered) as error:
+            self._end()
+            problem = f"The browser failed: {error}. Your next turn gets a new one."
+            raise ToolError(problem) from None
+        if reply.isError:
+            raise ToolError(reply.text)
+        return reply.text
