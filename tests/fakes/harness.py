@@ -32,7 +32,8 @@ MODES = {"availableModes": [{"id": "plan"}, {"id": "review"}]}
 
 
 class Refusal(Exception):
-    pass
+    def __init__(self, reason, error=None):
+        self.error = error or {"code": -32603, "message": reason}
 
 
 def over_http(server, request):
@@ -91,7 +92,7 @@ class Agent:
         try:
             self.write(id=frame["id"], result=method(**frame["params"]))
         except Refusal as refusal:
-            self.write(id=frame["id"], error={"code": -32603, "message": str(refusal)})
+            self.write(id=frame["id"], error=refusal.error)
 
     def initialize(self, **_):
         capabilities = {
@@ -160,6 +161,9 @@ class Agent:
 
     def do_refuse(self, reason):
         raise Refusal(reason)
+
+    def do_misrefuse(self, error):
+        raise Refusal("", json.loads(error))
 
     def do_junk(self, _):
         sys.stderr.write("x" * 2**21)

@@ -67,3 +67,17 @@ async def test_a_reply_is_not_sent_again_by_a_harness_that_missed_its_result(sta
         assert await stage.ends() == ["answered"]
     assert stage.platform.texts("ann") == ["Hello"]
     assert stage.heard("called") == ["Sent."] * (1 if done == "true" else 2)
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        ('"busy"', "busy"),
+        ('{"code":"E1","message":"busy"}', "busy"),
+        ('{"code":1,"message":null}', "it gave no reason"),
+    ],
+)
+async def test_a_refusal_in_any_shape_ends_the_turn(stage, error, reason):
+    async with stage.run():
+        output = await stage.finished(await stage.start(f"!misrefuse {error}"))
+    assert output.error == f"The harness refused session/prompt: {reason}"

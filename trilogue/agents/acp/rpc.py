@@ -10,6 +10,7 @@ import msgspec
 import trio
 
 from trilogue.domain.shapes import storable
+from trilogue.transports.loose import Loose
 from trilogue.transports.processes import Child
 
 T = TypeVar("T")
@@ -33,8 +34,8 @@ class Refused(Exception):
 
 
 class _Error(msgspec.Struct):
-    code: int = 0
-    message: str = ""
+    code: int
+    message: str
 
 
 class _Frame(msgspec.Struct):
@@ -42,7 +43,7 @@ class _Frame(msgspec.Struct):
     method: str | None = None
     params: Any = None
     result: Any = None
-    error: _Error | None = None
+    error: Any = None  # Read loosely: a refusal in any shape still ends its request.
 
 
 def _frame_in(line: bytes) -> _Frame:
@@ -69,8 +70,9 @@ class Pending:
         await self.done.wait()
         if isinstance(self._outcome, Gone):
             raise self._outcome
-        if error := self._outcome.error:
-            raise Refused(self._method, error.message, error.code)
+        if error := Loose(self._outcome.error):
+            reason = error["message"].text or error.text or "it gave no reason"
+            raise Refused(self._method, reason, error["code"].integer or 0)
         try:
             return msgspec.convert(self._outcome.result or {}, shape)
         except msgspec.ValidationError as malformed:
