@@ -361,3 +361,37 @@ async def test_the_operators_reply_clears_the_flag_of_a_chat_with_no_route(rig, 
             rig.call("manual_send", text="Here") if way == "console" else rig.operator_types("Here")
         )
         assert await rig.flags() == []
+
+
+@pytest.mark.parametrize("resumes", [False, True])
+async def test_a_session_does_not_answer_what_a_pause_has_overtaken(rig, resumes):
+    async with rig.run(model := Puppet(), **OWNED) as runtime:
+        await bind(runtime, session := await start(runtime))
+        caller = caller_of(runtime, session)
+        await rig.say("Is it done?")
+        await transmit(runtime, caller, text="One moment")
+        await rig.call("handling_set", paused=True)
+        await rig.call("handling_set", paused=not resumes)
+        assert (await transmit(runtime, caller)).blocked_reason == "handling-paused"
+        assert await rig.flags() == ["waiting"]
+        await model.answer(AssistantMessage("ok"))
+        await rig.call("handling_resolve", hand_over=True)
+        assert (await transmit(runtime, caller)).sent
+        assert await texts(runtime, session) == ["Is it done?"] * 2
+
+
+async def test_nor_what_the_pause_of_its_thread_has(rig):
+    async with rig.run(Puppet(), **OWNED) as runtime:
+        await bind(runtime, session := await start(runtime))
+        await rig.say("Is it done?", thread="t1")
+        await rig.call("handling_set", thread="t1", paused=True)
+        assert not (await transmit(runtime, caller_of(runtime, session))).sent
+
+
+async def test_nor_is_its_refusal_flagged_if_the_operator_has_answered(rig):
+    async with rig.run(Puppet(), **OWNED) as runtime:
+        await bind(runtime, session := await start(runtime))
+        await rig.say("Is it done?")
+        await rig.call("manual_send", text="Yes", take_over=True)
+        assert not (await transmit(runtime, caller_of(runtime, session))).sent
+        assert await rig.flags() == []

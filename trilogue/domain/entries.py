@@ -49,6 +49,8 @@ class Relay:
 
     scope: int
     seq: int
+    epoch: int | None = None
+    """That scope's, when the message was passed on."""
 
 
 @attrs.frozen(kw_only=True)

@@ -8,6 +8,7 @@ import msgspec
 from trilogue.domain.entries import (
     AssistantMessage,
     Entry,
+    Relay,
     Summary,
     ToolResult,
     TurnEnd,
@@ -84,6 +85,13 @@ def progress(db: Reader, turn: OpenTurn) -> Progress:
         if not isinstance(entry, TurnEnd):
             standing.note(position, entry)
     return standing
+
+
+def relay_of(db: Reader, turn: OpenTurn) -> Relay | None:
+    """The contact's message that opened a turn, if one did."""
+    sql = "SELECT entry ->> 'relay' FROM entries WHERE session = ? AND position = ?"
+    relay = db.value(sql, turn.session, turn.start)
+    return msgspec.json.decode(relay, type=Relay) if relay else None
 
 
 def latest(db: Reader, session: str, before: int, limit: int) -> list[LogEntry]:

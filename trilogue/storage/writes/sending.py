@@ -16,6 +16,8 @@ from ..transaction import Reader, Tx
 from . import echoes, page_extras, pauses, revoking, unattributed
 from .transmitter import binding
 
+_NO_EPOCH = -1
+
 
 def register(
     tx: Tx, scope_id: int, draft: Draft, fence: Fence, entries: Entries
@@ -90,12 +92,16 @@ def register_notice(tx: Tx, name: ScopeName, draft: Draft, target: str, mark: Bo
     return True
 
 
-def register_transmission(tx: Tx, scope: Scope, draft: Draft) -> Reply:
-    """Queue an automated message that is no conversation's reply. Pauses still stop it."""
+def register_transmission(tx: Tx, scope: Scope, draft: Draft, is_overtaken: bool = False) -> Reply:
+    """Queue an automated message that is no conversation's reply. Pauses still stop it.
+
+    It `is_overtaken` if it answers something from before a pause, and then it fails at once.
+    """
     if scope.pause_is_over(tx.now):
         pauses.resume(scope)
         scopes.save(tx, scope)
-    fence = Fence(None, scope.epoch, 0, revision=setups.require(tx, scope.account).account.revision)
+    epoch = _NO_EPOCH if is_overtaken else scope.epoch
+    fence = Fence(None, epoch, 0, revision=setups.require(tx, scope.account).account.revision)
     return _register(tx, scope, draft, fence)[0]
 
 

@@ -160,7 +160,7 @@ def _deliver(tx: Tx, scope: Scope, setup: Setup, message: Message, bound: claims
     bindings.note_seen(tx, bound.binding, session if session and bound.session == own else own)
 
     shown = message if bound.shows_quote else attrs.evolve(message, quote=None)
-    origin = Relay(scope.id, message.seq)
+    origin = Relay(scope.id, message.seq, scope.epoch)
     if free and bound.has_authority:
         free_sessions.forget_waking_turns(tx, free.id)  # As any person's prompt does.
         entry = UserMessage(relays.word_for_word(shown), "operator", relay=origin)

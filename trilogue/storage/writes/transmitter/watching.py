@@ -131,7 +131,7 @@ def _start_session(tx: Tx, watcher: WatcherRecord, scope: Scope, contact: str) -
             break
         taken[seq] = event
     text = rules.prompt_of(watcher.template, watcher.source, contact, [*taken.values()])
-    prompt = UserMessage(text, "contact", relay=Relay(scope.id, max(taken)))
+    prompt = UserMessage(text, "contact", relay=Relay(scope.id, max(taken), scope.epoch))
     session = prompting.start(tx, watcher.spawn, None, watcher.label)
     prompting.deliver(tx, session, prompt, "next-turn")
     watchers.dequeue(tx, watcher, scope.id, max(taken))
