@@ -160,3 +160,8 @@ trilogue.cli.main()
 def test_the_demo_holds_when_the_actors_are_slow_to_hear_of_commits(trilogue):
     run = trilogue("demo", "--once", command=[sys.executable, "-c", SLOW_TO_HEAR])
     assert (run.returncode, run.stderr) == (0, "")
+
+
+async def test_init_keeps_a_receivers_trailing_slash(cli, tmp_path):
+    await cli("init --platform generic --platform-url https://shop.example/replies/")
+    assert 'url = "https://shop.example/replies/"' in (tmp_path / "trilogue.toml").read_text()

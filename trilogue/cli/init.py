@@ -8,7 +8,7 @@ from pathlib import Path
 import attrs
 
 from trilogue.domain.errors import invalid, suggest
-from trilogue.transports.http import http_url
+from trilogue.transports.http import exact_url
 
 
 @attrs.frozen
@@ -170,7 +170,7 @@ def write_config(
 
 def _url_line(flag: str, key: str, url: str | None) -> str:
     try:
-        return "" if url is None else f"{key} = {_quoted(http_url(url))}\n"
+        return "" if url is None else f"{key} = {_quoted(exact_url(url))}\n"
     except ValueError as error:
         raise invalid(f"Bad value for {flag}. {error}.") from None
 

@@ -213,6 +213,11 @@ def http_url(value: str) -> str:
     return str(url).rstrip("/")
 
 
+def exact_url(value: str) -> str:
+    """Like `http_url`, for a URL that is used as it is, and so keeps a trailing slash."""
+    return http_url(value) + "/" * value.strip().endswith("/")
+
+
 def secure_url(value: str) -> str:
     """Like `http_url`, but plain HTTP passes only on loopback."""
     url = httpx.URL(checked := http_url(value))

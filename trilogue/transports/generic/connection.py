@@ -10,7 +10,7 @@ from trilogue.domain.files import Album, Attachment
 from trilogue.domain.secrets import Secret
 from trilogue.domain.sends import Outcome, Outgoing, Refused
 from trilogue.transports.capabilities import Traits
-from trilogue.transports.http import HttpClient, http_url
+from trilogue.transports.http import HttpClient, exact_url
 from trilogue.transports.markup import split_plainly
 from trilogue.transports.polling import stand_watch
 from trilogue.transports.protocol import Authorize, Connection, Inbox
@@ -24,15 +24,10 @@ from .dialect import GENERIC, NATIVE, SIGNATURE
 _SHORTEST_LIMIT = 70  # One SMS, in any script.
 
 
-def _exact_url(value: str | None) -> str | None:
-    """Some servers redirect a path that has lost its last slash."""
-    return value if value is None else http_url(value) + "/" * value.strip().endswith("/")
-
-
 @attrs.frozen(kw_only=True)
 class GenericOptions:
     secret: Secret | None = None
-    url: str | None = attrs.field(default=None, converter=_exact_url)
+    url: str | None = attrs.field(default=None, converter=attrs.converters.optional(exact_url))
     deduplicates: bool = False
     """The operator's promise that `url` drops a request id that it has seen in the last hour."""
     max_length: int = attrs.field(default=10_000, validator=attrs.validators.ge(_SHORTEST_LIMIT))
