@@ -395,3 +395,37 @@ async def test_nor_is_its_refusal_flagged_if_the_operator_has_answered(rig):
         await rig.call("manual_send", text="Yes", take_over=True)
         assert not (await transmit(runtime, caller_of(runtime, session))).sent
         assert await rig.flags() == []
+
+
+@pytest.mark.parametrize("count", [1, MOST_QUEUED + 2])
+@pytest.mark.parametrize("hands_over_first", [False, True])
+async def test_a_pause_takes_back_what_a_session_has_yet_to_read(rig, count, hands_over_first):
+    said = [str(number) for number in range(count)]
+    async with rig.run(model := Puppet()) as runtime:
+        await bind(runtime, session := await start(runtime, prompt="work"))
+        await bind(runtime, session, "bob")
+        await rig.say("other", "bob")
+        for text in said:
+            await rig.say(text)
+        await rig.call("handling_set", paused=True)
+        assert await rig.flags() == ["waiting"]
+        if not hands_over_first:
+            for _ in range(2):
+                await model.answer(AssistantMessage("ok"))
+            assert await texts(runtime, session) == ["work", "other"]
+        await rig.call("handling_resolve", hand_over=True)
+        rig.crash()
+    async with rig.run(noted) as runtime:
+        assert (await texts(runtime, session), await rig.flags()) == (["work", "other", *said], [])
+
+
+@pytest.mark.parametrize("way", ["console", "native"])
+async def test_so_does_the_pause_of_a_reply_which_leaves_no_flag(rig, way):
+    async with rig.run(model := Puppet(), routes=[direct(pause_on_human_reply=True)]) as runtime:
+        await bind(runtime, session := await start(runtime, prompt="work"))
+        await rig.say("Hello?")
+        await (
+            rig.call("manual_send", text="Here") if way == "console" else rig.operator_types("Here")
+        )
+        await model.answer(AssistantMessage("ok"))
+        assert (await texts(runtime, session), await rig.flags()) == (["work"], [])

@@ -1,5 +1,7 @@
 """A conversation gets a new id, and its route, its pause and its recent history follow."""
 
+import itertools
+
 import pytest
 import trio
 
@@ -139,3 +141,17 @@ async def test_a_chat_that_is_bound_to_its_own_agent_is_answered_under_its_new_i
         await chat.move("ann", "new")
         await rig.say("Two", "new")
     assert (rig.received(), rig.received("new")) == (["re: One"], ["re: Two"])
+
+
+@pytest.mark.parametrize("ids", [["new"], ["second", "third"], ["new", "bob"]])
+async def test_a_binding_to_a_conversations_agent_follows_that_conversation(rig, chat, ids):
+    async with rig.run() as runtime:
+        await rig.say("One", "bob")
+        await bind(runtime, (await rig.call("generation_list", "bob")).items[-1].id)
+        for old, new in itertools.pairwise(["bob", *ids]):
+            await chat.move(old, new)
+    async with rig.run(lambda request: send("Heard")):
+        await rig.say("It has shipped")
+        await rig.say("Two", ids[-1])
+        assert len((await rig.call("generation_list", ids[-1])).items) == 1
+    assert (len(chat.sent), rig.received(ids[-1])[-2:]) == (3, ["Heard", "Heard"])

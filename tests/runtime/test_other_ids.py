@@ -142,3 +142,48 @@ async def test_a_prompt_under_a_persons_id_does_not_get_past_their_chats_pause(r
         assert rig.received() == []
         await rig.call("handling_set", "room", paused=False)
         assert not runtime.is_blocked("shop", "ann")
+
+
+async def reply_by(rig, way, conversation):
+    if way == "native":
+        await rig.operator_types("Mine", conversation)
+    else:
+        await rig.call("manual_send", conversation, text="Mine")
+
+
+@pytest.mark.parametrize("way", ["native", "console"])
+@pytest.mark.parametrize(("asked", "replied"), [("ann", "new"), ("new", "ann")])
+async def test_the_operators_reply_stops_an_answer_under_another_id(rig, chat, way, asked, replied):
+    async def model(request):
+        await trio.sleep(10)
+        word = request.messages[-1].text.split()[-1]
+        return send(f"re: {word}") if word in ("One", "Two") else noted(request)
+
+    async with rig.run(model):
+        await rig.say("One", asked)
+        await chat.move("ann", "new")
+        await reply_by(rig, way, replied)
+        await trio.sleep(60)
+        assert (rig.received(asked), await rig.flags(asked)) == ([], ["waiting"])
+        await rig.say("Two", asked)
+        await trio.sleep(60)
+        assert rig.received(asked) == ["re: Two"]
+
+
+@pytest.mark.parametrize("way", ["native", "console"])
+@pytest.mark.parametrize("option", [{"debounce": 5}, {"approve": True}])
+async def test_and_one_that_is_yet_to_be_written_or_approved(rig, chat, way, option):
+    async with rig.run(routes=[direct(**option)]):
+        await rig.say("One")
+        await chat.move("ann", "new")
+        await reply_by(rig, way, "new")
+        await trio.sleep(60)
+        assert (rig.received(), await rig.flags()) == ([], ["waiting"])
+
+
+async def test_it_flags_no_id_that_has_had_its_answer(rig, chat):
+    async with rig.run():
+        await rig.say("One")
+        await chat.move("ann", "new")
+        await reply_by(rig, "console", "new")
+        assert await rig.flags() == []

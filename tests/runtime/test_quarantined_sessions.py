@@ -82,3 +82,16 @@ async def test_it_is_flagged_even_if_its_own_record_cannot_be_read(rig, logs):
         await trio.sleep(60)
         assert await rig.flags() == ["waiting"]
     logs.clear()
+
+
+async def test_a_hand_over_does_not_queue_a_message_for_it_twice(rig, broken):
+    async with broken() as (_, child):
+        await bind(rig.runtime, child.id)
+        await rig.say("two")
+        await trio.sleep(60)
+        for _ in range(2):
+            await rig.call("handling_resolve", hand_over=True)
+            assert await rig.flags() == ["waiting"]
+        edit_log(rig, child, "substr(entry, 2)")
+        await rig.runtime.agent_revive(sessionId=child.id)
+        assert await child.inputs() == ["one", "two"]

@@ -7,6 +7,7 @@ import mcp_types
 import pytest
 import trio
 
+from tests.runtime.contacts import noted
 from tests.runtime.importing import Bench, agentpush
 from trilogue import Harness, TrilogueError
 from trilogue.domain import watchers
@@ -312,3 +313,26 @@ async def test_a_mistake_is_refused(bench, mistake, problem):
         with pytest.raises(TrilogueError, match=problem):
             await runtime.inbound_watcher_start(**WATCH | mistake)
         assert (await runtime.inbound_watcher_list()).items == []
+
+
+async def test_what_a_stopped_watcher_left_is_handed_to_a_route_or_stays_flagged(bench):
+    async def script(request):
+        return noted(request) if len(bench.requests) > 1 else await trio.sleep_forever()
+
+    async with agentpush() as fake, bench.run(script) as runtime:
+        watcher = await watch(runtime, fake)
+        await runtime.inbound_watcher_start(**WATCH | {"source": "mail", "allow_from": ["bob"]})
+        for text in ("one", "two"):
+            fake.events.append(event(text))
+            await ticks(bench, fake)
+            await ticks(bench, fake)
+        await runtime.inbound_watcher_stop(watcherId=watcher.watcherId)
+        with pytest.raises(TrilogueError, match="No enabled route"):
+            await runtime.handling_resolve(**ANN, hand_over=True)
+        assert await flags(runtime) == ["waiting"]
+        await runtime.route_create(account="push", kind="direct", target="all", preset="support")
+        await runtime.handling_resolve(**ANN, hand_over=True)
+        await bench.until(lambda: len(bench.requests) == 2)
+        assert bench.requests[1].messages[-1].text.endswith("] two")
+        assert "one" not in bench.requests[1].messages[-1].text
+        assert [each.waiting for each in (await runtime.inbound_watcher_list()).items] == [0, 0]

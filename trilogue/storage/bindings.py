@@ -9,6 +9,7 @@ from .contacts import AMONG
 from .transaction import Reader, Tx, to_json
 
 _ONE = "account = ? AND conversation = ? AND sender = ?"
+_TO_SCOPE = "session IN (SELECT session FROM generations WHERE scope = ?)"
 
 
 def save(tx: Tx, binding: Binding) -> None:
@@ -60,6 +61,18 @@ def note_seen(tx: Tx, binding: Binding, session: str) -> None:
     """`session` is the one that it points to from now on."""
     sql = f"UPDATE bindings SET seen_at = ?, session = ? WHERE {_ONE}"
     tx.run(sql, tx.now, session, *_key(binding))
+
+
+def lead_to(db: Reader, scope_id: int) -> bool:
+    """Whether any points to a session that this scope has or had."""
+    return bool(db.value(f"SELECT 1 FROM bindings WHERE {_TO_SCOPE} LIMIT 1", scope_id))
+
+
+def repoint(tx: Tx, scope_id: int, session: str) -> None:
+    """Those that lead to this scope point to `session` from now on."""
+    sql = f"UPDATE bindings SET session = ? WHERE {_TO_SCOPE} RETURNING *"
+    for row in tx.rows(sql, session, scope_id):
+        _announce(tx, _binding(row))
 
 
 def latest(

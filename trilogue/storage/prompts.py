@@ -1,5 +1,7 @@
 """Input that is addressed to a session and not said in its chat, until a turn takes it."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from trilogue.domain.entries import UserMessage
@@ -56,6 +58,15 @@ def take_relayed(tx: Tx, scope: Scope) -> list[tuple[int, int]]:
     taken = tx.rows(sql, scope.id)
     scope.prompts -= len(taken)
     return taken
+
+
+def relayed_from(db: Reader, scope_ids: Iterable[int]) -> list[tuple[int, int, int, int]]:
+    """These scopes' queued messages: each one's id and target, and its own scope and `seq`."""
+    # A damaged row is its own session's trouble, and must not fail a pause.
+    sql = """SELECT id, scope, iif(json_valid(entry), entry ->> '$.relay.scope', NULL) AS origin,
+                    entry ->> '$.relay.seq'
+             FROM prompts WHERE origin IN (SELECT value FROM json_each(?))"""
+    return db.rows(sql, to_json(list(scope_ids)))
 
 
 def drop_all(tx: Tx, scope: Scope) -> None:

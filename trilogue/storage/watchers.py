@@ -75,10 +75,17 @@ def dequeue(tx: Tx, of: WatcherRecord, scope: int, through: int) -> None:
 
 def take_revoked(tx: Tx, scope: Scope) -> list[Message]:
     """Take out of the queue those that a pause has overtaken."""
-    sql = (
-        "DELETE FROM watched_messages WHERE account = ? AND scope = ? AND epoch != ? RETURNING seq"
-    )
-    seqs = [seq for (seq,) in tx.rows(sql, scope.account, scope.id, scope.epoch)]
+    return _take(tx, scope, scope.epoch)
+
+
+def take_all(tx: Tx, scope: Scope) -> list[Message]:
+    return _take(tx, scope, None)
+
+
+def _take(tx: Tx, scope: Scope, spared_epoch: int | None) -> list[Message]:
+    sql = """DELETE FROM watched_messages WHERE account = ? AND scope = ? AND epoch IS NOT ?
+             RETURNING seq"""
+    seqs = [seq for (seq,) in tx.rows(sql, scope.account, scope.id, spared_epoch)]
     return messages.by_seq(tx, scope.id, seqs)
 
 

@@ -83,6 +83,7 @@ def apply_move(tx: Tx, account: str, move: Move) -> None:
         for message in messages.latest_live(tx, old.id, messages.LAST, CONTEXT_ROWS):
             seq, id_ = new.last_seq + 1, f"{move.old}:{message.id}"
             messages.append(tx, new, attrs.evolve(message, seq=seq, id=id_, stage="imported"))
+    binding.follow_move(tx, old, new)
     scopes.save(tx, new)
     pauses.carry_over(tx, old, move.new)
     pauses.carry_over(tx, new, move.old)

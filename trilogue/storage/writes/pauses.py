@@ -36,6 +36,8 @@ def set_paused(
         else:
             _stop(tx, each, actor, until)
             each.paused_whole = not scope.thread
+    if paused:
+        recalling.recall_from(tx, covered)
     return _conclude(tx, covered)
 
 
@@ -123,10 +125,31 @@ def take_over(tx: Tx, scope: Scope, by: str, until: float | None) -> None:
 
 def _share(tx: Tx, scope: Scope) -> None:
     """Extend a scope's pause to its chat's other ids. None of theirs is shortened."""
-    for twin in _twins_of(tx, scope, setups.require(tx, scope.account)):
+    twins = _twins_of(tx, scope, setups.require(tx, scope.account))
+    for twin in twins:
         until = _later(scope.paused_until, twin.paused_until) if twin.paused else scope.paused_until
         _stop(tx, twin, scope.paused_by or "", until)
         scopes.save(tx, twin)
+    recalling.recall_from(tx, [scope, *twins])
+
+
+def overrule_elsewhere(tx: Tx, scope: Scope) -> None:
+    """The operator has replied here, where the agents of the chat's other ids cannot read it.
+
+    So what they are working on is void. They are not shown it: an old id may be a stranger's now.
+    """
+    for twin in _twins_of(tx, scope, setups.require(tx, scope.account)):
+        if not twin.paused and _has_agent_at_work(tx, twin):
+            if _void(tx, twin) or _is_answering(tx, twin):
+                detail = "Your reply under another of its ids stopped the agent's answer."
+                scopes.raise_flag(tx, twin, Flag.WAITING, detail)
+            scopes.save(tx, twin)
+
+
+def _has_agent_at_work(tx: Tx, scope: Scope) -> bool:
+    if scope.triggered_at is not None or sessions.open_turns(tx, scope.id):
+        return True
+    return any(reply.fence and reply.fence.generation for reply in replies.pending(tx, scope.id))
 
 
 def inherit(tx: Tx, scope: Scope, setup: Setup) -> None:
@@ -137,12 +160,17 @@ def inherit(tx: Tx, scope: Scope, setup: Setup) -> None:
 
 
 def _silence(tx: Tx, scope: Scope, by: str, until: float | None) -> bool:
-    """Pause one scope. Tells whether that left behind a due message or an unsent reply."""
-    scope.epoch += 1
+    """Pause one scope. Tells what `_void` does."""
     scope.paused, scope.paused_until, scope.paused_by = True, until, by
+    recalling.recall(tx, scope, recalling.TARGET_PAUSED)
+    return _void(tx, scope)
+
+
+def _void(tx: Tx, scope: Scope) -> bool:
+    """End a scope's epoch. Tells whether that left behind a due message or an unsent reply."""
+    scope.epoch += 1
     was_due = scope.triggered_at is not None
     backlog.set_aside(tx, scope)
-    recalling.recall(tx, scope, recalling.TARGET_PAUSED)
     return revoking.revoke_void_replies(tx, scope) or was_due
 
 
@@ -202,6 +230,7 @@ def note_input(tx: Tx, scope: Scope, route: Route | None, message: Message) -> N
     if message.sender.is_operator:
         scope.operator_seq = max(scope.operator_seq, message.seq)
         revoking.revoke_void_replies(tx, scope)
+        overrule_elsewhere(tx, scope)
         # It may have waited to be attributed, and it answers nothing that came meanwhile.
         latest = messages.latest_live(tx, scope.id, messages.LAST, scope.last_seq - message.seq)
         if not any(each.seq > message.seq and each.sender.kind == "external" for each in latest):

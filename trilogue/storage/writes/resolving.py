@@ -6,13 +6,17 @@ from trilogue.domain.views import Handling
 from .. import parked, scopes, setups, watchers
 from ..transaction import Tx
 from . import backlog, pauses
-from .transmitter import claims, relaying
+from .transmitter import claims, recalling, relaying
 
 
 def resolve(tx: Tx, name: ScopeName, hand_over: bool) -> Handling:
     """Like `pauses.resolve`, but each message goes to whoever has a claim on it."""
     setup, scope = setups.require(tx, name[0]), scopes.ensure(tx, *name)
     left = parked.for_operator(tx, scope.id) + watchers.take_revoked(tx, scope)
+    if hand_over:
+        left += recalling.take_unread(tx, [scope]).get(scope.id, [])  # Or it would be queued twice.
+        if not watchers.polling(tx, scope):
+            left += watchers.take_all(tx, scope)
     if not (left or setup.attended or setup.watched):
         return pauses.resolve(tx, name, hand_over)
     again = not left and pauses.has_lost_answer(tx, scope)

@@ -76,6 +76,7 @@ def register_manual(tx: Tx, name: ScopeName, draft: Draft | None, take_over: boo
         pauses.take_over(tx, scope, draft.actor, None)
     pauses.pause_for_human_reply(tx, scope, route, draft.actor)
     revoking.revoke_void_replies(tx, scope, overruled=True)
+    pauses.overrule_elsewhere(tx, scope)
     scopes.save(tx, scope)
     return _register(tx, scope, draft, None)[0].delivery()
 

@@ -4,9 +4,10 @@ import attrs
 
 from trilogue.domain.contacts import Binding, Contact
 from trilogue.domain.outbox import Reply
+from trilogue.domain.scopes import Scope
 from trilogue.domain.sends import Refused
 from trilogue.domain.views import Deleted
-from trilogue.storage import bindings, setups, transmissions
+from trilogue.storage import bindings, sessions, setups, transmissions
 from trilogue.storage.transaction import Tx
 
 
@@ -41,6 +42,17 @@ def unbind(tx: Tx, contact: Contact) -> Deleted:
     transmissions.disown(tx, contact)
     setups.review_contacts(tx, contact.alias)
     return Deleted(existed)
+
+
+def follow_move(tx: Tx, old: Scope, new: Scope) -> None:
+    """Whoever is bound to a conversation's agent stays so. The caller saves `new`."""
+    record = sessions.generation(tx, old.session) if old.session else None
+    if record is None or not bindings.lead_to(tx, old.id):
+        return
+    session = new.session or tx.world.new_id("sess")
+    if new.session is None:  # A binding must name a session, so this one opens ahead of its input.
+        sessions.open_generation(tx, new, attrs.evolve(record, session=session, scope=new.id))
+    bindings.repoint(tx, old.id, session)
 
 
 def note_part_sent(tx: Tx, reply: Reply) -> None:
