@@ -16,7 +16,9 @@ _decode = msgspec.json.Decoder(UserMessage).decode
 
 def queue(tx: Tx, scope: Scope, entry: UserMessage, urgency: Urgency) -> int:
     """Returns the id by which it can be withdrawn."""
-    tx.run("INSERT INTO prompts VALUES (NULL, ?, ?, ?)", scope.id, urgency, to_json(entry))
+    origin = (entry.relay.scope, entry.relay.seq) if entry.relay else (None, None)
+    sql = "INSERT INTO prompts VALUES (NULL, ?, ?, ?, ?, ?)"
+    tx.run(sql, scope.id, urgency, *origin, to_json(entry))
     scope.prompts += 1
     return tx.connection.last_insert_rowid()
 
@@ -53,8 +55,7 @@ def scopes_with_any(db: Reader, account: str) -> list[int]:
 
 def take_relayed(tx: Tx, scope: Scope) -> list[tuple[int, int]]:
     """Take out those that are contacts' messages. Returns the scope and `seq` of each."""
-    sql = """DELETE FROM prompts WHERE scope = ? AND entry ->> '$.relay' IS NOT NULL
-             RETURNING entry ->> '$.relay.scope', entry ->> '$.relay.seq'"""
+    sql = "DELETE FROM prompts WHERE scope = ? AND origin IS NOT NULL RETURNING origin, origin_seq"
     taken = tx.rows(sql, scope.id)
     scope.prompts -= len(taken)
     return taken
@@ -62,11 +63,8 @@ def take_relayed(tx: Tx, scope: Scope) -> list[tuple[int, int]]:
 
 def relayed_from(db: Reader, scope_ids: Iterable[int]) -> list[tuple[int, int, int, int]]:
     """These scopes' queued messages: each one's id and target, and its own scope and `seq`."""
-    # A damaged row is its own session's trouble, and must not fail a pause.
-    sql = """SELECT id, scope, iif(json_valid(entry), entry ->> '$.relay.scope', NULL) AS origin,
-                    entry ->> '$.relay.seq'
-             FROM prompts WHERE origin IN (SELECT value FROM json_each(?))"""
-    return db.rows(sql, to_json(list(scope_ids)))
+    sql = "SELECT id, scope, origin, origin_seq FROM prompts WHERE origin = ?"
+    return sorted(row for scope_id in scope_ids for row in db.rows(sql, scope_id))
 
 
 def drop_all(tx: Tx, scope: Scope) -> None:

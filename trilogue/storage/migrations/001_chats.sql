@@ -136,9 +136,12 @@ CREATE TABLE prompts (
     id          INTEGER PRIMARY KEY AUTOINCREMENT,
     scope       INTEGER NOT NULL,
     urgency     TEXT NOT NULL,
+    origin      INTEGER,                    -- for a contact's message, its own scope and seq
+    origin_seq  INTEGER,
     entry       TEXT NOT NULL               -- UserMessage, as JSON
 ) STRICT;
 CREATE INDEX prompts_by_scope ON prompts (scope);
+CREATE INDEX prompts_by_origin ON prompts (origin) WHERE origin IS NOT NULL;
 
 CREATE TABLE generations (
     session      TEXT NOT NULL UNIQUE,

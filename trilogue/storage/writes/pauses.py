@@ -189,8 +189,8 @@ def count_turn(tx: Tx, scope: Scope, cap: int) -> bool:
 
 def _stop(tx: Tx, scope: Scope, by: str, until: float | None) -> None:
     """If a pause cuts an answer short, the counterpart is now waiting for the operator."""
-    cut_short = _silence(tx, scope, by, until) or _is_answering(tx, scope)
-    if cut_short and scope.operator_seq != scope.last_seq:
+    left_behind = _silence(tx, scope, by, until)
+    if scope.operator_seq != scope.last_seq and (left_behind or _is_answering(tx, scope)):
         scopes.raise_flag(tx, scope, Flag.WAITING, "It was paused before the agent had answered.")
 
 
