@@ -24,7 +24,7 @@ async def run(kills, seed=0, forgetful=False):
             group.create_task(crowd(town, daemon, CONVERSATIONS, closing))
             start_up = 1.0
             for number in range(1, kills + 1):
-                started, is_early = time.monotonic(), chance.random() < 0.25
+                started, is_early = time.monotonic(), chance.random() < 0.25 and not forgetful
                 try:
                     # Most of a start-up is imports, so an early kill aims at its second half.
                     cut = start_up * chance.uniform(0.5, 1) if is_early else None
@@ -35,7 +35,7 @@ async def run(kills, seed=0, forgetful=False):
                 else:
                     start_up = time.monotonic() - started
                     await asyncio.sleep(0 if is_early else chance.uniform(0, LONGEST_LIFE))
-                    while forgetful and not any(q.answered_at for q in town.ledger.questions):  # noqa: ASYNC110
+                    while forgetful and not any(q.acknowledged for q in town.ledger.questions):  # noqa: ASYNC110
                         await asyncio.sleep(0.1)
                     moments["running"] += 1
                 await daemon.kill()
@@ -53,8 +53,9 @@ async def run(kills, seed=0, forgetful=False):
 
 
 def _forget(data):
-    """Lose the commits that are only in the WAL, as a store that is not durable would."""
-    (data / "trilogue.sqlite-wal").unlink(missing_ok=True)
+    """Lose every commit. The WAL alone may hold none, if it has just been checkpointed."""
+    for file in data.glob("trilogue.sqlite*"):
+        file.unlink()
 
 
 if __name__ == "__main__":

@@ -184,6 +184,7 @@ async def test_senders_who_stall_with_all_the_room(tmp_path):
         async def displaces_one(size):
             body = padded(ANN | {"lines": ""})(size)
             assert (await trial.http.post("/api/history_import", content=body)).status_code == 200
+            await trial.items("history_list", **ANN)  # Its room is freed just after its answer.
             return statuses
 
         stalled = [await trial.begin("/inbound/sms", most, 4 * MIB) for _ in range(32)]
