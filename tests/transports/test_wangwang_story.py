@@ -70,11 +70,10 @@ async def test_each_buyer_gets_their_own_answer_and_its_echo_adds_nothing(tmp_pa
         await reply_is(runtime, "sent")
         await until(lambda: api.texts("b2"))
         api.say("I will take this one", senderType=STAFF)
-        assert await history(runtime, 3) == [
-            ("external", "Rye"),
-            ("ai", "re: **Rye**"),
-            ("human-native", "I will take this one"),
-        ]
+        question, answer, remark = await history(runtime, 3)
+    assert (question, remark) == (("external", "Rye"), ("human-native", "I will take this one"))
+    # An echo that beats the send's response is kept as the platform wrote it.
+    assert answer in [("ai", "re: **Rye**"), ("ai", "re: Rye")]
     assert (api.texts("b1"), api.texts("b2")) == (["re: Rye"], ["re: unsupported"])
 
 
