@@ -69,5 +69,5 @@ def in_line_for(db: Reader, target: int) -> list[tuple[int, int]]:
 
 def count_queued(db: Reader, scope_id: int, target: int) -> int:
     """How many of a scope's messages are among another's prompts."""
-    sql = "SELECT count(*) FROM prompts WHERE scope = ? AND entry ->> '$.relay.scope' = ?"
+    sql = "SELECT count(*) FROM prompts WHERE scope = ? AND origin = ?"
     return int(db.value(sql, target, scope_id))
