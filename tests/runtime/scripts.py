@@ -52,6 +52,17 @@ class Gate:
         await settle()
 
 
+def ends_later(outcome, after=5):
+    """A send that is authorized at once, and ends that many seconds later."""
+
+    async def send(message, authorize):
+        await authorize()
+        await trio.sleep(after)
+        return outcome
+
+    return send
+
+
 def stall_preparation(platform):
     """Make the next send wait at a gate before it asks for authorization."""
     gate = Gate()

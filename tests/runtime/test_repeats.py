@@ -5,6 +5,7 @@ import trio
 
 from tests.rig import direct
 from tests.runtime.probes import batches, senders
+from tests.runtime.scripts import ends_later
 from trilogue.transports import Identity, Refused, Retry, Sent, Unknown
 
 TAKEOVER = [direct(pause_on_human_reply=True)]
@@ -16,19 +17,10 @@ def answer(rig, *outcomes):
     rig.platform.faults = list(outcomes)
 
 
-def slowly(outcome):
-    async def send(message, authorize):
-        await authorize()
-        await trio.sleep(1)
-        return outcome
-
-    return send
-
-
 @pytest.mark.parametrize("evidence", [{}, {"origin": "echo"}], ids=str)
 @pytest.mark.parametrize(
     "failures",
-    [[LOST], [slowly(LOST)], [LOST, Retry("Slow down", 5), OSError(), LOST]],
+    [[LOST], [ends_later(LOST, after=1)], [LOST, Retry("Slow down", 5), OSError(), LOST]],
     ids=["between", "during", "many"],
 )
 async def test_an_echo_waits_until_the_repeat_names_it(rig, failures, evidence):
@@ -45,7 +37,7 @@ async def test_an_echo_waits_until_the_repeat_names_it(rig, failures, evidence):
 
 
 async def test_it_waits_across_a_crash(rig):
-    answer(rig, slowly(LOST))
+    answer(rig, ends_later(LOST, after=1))
     async with rig.run(routes=TAKEOVER):
         await rig.say("hi")
         await rig.operator_types("re: hi", id="ours")

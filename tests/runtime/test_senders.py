@@ -7,20 +7,12 @@ import trio
 
 from tests.rig import direct, group
 from tests.runtime.probes import batches, senders, silent, slow_receipt
+from tests.runtime.scripts import ends_later
 from trilogue import Limits
 from trilogue.transports import Refused, Sent, Unknown
 
 TAKEOVER = [direct(pause_on_human_reply=True)]
 ANSWERED = [("external", "hi"), ("ai", "re: hi")]
-
-
-def ends_later(outcome):
-    async def send(message, authorize):
-        await authorize()
-        await trio.sleep(5)
-        return outcome
-
-    return send
 
 
 @pytest.mark.parametrize(
